@@ -1,0 +1,1 @@
+"""The REST service: routes over a registry, a training pool and a store."""
