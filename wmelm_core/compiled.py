@@ -1,0 +1,75 @@
+"""How kernels are compiled and spread over threads.
+
+Kernels are serial and release the GIL. Numba's own `parallel=True` aborts under forks and
+concurrent callers, so threads come from Python.
+"""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from numba import njit, types
+from numba.extending import intrinsic
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Every fast-math licence but those that assume there is no NaN or infinity.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+
+kernel: Callable[[Callable[..., Any]], Any] = njit(cache=True, **_OPTIONS)
+inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
+
+_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+
+
+@intrinsic
+def _float_from_bits(context: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
+
+    return types.float64(types.int64), generate
+
+
+@inlined
+def exp(x: float) -> float:
+    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, to 1e-13, in a form that the compiler can vectorise."""
+    x = min(max(x, -600.0), 600.0)
+    k = np.floor(x * _LOG2_E + 0.5)
+    r = x - k * _LN_2
+    c = _TAYLOR
+    high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
+    series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
+    return series * _float_from_bits((np.int64(np.int32(k)) + 1023) << 52)
+
+
+_cores = cache(cpu_count)
+_thread = threading.local()
+
+
+def n_threads() -> int:
+    """`WMELM_THREADS`, or else every core that this process may use."""
+    return int(os.environ.get("WMELM_THREADS") or _cores())
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. A call from within such a thread runs serially."""
+    items = list(items)
+    workers = min(len(items), n_threads())
+    if workers < 2 or getattr(_thread, "pooled", False):
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "pooled", 1)) as pool:
+        return list(pool.map(function, items))
+
+
+def in_blocks(function: Callable[[slice], Result], n_rows: int, size: int = 16_384) -> list[Result]:
+    """`function` of each block of rows, in threads. The default block stays in the CPU's cache."""
+    return in_threads(function, (slice(start, start + size) for start in range(0, n_rows, size)))

@@ -1,0 +1,1 @@
+"""Kinds of hidden node. A network is a sum of layers."""

@@ -1,0 +1,53 @@
+"""The constant and the straight-line trend."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.compiled import kernel
+from wmelm_core.layers.base import Layer
+from wmelm_core.stored import Floats, expect
+
+# All but flat: just enough to keep the solve regular when inputs are collinear.
+TREND_PENALTY = 1e-8
+
+
+@dataclass(frozen=True, eq=False)
+class Linear(Layer, kind="linear"):
+    """f(x) = weights[0] + x·weights[1:], with `weights` of shape (1 + d, k)."""
+
+    weights: Floats
+
+    @property
+    def n_nodes(self) -> int:
+        return 0
+
+    def add_values(self, x: Floats, out: Floats) -> None:
+        _add_line(x, self.weights, out)
+
+    def add_gradient(self, x: Floats, out: Floats) -> None:
+        out += self.weights[1:].T
+
+    def hidden(self, x: Floats) -> Floats:
+        return np.column_stack([np.ones(len(x)), x])
+
+    @property
+    def penalty(self) -> Floats:
+        return np.full(len(self.weights), TREND_PENALTY)
+
+    def moved(self, delta: Floats) -> Self:
+        return replace(self, weights=self.weights + delta)
+
+    def check(self, n_inputs: int, n_outputs: int) -> None:
+        expect(self.weights, (1 + n_inputs, n_outputs))
+
+
+@kernel
+def _add_line(x: Floats, weights: Floats, out: Floats) -> None:
+    for k in range(out.shape[1]):
+        for row in range(len(x)):
+            total = weights[0, k]
+            for axis in range(x.shape[1]):
+                total += x[row, axis] * weights[1 + axis, k]
+            out[row, k] += total

@@ -1,0 +1,132 @@
+"""Smooth monotone maps of each input, which give crowded stretches more room."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.compiled import kernel
+from wmelm_core.layers import base
+from wmelm_core.layers.base import Hidden, Layer
+from wmelm_core.stored import Floats, Stored, expect
+
+
+@dataclass(frozen=True, eq=False)
+class Warp(Stored, kind="warp"):
+    """For each input, a rising cubic Hermite curve from [0, 1] onto [0, 1].
+
+    All three arrays are (d, knots): where the knots are, and the curve's value and slope there.
+    """
+
+    knots: Floats
+    heights: Floats
+    slopes: Floats
+
+    @classmethod
+    def through(cls, knots: Floats, heights: Floats) -> Self:
+        """The curves through these points, which must rise strictly along each row.
+
+        A knot's slope is the harmonic mean of its two chords, which keeps the curve monotone.
+        """
+        chords = np.diff(heights) / np.diff(knots)
+        inner = 2 / (1 / chords[:, 1:] + 1 / chords[:, :-1])
+        slopes = np.hstack([chords[:, :1], inner, chords[:, -1:]])
+        return cls(*map(np.ascontiguousarray, (knots, heights, slopes)))
+
+    @classmethod
+    def to_ranks(cls, x: Floats, share: float | Floats = 1.0, n_knots: int = 17) -> Self:
+        """u = (1 − share)·x + share·rank(x), with one share for all inputs or one for each."""
+        even = np.linspace(0, 1, n_knots)
+        knots, ranks = np.empty((2, x.shape[1], n_knots))
+        for axis, quantiles in enumerate(np.quantile(x[:: 1 + len(x) // 50_000], even, axis=0).T):
+            quantiles[[0, -1]] = 0, 1
+            distinct, tie = np.unique(quantiles.round(12), return_inverse=True)
+            rank = np.bincount(tie, even) / np.bincount(tie)
+            spots = np.linspace(0, len(distinct) - 1, n_knots)
+            knots[axis] = np.interp(spots, np.arange(len(distinct)), distinct)
+            ranks[axis] = np.interp(knots[axis], distinct, (rank - rank[0]) / np.ptp(rank))
+        share = np.reshape(share, (-1, 1))
+        return cls.through(knots, (1 - share) * knots + share * ranks)
+
+    def __call__(self, x: Floats) -> Floats:
+        return _hermite(x, self.knots, self.heights, self.slopes, False)
+
+    def slope(self, x: Floats) -> Floats:
+        """du/dx, (n, d)."""
+        return _hermite(x, self.knots, self.heights, self.slopes, True)
+
+    def inverse(self, u: Floats) -> Floats:
+        """About the x that maps to `u`; good enough for pictures."""
+        curves = zip(u.T, self.heights, self.knots, strict=True)
+        return np.column_stack([np.interp(*curve) for curve in curves])
+
+    def check(self, n_inputs: int) -> None:
+        expect(self.knots, (n_inputs, None))
+        expect(self.heights, self.knots.shape)
+        expect(self.slopes, self.knots.shape)
+        if self.knots.shape[1] < 2 or not (np.diff(self.knots) > 0).all():
+            raise ValueError("a warp's knots must rise")
+
+
+@kernel
+def _hermite(x: Floats, knots: Floats, heights: Floats, slopes: Floats, derive: bool) -> Floats:
+    out = np.empty_like(x)
+    for row in range(len(x)):
+        for axis in range(x.shape[1]):
+            at, piece = x[row, axis], 0
+            for knot in range(1, knots.shape[1] - 1):
+                piece += at >= knots[axis, knot]
+            width = knots[axis, piece + 1] - knots[axis, piece]
+            per_width = 1 / width
+            t = (at - knots[axis, piece]) * per_width
+            rise = heights[axis, piece + 1] - heights[axis, piece]
+            left, right = slopes[axis, piece] * width, slopes[axis, piece + 1] * width
+            square, cube = 3 * rise - 2 * left - right, left + right - 2 * rise
+            if derive:
+                out[row, axis] = (left + t * (2 * square + 3 * t * cube)) * per_width
+            else:
+                height = heights[axis, piece] + t * (left + t * (square + t * cube))
+                out[row, axis] = min(height, 1.0) if height > 0 else 0.0
+    return out
+
+
+@dataclass(frozen=True, eq=False)
+class Warped(Layer, kind="warped"):
+    """Layers that see the inputs through a warp: f(x) = Σ layer(warp(x))."""
+
+    warp: Warp
+    layers: tuple[Layer, ...]
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(layer.n_nodes for layer in self.layers)
+
+    def add_values(self, x: Floats, out: Floats) -> None:
+        warped = self.warp(x)
+        for layer in self.layers:
+            layer.add_values(warped, out)
+
+    def add_gradient(self, x: Floats, out: Floats) -> None:
+        out += base.gradient(self.layers, self.warp(x), out.shape[1]) * self.warp.slope(x)[:, None]
+
+    def hidden(self, x: Floats) -> Hidden:
+        return base.hidden(self.layers, self.warp(x))
+
+    @property
+    def penalty(self) -> Floats:
+        return base.penalty(self.layers)
+
+    def moved(self, delta: Floats) -> Self:
+        return replace(self, layers=base.moved(self.layers, delta))
+
+    def check(self, n_inputs: int, n_outputs: int) -> None:
+        self.warp.check(n_inputs)
+        for layer in self.layers:
+            layer.check(n_inputs, n_outputs)
+
+    def places(self) -> tuple[Floats, Floats] | None:
+        if (found := base.places(self.layers)) is None:
+            return None
+        centres, half = found
+        low, high = self.warp.inverse(centres - half), self.warp.inverse(centres + half)
+        return self.warp.inverse(centres), (high - low) / 2
