@@ -2,13 +2,49 @@
 
 import click
 
-from wmelm_cli.serve import serve
+from wmelm_cli import learning, managing, predicting, serve
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+class InOrder(click.Group):
+    """Lists its commands in the order in which a user meets them."""
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(
+    cls=InOrder,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        serve.serve,
+        learning.train,
+        predicting.predict,
+        managing.models,
+        managing.show,
+        managing.plot,
+        learning.preview,
+        learning.update,
+        learning.cancel,
+        managing.pin,
+        managing.unpin,
+        managing.export,
+        managing.import_,
+        managing.delete,
+        serve.scheduler,
+        serve.worker,
+    ],
+)
+@click.option("--url", metavar="URL", help="The service. May also follow the command.")
 @click.version_option(package_name="wmelm")
-def main() -> None:
-    """Train wavelet and ridgelet extreme learning machines, and predict with them."""
+@click.pass_context
+def main(context: click.Context, url: str | None) -> None:
+    """Fit curves, surfaces and tables with wavelet and ridgelet extreme learning machines.
 
+    \b
+      wmelm serve &
+      wmelm train furnace.csv --target temperature --name furnace
+      wmelm predict furnace new.csv --interval 0.9
 
-main.add_command(serve)
+    MODEL is an id, a name or NAME@VERSION. A key is read from WMELM_API_KEY.
+    """
+    context.obj = url

@@ -1,0 +1,37 @@
+"""Sync and async clients for a wmelm service. They need only httpx and NumPy."""
+
+from wmelm_client.clients import AsyncClient, Client
+from wmelm_client.errors import (
+    APIError,
+    AuthError,
+    BusyError,
+    ConflictError,
+    InvalidInputError,
+    NotFoundError,
+    RequestTimeoutError,
+    ServerError,
+    TrainingError,
+    TransportError,
+    WaitTimeoutError,
+    WmelmError,
+)
+from wmelm_client.results import Model, Prediction
+
+__all__ = [
+    "APIError",
+    "AsyncClient",
+    "AuthError",
+    "BusyError",
+    "Client",
+    "ConflictError",
+    "InvalidInputError",
+    "Model",
+    "NotFoundError",
+    "Prediction",
+    "RequestTimeoutError",
+    "ServerError",
+    "TrainingError",
+    "TransportError",
+    "WaitTimeoutError",
+    "WmelmError",
+]

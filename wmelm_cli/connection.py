@@ -1,0 +1,78 @@
+"""What commands that talk to a service share: a client, options, and errors as exit codes."""
+
+import functools
+import sys
+from collections.abc import Callable
+from typing import IO, Any
+
+import click
+
+from wmelm_cli.printing import one_line
+
+Command = Callable[..., None]
+
+EXIT_CODES = {  # by the name of the error's class, or of the nearest base that is listed
+    "WmelmError": 1,
+    "InvalidInputError": 3,
+    "NotFoundError": 4,
+    "ConflictError": 5,
+    "AuthError": 6,
+    "TransportError": 7,
+    "BusyError": 7,
+    "ServerError": 7,
+    "WaitTimeoutError": 8,
+    "OSError": 2,
+    "ValueError": 2,
+}
+INTERRUPTED = 130  # as shells report SIGINT
+
+
+def connected(command: Command) -> Command:
+    """Add --url, hand the command a client, and turn whatever goes wrong into one line."""
+
+    @click.option(
+        "--url", metavar="URL", help="The service.  [default: WMELM_URL, or http://127.0.0.1:8000]"
+    )
+    @functools.wraps(command)
+    def run(url: str | None, **options: Any) -> None:
+        from wmelm_client import Client, WmelmError
+
+        try:
+            with Client(url or click.get_current_context().obj) as client:
+                command(client, **options)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `wmelm predict ... | head` expects
+        except KeyboardInterrupt:
+            sys.exit(INTERRUPTED)
+        except (WmelmError, OSError, ValueError) as error:
+            click.echo(f"Error: {one_line(error)}", err=True)
+            names = [kind.__name__ for kind in type(error).__mro__]
+            sys.exit(next(EXIT_CODES[name] for name in names if name in EXIT_CODES))
+
+    return run
+
+
+def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+    """Several options as one."""
+    return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
+
+
+def output(name: str) -> str | IO[bytes]:
+    """A path, or standard output for `-`."""
+    return sys.stdout.buffer if name == "-" else name
+
+
+model_argument = click.argument("model")
+file_argument = click.argument("file", type=click.File("rb"))
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+reading_options = together(
+    click.option("--missing-values", metavar="A,B", help="Cells that mean missing, such as -200."),
+    click.option(
+        "--separator", help="What separates cells. Found out unless given, as are the next."
+    ),
+    click.option("--decimal", help="The decimal mark: . or ,"),
+    click.option("--header", help="Whether the first row holds names: true or false."),
+    click.option("--date-order", help="dmy, mdy or ymd."),
+    click.option("--encoding", help="The text's encoding."),
+    click.option("--sheet", help="A workbook's sheet."),
+)

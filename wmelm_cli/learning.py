@@ -1,0 +1,154 @@
+"""Commands that train models."""
+
+import json
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from wmelm_cli.connection import (
+    connected,
+    file_argument,
+    json_option,
+    model_argument,
+    reading_options,
+    together,
+)
+from wmelm_cli.printing import print_json, print_model, print_table, progress_bar
+
+if TYPE_CHECKING:
+    from wmelm_client import Client, Model
+
+job_options = together(
+    click.option("--sample-weight", metavar="COLUMN", help="The column of row weights."),
+    click.option("--no-wait", is_flag=True, help="Return once the job is accepted."),
+    click.option(
+        "--timeout", type=float, metavar="SECONDS", help="Stop waiting; training goes on."
+    ),
+    json_option,
+    reading_options,
+)
+
+
+def _params(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> dict[str, Any]:
+    params = {}
+    for pair in pairs:
+        key, equals, text = pair.partition("=")
+        if not equals:
+            raise click.BadParameter(f"{pair!r} is not KEY=VALUE.")
+        try:
+            params[key] = json.loads(text)
+        except ValueError:
+            params[key] = text
+    return params
+
+
+def _columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
+    """One value goes as typed: the service knows whether its commas are part of a name."""
+    return given[0] if len(given) == 1 else given or None
+
+
+@click.command()
+@file_argument
+@click.option(
+    "-t",
+    "--target",
+    required=True,
+    multiple=True,
+    callback=_columns,
+    metavar="COLUMN",
+    help="The column to predict, or several.",
+)
+@click.option(
+    "-f",
+    "--features",
+    multiple=True,
+    callback=_columns,
+    metavar="A,B",
+    help="The inputs.  [default: all other columns]",
+)
+@click.option("-n", "--name", help="A name to serve it under. An existing name gets a new version.")
+@click.option("--task", type=click.Choice(["regression", "classification"]))
+@click.option("--algorithm", type=click.Choice(["auto", "wm-elm", "rl-elm", "elm"]))
+@click.option(
+    "-p",
+    "--param",
+    "params",
+    multiple=True,
+    callback=_params,
+    metavar="KEY=VALUE",
+    help="A hyperparameter, such as time_limit=30. May be repeated.",
+)
+@click.option("--seed", type=int, help="For a repeatable fit.")
+@job_options
+@connected
+def train(
+    client: "Client",
+    file: IO[bytes],
+    no_wait: bool,
+    timeout: float | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Train a model on a table, and wait for it.
+
+    FILE is CSV or other text, Excel, Parquet, Arrow or JSON, gzipped or not; - is standard input.
+    """
+    model = client.train(file, wait=False, **options)
+    print_model(model if no_wait else _watch(client, model, timeout), as_json)
+
+
+@click.command()
+@model_argument
+@file_argument
+@job_options
+@connected
+def update(
+    client: "Client",
+    model: str,
+    file: IO[bytes],
+    no_wait: bool,
+    timeout: float | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Fold new rows into a model, as its next version."""
+    new = client.update(model, file, wait=False, **options)
+    print_model(new if no_wait else _watch(client, new, timeout), as_json)
+
+
+@click.command()
+@model_argument
+@json_option
+@connected
+def cancel(client: "Client", model: str, as_json: bool) -> None:
+    """Stop a model's training."""
+    print_model(client.cancel(model), as_json)
+
+
+@click.command()
+@file_argument
+@json_option
+@reading_options
+@connected
+def preview(client: "Client", file: IO[bytes], as_json: bool, **reading: Any) -> None:
+    """Show how a file is read."""
+    table = client.preview(file, **reading)
+    if as_json:
+        print_json(table)
+        return
+    print_table([("rows", table["n_rows"]), *table["reading"].items()])
+    click.echo()
+    columns = [
+        (column["name"], column["type"], column["missing"], [row[i] for row in table["rows"][:3]])
+        for i, column in enumerate(table["columns"])
+    ]
+    print_table([("COLUMN", "TYPE", "MISSING", "FIRST VALUES"), *columns])
+
+
+def _watch(client: "Client", model: "Model", timeout: float | None) -> "Model":
+    try:
+        with progress_bar() as draw:
+            return client.wait(model, timeout=timeout, on_progress=draw)
+    except KeyboardInterrupt:
+        click.echo(f"Training goes on. To stop it: wmelm cancel {model.id}", err=True)
+        raise

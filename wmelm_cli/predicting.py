@@ -1,0 +1,52 @@
+"""`wmelm predict`."""
+
+import json
+from typing import IO, TYPE_CHECKING, Any
+
+import click
+
+from wmelm_cli.connection import (
+    connected,
+    file_argument,
+    json_option,
+    model_argument,
+    output,
+    reading_options,
+)
+from wmelm_cli.printing import one_line
+
+if TYPE_CHECKING:
+    from wmelm_client import Client
+
+
+@click.command()
+@model_argument
+@file_argument
+@click.option(
+    "--interval", type=float, metavar="P", help="Add bounds that hold this share, such as 0.9."
+)
+@click.option("--gradient", is_flag=True, help="Add the slope along each input.")
+@click.option(
+    "-o",
+    "--output",
+    "path",
+    default="-",
+    metavar="FILE",
+    help="Write to a .csv, .json, .parquet, .arrow, .npy or .npz file.",
+)
+@json_option
+@reading_options
+@connected
+def predict(
+    client: "Client", model: str, file: IO[bytes], path: str, as_json: bool, **options: Any
+) -> None:
+    """Predict for each row of a table, as CSV on standard output.
+
+    Columns are matched by name. FILE may be - for standard input.
+    """
+    format = "json" if as_json else None
+    headers = client.predict_to(model, file, output(path), format=format, **options)
+    for warning in json.loads(headers.get("Wmelm-Warnings", "[]")):
+        click.echo(f"Warning: {one_line(warning)}", err=True)
+    if outside := int(headers.get("Wmelm-Outside", 0)):
+        click.echo(f"Warning: rows outside the training data: {outside:,}.", err=True)

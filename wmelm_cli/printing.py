@@ -1,0 +1,100 @@
+"""Models and tables as text for a terminal."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+import click
+
+if TYPE_CHECKING:
+    from wmelm_client import Model
+
+BAR_STEPS = 100
+
+
+def one_line(value: object) -> str:
+    """Users' text must not move the cursor or change the terminal."""
+    return "".join(c if c.isprintable() else " " if c.isspace() else "?" for c in str(value))
+
+
+def cell(value: Any) -> str:
+    if value is None:
+        return "-"
+    if isinstance(value, list):
+        return ", ".join(map(cell, value))
+    if isinstance(value, dict):
+        return ", ".join(f"{one_line(key)} {cell(item)}" for key, item in value.items())
+    return f"{value:.5g}" if isinstance(value, float) else one_line(value)
+
+
+def print_json(document: Any) -> None:
+    click.echo(json.dumps(document, indent=2))
+
+
+def print_table(rows: Sequence[Sequence[Any]]) -> None:
+    texts = [[cell(value) for value in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
+    for row in texts:
+        click.echo("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def status(model: "Model") -> str:
+    if model.status == "training":
+        return f"training {model.progress:.0%}"
+    return f"{model.status}, pinned" if model.pinned else model.status
+
+
+def label(model: "Model") -> str | None:
+    return model.name and f"{model.name}@{model.version}"
+
+
+def print_model(model: "Model", as_json: bool) -> None:
+    if as_json:
+        print_json(model.document)
+        return
+    report = model.report or {}
+    lines = [
+        ("id", model.id),
+        ("name", label(model)),
+        ("status", status(model)),
+        ("error", model.error and model.error["detail"]),
+        ("algorithm", model.algorithm),
+        ("inputs", model.features),
+        ("targets", model.targets),
+        ("classes", model.classes),
+        ("rows", model.n_rows),
+        ("nodes", model.n_nodes),
+        ("held-out", model.metrics),
+    ]
+    print_table([line for line in lines if line[1] is not None])
+
+
+def print_models(models: Sequence["Model"]) -> None:
+    rows: list[Sequence[Any]] = ["ID NAME STATUS ALGORITHM TARGET ROWS SCORE CREATED".split()]
+    for model in models:
+        metrics = model.metrics or {}
+        score = {name: metrics[name] for name in ("rmse", "accuracy") if name in metrics} or None
+        created = f"{model.created_at.astimezone():%Y-%m-%d %H:%M}"
+        what = (model.algorithm, model.targets, model.n_rows)
+        rows.append((model.id, label(model), status(model), *what, score, created))
+    print_table(rows)
+
+
+@contextmanager
+def progress_bar() -> Iterator[Callable[["Model"], None] | None]:
+    """A callback that draws training progress, or None when standard error is no terminal."""
+    if not sys.stderr.isatty():
+        yield None
+        return
+    with click.progressbar(
+        length=BAR_STEPS, label="queued  ", show_eta=False, file=sys.stderr
+    ) as bar:
+
+        def draw(model: "Model") -> None:
+            bar.label = f"{model.status:8}"
+            bar.update(round(model.progress * BAR_STEPS) - bar.pos)
+            bar.render_progress()
+
+        yield draw

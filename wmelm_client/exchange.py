@@ -1,0 +1,83 @@
+"""One request and its retries, with no I/O.
+
+An operation is a generator. It yields a `Call` to be sent or a `Pause` to be slept, and is handed
+the reply. The two clients differ only in how they do those two things.
+"""
+
+import random
+from collections.abc import Callable, Generator
+from dataclasses import dataclass
+from typing import Any, TypeVar
+
+import httpx
+
+from wmelm_client.errors import error_from_reply, error_from_transport
+
+FIRST_PAUSE = 0.25  # seconds, doubled at each retry: three retries ride out a dropped connection
+LONGEST_PAUSE = 30.0  # whatever Retry-After says, so that a call cannot seem to hang
+PASSING_FAULTS = (429, 502, 503, 504)
+
+
+@dataclass
+class Call:
+    """The arguments of `httpx.Client.stream`. A good reply's body goes to `sink`, if given."""
+
+    request: dict[str, Any]
+    sink: Callable[[bytes], object] | None
+    delivered: bool = False
+
+    def deliver(self, chunk: bytes) -> None:
+        assert self.sink
+        self.delivered = True
+        self.sink(chunk)
+
+
+@dataclass(frozen=True)
+class Pause:
+    seconds: float
+
+
+T = TypeVar("T")
+Operation = Generator[Call | Pause, Any, T]
+
+
+class Session:
+    """What operations need to know of the client that runs them."""
+
+    timeout: float
+    retries: int
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        *,
+        repeatable: bool = True,
+        sink: Callable[[bytes], object] | None = None,
+        **request: Any,
+    ) -> Operation[httpx.Response]:
+        """Return the successful reply, or raise.
+
+        A call that is not `repeatable` is retried only when it certainly had no effect.
+        """
+        call = Call({"method": method, "url": url, **request}, sink)
+        attempt = 0
+        while True:
+            last = attempt >= self.retries
+            pause = FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1.25)
+            try:
+                reply: httpx.Response = yield call
+            except httpx.RequestError as error:
+                broke = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
+                unsent = isinstance(error, httpx.ConnectError)
+                if last or call.delivered or not (unsent or (broke and repeatable)):
+                    raise error_from_transport(error) from error
+            else:
+                if reply.is_success:
+                    return reply
+                if last or not repeatable or reply.status_code not in PASSING_FAULTS:
+                    raise error_from_reply(reply)
+                if (asked := reply.headers.get("retry-after", "")).isdecimal():
+                    pause = float(asked)
+            yield Pause(min(pause, LONGEST_PAUSE))
+            attempt += 1

@@ -1,0 +1,164 @@
+"""Operations that train a model and follow it until it is finished."""
+
+import io
+import time
+import uuid
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import numpy as np
+
+from wmelm_client.errors import TrainingError, WaitTimeoutError
+from wmelm_client.exchange import Operation, Session
+from wmelm_client.files import Source, is_file, upload
+from wmelm_client.managing import model_path
+from wmelm_client.results import Model
+from wmelm_client.tables import as_array, column_names, json_body
+
+LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
+PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
+
+
+def train(
+    self: Session,
+    X: Any,
+    y: Any = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    features: Sequence[str] | None = None,
+    feature_names: Sequence[str] | None = None,
+    sample_weight: Any = None,
+    name: str | None = None,
+    algorithm: Literal["auto", "wm-elm", "rl-elm", "elm"] | None = None,
+    params: dict[str, Any] | None = None,
+    task: Literal["regression", "classification"] | None = None,
+    seed: int | None = None,
+    wait: bool = True,
+    timeout: float | None = None,
+    on_progress: Callable[[Model], object] | None = None,
+    idempotency_key: str | None = None,
+    **reading: Any,
+) -> Operation[Model]:
+    """Train a model, and by default wait until it is ready.
+
+    `X` is an array, a list of rows, a data frame, a dict of columns or a file (its path, its bytes
+    or opened). Give `y`, or name the `target` column of `X`. `features` picks columns of `X`;
+    `feature_names` names those of an array. `sample_weight` is an array or a column's name.
+    Training under an existing `name` makes its next version. Other options, such as
+    `missing_values` or `sheet`, say how to read a file. See `wait` for `timeout` and `on_progress`.
+    """
+    fields = {"target": target, "features": features, "feature_names": feature_names, **reading}
+    fields |= {"name": name, "algorithm": algorithm, "params": params, "task": task, "seed": seed}
+    model = yield from _submit(self, "/train", X, y, sample_weight, fields, idempotency_key)
+    return (yield from _follow(self, model, timeout, on_progress)) if wait else model
+
+
+def update(
+    self: Session,
+    model: Model | str,
+    X: Any,
+    y: Any = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    sample_weight: Any = None,
+    wait: bool = True,
+    timeout: float | None = None,
+    on_progress: Callable[[Model], object] | None = None,
+    idempotency_key: str | None = None,
+    **reading: Any,
+) -> Operation[Model]:
+    """Make the next version of `model`, which has also learnt from these rows. See `train`."""
+    path, fields = f"{model_path(model)}/update", {"target": target, **reading}
+    new = yield from _submit(self, path, X, y, sample_weight, fields, idempotency_key)
+    return (yield from _follow(self, new, timeout, on_progress)) if wait else new
+
+
+def wait(
+    self: Session,
+    model: Model | str,
+    *,
+    timeout: float | None = None,
+    on_progress: Callable[[Model], object] | None = None,
+) -> Operation[Model]:
+    """Return the model once it is ready, calling `on_progress` with it a few times a second.
+
+    Raises TrainingError if it failed or was cancelled, WaitTimeoutError after `timeout` seconds.
+    """
+    reply = yield from self._send("GET", model_path(model))
+    return (yield from _follow(self, Model.from_json(reply.json()), timeout, on_progress))
+
+
+def cancel(self: Session, model: Model | str) -> Operation[Model]:
+    """Stop a model's training."""
+    reply = yield from self._send("POST", f"{model_path(model)}/cancel")
+    return Model.from_json(reply.json())
+
+
+def preview(self: Session, file: Source, **reading: Any) -> Operation[dict[str, Any]]:
+    """How the service reads a file: its columns and their types, and its first rows."""
+    with upload(file, reading) as body:
+        return (yield from self._send("POST", "/preview", **body)).json()
+
+
+def _submit(
+    self: Session, path: str, X: Any, y: Any, weights: Any, fields: dict[str, Any], key: str | None
+) -> Operation[Model]:
+    """The key makes a retry safe: the service answers a repeat with the same model."""
+    with _training_body(X, y, weights, fields) as body:
+        headers = body.pop("headers", {}) | {"Idempotency-Key": key or uuid.uuid4().hex}
+        reply = yield from self._send("POST", path, headers=headers, **body)
+    return Model.from_json(reply.json())
+
+
+@contextmanager
+def _training_body(
+    X: Any, y: Any, weights: Any, fields: dict[str, Any]
+) -> Iterator[dict[str, Any]]:
+    if isinstance(y, str):
+        y, fields = None, fields | {"target": y}
+    if isinstance(weights, str):
+        weights, fields = None, fields | {"sample_weight": weights}
+    if is_file(X):
+        if y is not None or weights is not None:
+            raise TypeError("With a file, `target` and `sample_weight` are names of its columns.")
+        with upload(X, fields) as body:
+            yield body
+        return
+
+    arrays = {"X": as_array(X)}
+    if y is not None:
+        series_name = getattr(y, "name", None)
+        names = [series_name] if series_name and isinstance(series_name, str) else column_names(y)
+        fields = {"target_names": names} | fields
+        arrays["y"] = as_array(np.asarray(y) if column_names(y) else y)
+    if weights is not None:
+        arrays["sample_weight"] = as_array(weights)
+    if any(array.dtype.hasobject for array in arrays.values()):
+        yield json_body(fields | arrays)
+        return
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    with upload(buffer.getvalue(), fields) as body:
+        yield body
+
+
+def _follow(
+    self: Session,
+    model: Model,
+    timeout: float | None,
+    on_progress: Callable[[Model], object] | None,
+) -> Operation[Model]:
+    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    poll = min(PROGRESS_POLL if on_progress else LONG_POLL, self.timeout / 2)
+    while True:
+        if on_progress:
+            on_progress(model)
+        if model.status == "ready":
+            return model
+        if model.finished:
+            raise TrainingError(model)
+        if (left := deadline - time.monotonic()) <= 0:
+            raise WaitTimeoutError(model)
+        reply = yield from self._send("GET", model_path(model), params={"wait": min(poll, left)})
+        model = Model.from_json(reply.json())

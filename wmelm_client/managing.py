@@ -1,0 +1,127 @@
+"""Operations on stored models, and on the service itself.
+
+Wherever a model is asked for, give a `Model`, an id, a name or `name@version`.
+"""
+
+from typing import Any
+from urllib.parse import quote
+
+from wmelm_client.errors import ServerError, TransportError
+from wmelm_client.exchange import Operation, Session
+from wmelm_client.files import Destination, Source, download, format_of, upload
+from wmelm_client.results import Model, Status
+
+PAGE = 500  # the most that the service lists at once
+
+
+def reference(model: Model | str) -> str:
+    return model.id if isinstance(model, Model) else model
+
+
+def model_path(model: Model | str) -> str:
+    if not isinstance(ref := reference(model), str) or not ref.strip(".") or "/" in ref:
+        raise ValueError(f"{ref!r:.60} is not a model's id or name.")
+    return f"/models/{quote(ref, safe='@')}"
+
+
+def get(self: Session, model: Model | str) -> Operation[Model]:
+    """The model as it is now, whatever its status."""
+    return Model.from_json((yield from self._send("GET", model_path(model))).json())
+
+
+def models(
+    self: Session,
+    *,
+    name: str | None = None,
+    status: Status | None = None,
+    limit: int | None = None,
+) -> Operation[list[Model]]:
+    """The models, newest first: all of them, or the first `limit`."""
+    query = {key: value for key, value in {"name": name, "status": status}.items() if value}
+    found: dict[str, Model] = {}  # by id, since a new model pushes old ones onto the next page
+    offset = 0
+    while limit is None or len(found) < limit:
+        paging = {"limit": min(limit or PAGE, PAGE), "offset": offset}
+        page = (yield from self._send("GET", "/models", params=query | paging)).json()
+        found |= {each["id"]: Model.from_json(each) for each in page["models"]}
+        offset += len(page["models"])
+        if not page["next"]:
+            break
+    return list(found.values())[:limit]
+
+
+def delete(self: Session, model: Model | str) -> Operation[None]:
+    """Delete a model and its data. A bare name deletes all of its versions."""
+    yield from self._send("DELETE", model_path(model), repeatable=False)
+
+
+def pin(self: Session, model: Model | str) -> Operation[Model]:
+    """Have the model's name serve this version, even when there are newer ones."""
+    return Model.from_json((yield from self._send("POST", f"{model_path(model)}/pin")).json())
+
+
+def unpin(self: Session, model: Model | str) -> Operation[Model]:
+    """Have the name serve its newest ready version again, and return that."""
+    return Model.from_json((yield from self._send("DELETE", f"{model_path(model)}/pin")).json())
+
+
+def export(
+    self: Session, model: Model | str, path: Destination | None = None, *, format: str | None = None
+) -> Operation[bytes]:
+    """The model as npz, onnx or joblib (default: as `path` ends, else npz), saved to any `path`."""
+    query = {"format": format or format_of(path, "npz")}
+    return (yield from _fetch(self, f"{model_path(model)}/export", query, path))
+
+
+def import_model(self: Session, file: Source, *, name: str | None = None) -> Operation[Model]:
+    """Add a model that was exported as npz."""
+    with upload(file, {"name": name}) as body:
+        reply = yield from self._send("POST", "/models/import", repeatable=False, **body)
+    return Model.from_json(reply.json())
+
+
+def plot(
+    self: Session,
+    model: Model | str,
+    path: Destination | None = None,
+    *,
+    format: str | None = None,
+    chart: str = "fit",
+    target: str | None = None,
+) -> Operation[bytes]:
+    """One chart as png, svg or json (by default as `path` ends, else png), saved to any `path`."""
+    query = {"format": format or format_of(path, "png"), "chart": chart}
+    query |= {"target": target} if target else {}
+    return (yield from _fetch(self, f"{model_path(model)}/plot", query, path))
+
+
+def charts(
+    self: Session, model: Model | str, *, target: str | None = None
+) -> Operation[list[dict[str, Any]]]:
+    """Every chart that the model has: its `name`, `title`, `caption` and Vega-Lite `spec`."""
+    query = {"target": target} if target else {}
+    return (yield from self._send("GET", f"{model_path(model)}/charts", params=query)).json()
+
+
+def health(self: Session) -> Operation[bool]:
+    """Whether the service can be reached and is ready to predict."""
+    try:
+        yield from self._send("GET", "/health/ready", repeatable=False)
+    except (ServerError, TransportError):
+        return False
+    return True
+
+
+def metrics(self: Session) -> Operation[str]:
+    """The service's Prometheus metrics, as text."""
+    return (yield from self._send("GET", "/metrics")).text
+
+
+def _fetch(
+    self: Session, url: str, query: dict[str, str], path: Destination | None
+) -> Operation[bytes]:
+    content = (yield from self._send("GET", url, params=query)).content
+    if path is not None:
+        with download(path) as write:
+            write(content)
+    return content

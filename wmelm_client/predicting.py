@@ -1,0 +1,89 @@
+"""Operations that ask a model for predictions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import httpx
+
+from wmelm_client.exchange import Operation, Session
+from wmelm_client.files import Destination, download, format_of, is_file, upload
+from wmelm_client.managing import reference
+from wmelm_client.results import Model, Prediction
+from wmelm_client.tables import as_array, as_npy, json_body
+
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "json": "application/json",
+    "parquet": "application/vnd.apache.parquet",
+    "arrow": "application/vnd.apache.arrow.file",
+    "npy": "application/x-npy",
+    "npz": "application/x-npz",
+}
+
+
+def predict(
+    self: Session,
+    model: Model | str,
+    X: Any,
+    *,
+    interval: float | None = None,
+    gradient: bool = False,
+    **reading: Any,
+) -> Operation[Prediction]:
+    """Predict for the rows of `X`, given in any form that `train` takes.
+
+    Named columns are matched by name, others by position. `interval=0.9` adds the bounds that hold
+    90% of new readings, and `gradient=True` the slopes.
+    """
+    fields = {"interval": interval, "gradient": gradient or None, **reading}
+    return Prediction.from_npz((yield from _ask(self, model, X, fields, "npz")).content)
+
+
+def predict_to(
+    self: Session,
+    model: Model | str,
+    X: Any,
+    destination: Destination,
+    *,
+    format: str | None = None,
+    interval: float | None = None,
+    gradient: bool = False,
+    **reading: Any,
+) -> Operation[httpx.Headers]:
+    """Stream predictions to a file, without holding them in memory, and return the reply's headers.
+
+    `format` is csv, json, parquet, arrow, npy or npz; by default the file's suffix, else csv.
+    """
+    format = format or format_of(destination, "csv")
+    if format not in MEDIA_TYPES:
+        raise ValueError(f"Cannot write {format!r}. The formats are {', '.join(MEDIA_TYPES)}.")
+    fields = {"interval": interval, "gradient": gradient or None, **reading}
+    with download(destination) as sink:
+        return (yield from _ask(self, model, X, fields, format, sink)).headers
+
+
+def _ask(
+    self: Session,
+    model: Model | str,
+    X: Any,
+    fields: dict[str, Any],
+    format: str,
+    sink: Callable[[bytes], object] | None = None,
+) -> Operation[httpx.Response]:
+    fields = {"model_id": reference(model), **fields}
+    accept = {"Accept": MEDIA_TYPES[format]}
+    if is_file(X):
+        with upload(X, fields) as body:
+            return (yield from self._send("POST", "/predict", sink=sink, headers=accept, **body))
+    rows = as_array(X)
+    if rows.dtype.hasobject:
+        body = json_body(fields | {"X": rows})
+    else:
+        query = {name: value for name, value in fields.items() if value is not None}
+        body = {
+            "content": as_npy(rows),
+            "params": query,
+            "headers": {"Content-Type": MEDIA_TYPES["npy"]},
+        }
+    body["headers"] |= accept
+    return (yield from self._send("POST", "/predict", sink=sink, **body))
