@@ -1,0 +1,34 @@
+"""Wavelet, ridgelet and plain extreme learning machines, as scikit-learn estimators."""
+
+from typing import TYPE_CHECKING, Any
+
+from wmelm_core.errors import InputError
+
+if TYPE_CHECKING:
+    from wmelm_core.estimators import (
+        AutoELMClassifier,
+        AutoELMRegressor,
+        ELMRegressor,
+        RetrainWarning,
+        RLELMRegressor,
+        WMELMRegressor,
+    )
+
+__all__ = [
+    "AutoELMClassifier",
+    "AutoELMRegressor",
+    "ELMRegressor",
+    "InputError",
+    "RLELMRegressor",
+    "RetrainWarning",
+    "WMELMRegressor",
+]
+
+
+def __getattr__(name: str) -> Any:
+    """Import the estimators on first use: scikit-learn takes a second that the service can spare."""
+    if name not in __all__:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    from wmelm_core import estimators
+
+    return getattr(estimators, name)

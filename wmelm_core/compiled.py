@@ -7,8 +7,9 @@ concurrent callers, so threads come from Python.
 import math
 import os
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -16,6 +17,7 @@ import numpy as np
 from joblib import cpu_count
 from numba import njit, types
 from numba.extending import intrinsic
+from threadpoolctl import ThreadpoolController
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -73,3 +75,24 @@ def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> lis
 def in_blocks(function: Callable[[slice], Result], n_rows: int, size: int = 16_384) -> list[Result]:
     """`function` of each block of rows, in threads. The default block stays in the CPU's cache."""
     return in_threads(function, (slice(start, start + size) for start in range(0, n_rows, size)))
+
+
+_blas = cache(ThreadpoolController)
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that it neither fights `in_threads` nor changes the rounding.
+
+    The limit is the whole process's. Whichever overlapping fit ends last restores what the first
+    one found.
+    """
+    with _blas_lock:
+        _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()

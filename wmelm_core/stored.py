@@ -73,3 +73,12 @@ def expect(array: Any, shape: tuple[int | None, ...], dtype: DTypeLike = np.floa
         raise ValueError(f"expected an array of shape {shape}, got {array.shape}")
     if np.isnan(array).any():
         raise ValueError("an array holds NaN")
+
+
+def count_bytes(value: Any) -> int:
+    """The size of all the arrays within `value`."""
+    if isinstance(value, np.ndarray):
+        return value.nbytes
+    if isinstance(value, tuple | list):
+        return sum(map(count_bytes, value))
+    return sum(map(count_bytes, getattr(value, "__dict__", {}).values()))

@@ -1,0 +1,1 @@
+"""What is done to the rows before a machine sees them."""

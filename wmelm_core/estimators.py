@@ -1,0 +1,179 @@
+"""The scikit-learn estimators: thin wrappers of a `Model`."""
+
+import warnings
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted, column_or_1d
+
+from wmelm_core.layers import kinds  # noqa: F401
+from wmelm_core.machines.params import AutoParams, ELMParams
+from wmelm_core.machines.table.params import RLELMParams
+from wmelm_core.machines.wavelet.params import WMELMParams
+from wmelm_core.model import Answer, Model
+from wmelm_core.recipe import PARAMS, Recipe
+from wmelm_core.stored import Floats, from_plain, to_plain
+from wmelm_core.training import train
+from wmelm_core.updating import absorb, summarise
+
+
+class RetrainWarning(UserWarning):
+    """New rows need nodes that the model lacks, and it could not grow them."""
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class _Estimator(BaseEstimator):
+    _algorithm: ClassVar[str]
+    _task: ClassVar[str]
+
+    random_state: int | np.random.RandomState | None = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from an array or a data frame, (n, inputs). Weights are relative."""
+        seed = self.random_state
+        seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
+        params = {
+            field.name: getattr(self, field.name) for field in fields(PARAMS[self._algorithm])
+        }
+        recipe = Recipe.parse(self._algorithm, params, self._task, seed)
+        return self._wrap(train(X, y, sample_weight, recipe))
+
+    def answer(self, X: Any, interval: float | None = None, gradient: bool = False) -> Answer:
+        """All that the service's /predict says: predictions, `outside`, warnings and the rest."""
+        check_is_fitted(self)
+        return self.model_.answer(X, interval, gradient)
+
+    def outside(self, X: Any) -> np.ndarray:
+        """The numbers of the rows that the training data does not support."""
+        return self.answer(X).outside
+
+    def _predict(self, X: Any) -> Floats:
+        check_is_fitted(self)
+        return self.model_.predict(X)
+
+    def _wrap(self, model: Model) -> Self:
+        self.model_ = model
+        self.algorithm_, self.n_nodes_ = model.algorithm, model.n_nodes
+        self.metrics_, self.report_ = model.metrics, model.report
+        given = model.schema.given
+        self.n_features_in_ = len(given)
+        self.feature_importances_ = np.array(
+            [model.report["importance"].get(c, 0.0) for c in given]
+        )
+        vars(self).pop("feature_names_in_", None)
+        if model.schema.named:
+            self.feature_names_in_ = np.array(given, dtype=object)
+        if model.classes is not None:
+            self.classes_ = model.labels
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "model_")
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """The model goes as plain data, so that a pickle outlives a move of the classes within."""
+        state = dict(super().__getstate__())
+        return state | ({"model_": to_plain(state["model_"])} if "model_" in state else {})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        model = {"model_": from_plain(state["model_"])} if "model_" in state else {}
+        super().__setstate__(state | model)
+
+
+class _Regressor(RegressorMixin, _Estimator):
+    _task = "regression"
+
+    def predict(self, X: Any) -> Floats:
+        """(n,), or (n, targets) if y had columns."""
+        return self._predict(X)
+
+    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
+        """The lower and upper ends of an interval that holds this share of new rows."""
+        answer = self.answer(X, interval=level)
+        assert answer.lower is not None and answer.upper is not None
+        return answer.lower, answer.upper
+
+    def gradient(self, X: Any) -> Floats:
+        """∂y/∂x in the user's units: (n, features), or (n, targets, features) if y had columns."""
+        slopes = self.answer(X, gradient=True).gradients
+        assert slopes is not None
+        return slopes
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from these rows as well. Warns if they need nodes that cannot be grown."""
+        if not self.__sklearn_is_fitted__():
+            return self.fit(X, y, sample_weight)
+        self._wrap(absorb(self.model_, summarise(self.model_, X, y, sample_weight)))
+        if reason := self.report_["update"]["reason"]:
+            warnings.warn(f"{reason} Retrain on all the rows.", RetrainWarning, stacklevel=2)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class AutoELMRegressor(AutoParams, _Regressor):
+    """WM-ELM for up to three inputs, else ridgelets and step nodes. `algorithm_` says which."""
+
+    _algorithm = "auto"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class WMELMRegressor(WMELMParams, _Regressor):
+    """The multiresolution wavelet ELM, for curves and surfaces with jumps and sharp detail."""
+
+    _algorithm = "wm-elm"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class RLELMRegressor(RLELMParams, _Regressor):
+    """The ridgelet ELM, for many inputs."""
+
+    _algorithm = "rl-elm"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class ELMRegressor(ELMParams, _Regressor):
+    """The plain ELM, as a baseline: random nodes, as many as cross-validation likes."""
+
+    _algorithm = "elm"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class AutoELMClassifier(AutoParams, ClassifierMixin, _Estimator):
+    """Ridgelets and step nodes for two or more classes, with calibrated probabilities."""
+
+    _algorithm, _task = "auto", "classification"
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from an array or a data frame, and labels that are text or whole numbers."""
+        if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
+            y = column_or_1d(y, warn=True)
+        return super().fit(X, y, sample_weight)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """(n, classes), in the order of `classes_`."""
+        return self._predict(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        likeliest = self._predict(X).argmax(axis=1)
+        return self.classes_[likeliest]
+
+
+def as_estimator(model: Model) -> Any:
+    """The fitted estimator that would have made this model."""
+    regressors = AutoELMRegressor, WMELMRegressor, RLELMRegressor, ELMRegressor
+    by_algorithm: dict[str, Any] = {kind._algorithm: kind for kind in regressors}
+    kind = AutoELMClassifier if model.classes else by_algorithm[model.recipe.algorithm]
+    return kind(**model.params, random_state=model.seed)._wrap(model)

@@ -1,0 +1,70 @@
+"""The user's X, y and weights, checked against each other."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from wmelm_core.errors import InputError
+from wmelm_core.rows import Rows
+from wmelm_core.stored import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Encoded inputs (n, width), targets (n, k) with NaN where missing, and weights (n,)."""
+
+    x: Floats
+    y: Floats
+    w: Floats
+
+    @classmethod
+    def of(cls, x: Floats, y: Floats, weights: Any) -> Self:
+        require_same_length(len(x), len(y))
+        return cls(np.require(x, requirements="CW"), y, read_weights(weights, len(y)))
+
+    def usable(self) -> np.ndarray:
+        """(n, k): whether each row has this target and a weight above zero."""
+        return ~np.isnan(self.y) & (self.w > 0)[:, None]
+
+    def rows(self, target: int) -> tuple[Rows, Ints]:
+        """The usable rows for one target, and their numbers."""
+        rows = Rows(self.x, np.ascontiguousarray(self.y[:, target]), self.w)
+        numbers = np.flatnonzero(~np.isnan(rows.y) & (self.w > 0))
+        return rows if len(numbers) == len(rows) else rows.take(numbers), numbers
+
+    def counts(self) -> dict[str, int]:
+        """How many rows are left out, and why."""
+        return {
+            "rows_without_target": int(np.isnan(self.y).all(axis=1).sum()),
+            "rows_without_weight": int((self.w == 0).sum()),
+        }
+
+
+def require_same_length(n_inputs: int, n_targets: int) -> None:
+    if n_inputs != n_targets:
+        raise InputError(
+            f"X has {n_inputs} rows but y has {n_targets}; give one target for each row.",
+            "length_mismatch",
+        )
+
+
+def read_weights(weights: Any, n_rows: int) -> Floats:
+    if weights is None:
+        return np.ones(n_rows)
+    try:
+        w = np.array(weights, dtype=np.float64)
+    except (TypeError, ValueError) as error:
+        raise _bad_weights(f"must be numbers: {str(error)[:100]}") from None
+    w = np.full(n_rows, w) if w.ndim == 0 else w
+    if w.shape != (n_rows,):
+        raise _bad_weights(f"has shape {w.shape}; give one weight for each of the {n_rows} rows")
+    for row in np.flatnonzero(~((w >= 0) & (w < 1e150)))[:1]:
+        raise _bad_weights(f"is {w[row]} in row {row}; weights must be finite and not negative")
+    if n_rows and not w.any():
+        raise _bad_weights("is zero in every row; at least one weight must be above zero")
+    return w
+
+
+def _bad_weights(fault: str) -> InputError:
+    return InputError(f"sample_weight {fault}.", "invalid_weights")

@@ -1,0 +1,64 @@
+"""Layers that serve only the complete rows, or only those with a missing input."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.layers import base
+from wmelm_core.layers.base import Hidden, Layer
+from wmelm_core.stored import Floats, Ints, expect
+
+
+@dataclass(frozen=True, eq=False)
+class Gated(Layer, kind="gated"):
+    """f(x) = Σ layer(x[columns]) on the rows that are `complete`, or that are not; else 0.
+
+    A row is complete if all its `flags`, the columns that mark a missing input, are 0.
+    """
+
+    columns: Ints
+    flags: Ints
+    complete: bool
+    layers: tuple[Layer, ...]
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(layer.n_nodes for layer in self.layers)
+
+    def served(self, x: Floats) -> tuple[Ints, Floats]:
+        """The rows that pass the gate, and what the layers see of them."""
+        rows = np.flatnonzero((x[:, self.flags] < 0.5).all(axis=1) == self.complete)
+        return rows, x[rows].take(self.columns, axis=1)
+
+    def add_values(self, x: Floats, out: Floats) -> None:
+        rows, seen = self.served(x)
+        if len(rows):
+            out[rows] += base.values(self.layers, seen, out.shape[1])
+
+    def add_gradient(self, x: Floats, out: Floats) -> None:
+        rows, seen = self.served(x)
+        if len(rows):
+            cells = np.ix_(rows, range(out.shape[1]), self.columns)
+            out[cells] += base.gradient(self.layers, seen, out.shape[1])
+
+    def hidden(self, x: Floats) -> Hidden:
+        from scipy import sparse
+
+        passes = np.bincount(self.served(x)[0], minlength=len(x)).astype(float)
+        return sparse.diags_array(passes) @ base.hidden(self.layers, x.take(self.columns, axis=1))
+
+    @property
+    def penalty(self) -> Floats:
+        return base.penalty(self.layers)
+
+    def moved(self, delta: Floats) -> Self:
+        return replace(self, layers=base.moved(self.layers, delta))
+
+    def check(self, n_inputs: int, n_outputs: int) -> None:
+        for indices in (self.columns, self.flags):
+            expect(indices, (None,), np.int64)
+            if not np.isin(indices, range(n_inputs)).all():
+                raise ValueError("a gate names an input that does not exist")
+        for layer in self.layers:
+            layer.check(len(self.columns), n_outputs)

@@ -1,0 +1,1 @@
+"""Machines for tables of many inputs: ridgelets, step nodes and their blend."""

@@ -1,0 +1,1 @@
+"""The adaptive WM-ELM, for one to three inputs."""

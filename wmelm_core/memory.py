@@ -1,0 +1,154 @@
+"""What a model keeps of its training rows, so that new rows can be weighed against them."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.layers import base
+from wmelm_core.layers.warp import Warp
+from wmelm_core.network import Network
+from wmelm_core.rows import Rows
+from wmelm_core.stored import Floats, Stored, expect
+
+# A table is kept whole up to this size, 8 MB, so that an update can grow new nodes from it.
+MAX_ROWS, MAX_CELLS = 30_000, 1_000_000
+# Beyond it, rows of one, two or three inputs are pooled on a grid of this many cells a side.
+GRID_SIDES = (16_384, 200, 36)
+
+
+def is_small(rows: Rows) -> bool:
+    return len(rows) <= MAX_ROWS and rows.x.size <= MAX_CELLS
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence(Stored, kind="evidence"):
+    """Rows, reduced to what the output weights need of them. Evidence adds up.
+
+    It stands for G = HᵀWH and b = HᵀWr, where r is what the network misses. Part of it is still
+    `points` (p, d) in the unit box, with weights `w` (p,) and residuals `missed` (p, k); part is
+    summed into `gram` and `moment`, which are 0 until then. `grid` spaces the cells for pooling.
+    """
+
+    points: Floats
+    w: Floats
+    missed: Floats
+    gram: Floats
+    moment: Floats
+    grid: Warp | None
+
+    @classmethod
+    def of(cls, points: Floats, w: Floats, missed: Floats, grid: Warp | None) -> Self:
+        return cls(points, w, missed, np.zeros((1, 1)), np.zeros((1, 1)), grid)
+
+    def __add__(self, other: Self) -> Self:
+        joined = type(self)(
+            np.vstack([self.points, other.points]),
+            np.r_[self.w, other.w],
+            np.vstack([self.missed, other.missed]),
+            self.gram + other.gram,
+            self.moment + other.moment,
+            self.grid,
+        )
+        return joined.pooled()
+
+    def pooled(self) -> Self:
+        """With the points in each cell of the grid merged, if there are many."""
+        if self.grid is None or len(self.w) <= MAX_ROWS:
+            return self
+        side = GRID_SIDES[self.points.shape[1] - 1]
+        cell = np.zeros(len(self.w), np.int64)
+        for column in self.grid(self.points).T:
+            cell = cell * side + (column * (side - 1e-9)).astype(np.int64)
+        w = np.bincount(cell, self.w)
+        used = np.flatnonzero(w)
+        points, missed = (
+            np.column_stack([np.bincount(cell, self.w * v)[used] / w[used] for v in values.T])
+            for values in (self.points, self.missed)
+        )
+        return replace(self, points=points.clip(0, 1), w=w[used], missed=missed)
+
+    def compact(self, network: Network) -> Self:
+        """In a size that does not depend on the number of rows."""
+        if self.grid is not None or not len(self.w):
+            return self.pooled()
+        from wmelm_core.solving import normal_equations
+
+        gram, moment = normal_equations(network.layers, self.points, self.missed, self.w)
+        none = slice(0, 0)
+        return type(self)(
+            self.points[none].copy(),
+            self.w[none].copy(),
+            self.missed[none].copy(),
+            self.gram + gram,
+            self.moment + moment,
+            None,
+        )
+
+    def settled(self) -> Self:
+        """The same rows once the weights have been fitted to them: they pull no further."""
+        return replace(self, missed=np.zeros(self.missed.shape), moment=np.zeros((1, 1)))
+
+
+@dataclass(frozen=True, eq=False)
+class Memory(Stored, kind="memory"):
+    """The rows themselves while they are few, and else their evidence.
+
+    The nodes were grown on `grown_on` rows, whose mean weight was `unit_weight`.
+    """
+
+    past: Rows | Evidence
+    grid: Warp | None
+    unit_weight: float
+    grown_on: int
+    n_rows: int
+
+    @classmethod
+    def of(cls, network: Network, rows: Rows) -> Self:
+        few_inputs = len(network.box.columns) <= len(GRID_SIDES)
+        spaced = rows.x[:: 1 + len(rows) // 5000]
+        grid = Warp.to_ranks(network.box(spaced).clip(0, 1), 0.5) if few_inputs else None
+        memory = cls(rows, grid, float(rows.w.mean()), len(rows), len(rows))
+        if is_small(rows):
+            return replace(memory, past=Rows(rows.x.copy(), rows.y.copy(), rows.w.copy()))
+        return replace(memory, past=memory.evidence(network).compact(network))
+
+    def evidence(self, network: Network) -> Evidence:
+        """The settled evidence of all the rows so far."""
+        if isinstance(self.past, Evidence):
+            return self.past
+        points, w = network.box(self.past.x).clip(0, 1), self.past.w / self.unit_weight
+        if network.n_outputs > 1:
+            w = w * curvature(probabilities(network.predict(self.past.x)))
+        return Evidence.of(points, w, np.zeros((len(w), network.n_outputs)), self.grid)
+
+    def check(self, network: Network, width: int) -> None:
+        past, n_inputs = self.past, len(network.box.columns)
+        expect(past.w, (None,))
+        if isinstance(past, Rows):
+            expect(past.x, (len(past.w), width))
+            expect(past.y, past.w.shape)
+        else:
+            expect(past.points, (len(past.w), n_inputs))
+            expect(past.missed, (len(past.w), network.n_outputs))
+            expect(
+                past.gram,
+                (len(base.penalty(network.layers)),) * 2 if past.gram.size > 1 else (1, 1),
+            )
+            expect(past.moment, (1, 1))
+            if past.points.size and not 0 <= past.points.min() <= past.points.max() <= 1:
+                raise ValueError("remembered points lie outside the box")
+        for grid in (self.grid, getattr(past, "grid", None)):
+            if grid is not None:
+                grid.check(n_inputs)
+
+
+def probabilities(logits: Floats) -> Floats:
+    """The softmax of each row."""
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds / odds.sum(axis=1, keepdims=True)
+
+
+def curvature(chances: Floats) -> Floats:
+    """A bound on each row's Hessian of the log loss, exact for two classes."""
+    return 2 * (chances * (1 - chances)).max(axis=1) + 1e-6

@@ -1,0 +1,84 @@
+"""What to train: an algorithm, its hyperparameters, a task and a seed, checked once."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, fields
+from functools import cache
+from numbers import Integral
+from typing import Any, Self
+
+from pydantic import TypeAdapter, ValidationError
+
+from wmelm_core.errors import InputError
+from wmelm_core.machines.params import AutoParams, ELMParams
+from wmelm_core.machines.table.params import RLELMParams
+from wmelm_core.machines.wavelet.params import WMELMParams
+from wmelm_core.stored import Stored
+
+PARAMS: dict[str, Any] = {
+    "auto": AutoParams,
+    "wm-elm": WMELMParams,
+    "rl-elm": RLELMParams,
+    "elm": ELMParams,
+}
+TASKS = ("regression", "classification")
+MAX_SEED = 2**63 - 1
+
+_adapter = cache(TypeAdapter)
+
+
+@dataclass(frozen=True, eq=False)
+class Recipe(Stored, kind="recipe"):
+    """`params` holds every hyperparameter of the algorithm, defaults included."""
+
+    algorithm: str
+    params: dict[str, Any]
+    task: str
+    seed: int
+
+    @classmethod
+    def parse(
+        cls,
+        algorithm: str = "auto",
+        params: Mapping[str, Any] | None = None,
+        task: str = "regression",
+        seed: int | None = None,
+    ) -> Self:
+        """Check each part. Without a seed it is 0, so that one table always gives one model."""
+        if algorithm not in PARAMS:
+            raise _refusal(f"algorithm must be one of {', '.join(PARAMS)}; got {algorithm!r}.")
+        if task not in TASKS:
+            raise _refusal(f"task must be {' or '.join(TASKS)}; got {task!r}.")
+        if task == "classification" and algorithm != "auto":
+            raise _refusal(f"Classification needs the algorithm 'auto'; got {algorithm!r}.")
+        if seed is not None and not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
+            raise _refusal(f"seed must be a whole number from 0 to 2**63 - 1; got {seed!r}.")
+        return cls(algorithm, _checked(algorithm, dict(params or {})), task, int(seed or 0))
+
+    def as_dict(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def settings(self) -> Any:
+        """The hyperparameters as the algorithm's own dataclass."""
+        return PARAMS[self.algorithm](**self.params)
+
+
+def _checked(algorithm: str, params: dict[str, Any]) -> dict[str, Any]:
+    known = [field.name for field in fields(PARAMS[algorithm])]
+    for name, value in params.items():
+        if name not in known:
+            raise _refusal(
+                f"{name!r} is not a hyperparameter of {algorithm!r}, which takes {', '.join(known)}."
+            )
+        if isinstance(value, bool):
+            raise _refusal(f"Hyperparameter {name} cannot be true or false; got {value!r}.")
+    try:
+        return asdict(_adapter(PARAMS[algorithm]).validate_python(params))
+    except ValidationError as error:
+        first = error.errors()[0]
+        name = ".".join(map(str, first["loc"]))
+        raise _refusal(f"Hyperparameter {name}: {first['msg']}; got {first['input']!r}.") from None
+
+
+def _refusal(message: str) -> InputError:
+    return InputError(message, "invalid_params")
