@@ -1,0 +1,187 @@
+"""How one input column becomes columns of the matrix."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wmelm_core.columns.faults import CellError, not_finite, quote
+from wmelm_core.columns.habits import Habits
+from wmelm_core.columns.names import listed
+from wmelm_core.columns.table import Column
+from wmelm_core.stored import Floats, Ints, Stored, expect
+
+# Unix time is counted in seconds, or in these many parts of one. Dates from 1973 to 5138 take
+# each a range of its own.
+UNIX_UNITS = (1e3, 1e6, 1e9)
+UNIX_START = 1e8
+SPREADSHEET_1970 = 25569  # the serial day that spreadsheets give to 1970-01-01
+
+# The rows that training gives no support for, and a sentence on why.
+Doubt = tuple[Ints, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity(Stored, kind="quantity"):
+    """A "number", a "date" (seconds since 1970, UTC) or a "time" (seconds), as `holds` says.
+
+    A missing value becomes `fill`, the median. If training had any (`flagged`), a second, 0/1
+    column marks them, so that the model can learn what their absence means.
+    """
+
+    name: str
+    holds: str
+    fill: float
+    flagged: bool
+    early: bool = False  # training had dates before 1973, when Unix time was small
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return ("number", "missing") if self.flagged else ("number",)
+
+    def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
+        values, _ = quantities(self.name, column, self.holds, habits)
+        if self.holds == "date" and _is_numeric(column):
+            values = self._as_unix_time(values)
+        missing = np.isnan(values)
+        out[:, 0] = values
+        if self.flagged:
+            out[:, 1] = missing
+        if not missing.any():
+            return []
+        out[missing, 0] = self.fill
+        if self.flagged:
+            return []
+        rows = np.flatnonzero(missing)
+        why = (
+            f"Column {quote(self.name)} has no value in {_count(rows)}, and always had one in "
+            "training. Its median was used."
+        )
+        return [(rows, why)]
+
+    def _as_unix_time(self, values: Floats) -> Floats:
+        """Numbers given for dates: Unix time in any unit, 20240131, or a spreadsheet's 45322."""
+        seconds = values.copy()
+        for unit in UNIX_UNITS:
+            finer = np.abs(values) >= UNIX_START * unit
+            seconds[finer] = values[finer] / unit
+        rows = np.flatnonzero(np.abs(values) < UNIX_START)
+        if self.early or not len(rows):
+            return seconds
+        import polars as pl
+
+        small = values[rows]
+        digits = pl.Series(small).cast(pl.Int64).cast(pl.String)
+        days = digits.str.to_date("%Y%m%d", strict=False).cast(pl.Float64).to_numpy()
+        days = np.where(small >= 1e7, days, np.nan)
+        days = np.where((small >= 1e4) & (small < 1e5), small - SPREADSHEET_1970, days)
+        for row in rows[np.isnan(days)][:1].tolist():
+            fault = "is not a date. Write it as 2024-01-31, or as Unix time."
+            raise CellError(row, self.name, float(values[row]), fault, "not_a_date")
+        seconds[rows] = days * 86400
+        return seconds
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "kind": self.holds, "typical": self.fill}
+
+    def check(self) -> None:
+        if self.holds not in ("number", "date", "time") or not math.isfinite(self.fill):
+            raise ValueError(f"input {quote(self.name)} is not valid")
+
+
+@dataclass(frozen=True, eq=False)
+class Category(Stored, kind="category"):
+    """Labels, as 0/1 columns: `levels[i]` sets column `slots[i]`, or none if that is -1.
+
+    Rare levels share columns, and the level "" stands for no value. An unseen label gets
+    `shares`, the mean of each column in training.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    slots: Ints
+    shares: Floats
+
+    holds = "text"
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return ("level",) * len(self.shares)
+
+    @cached_property
+    def _slot_of(self) -> dict[str, int]:
+        from wmelm_core.columns.cells.labels import label_key
+
+        return dict(zip(map(label_key, self.levels), self.slots.tolist(), strict=True))
+
+    def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
+        from wmelm_core.columns.cells.labels import group_labels, label_key
+
+        unseen = len(self.shares)
+        labels, rows = group_labels(self.name, column, habits.missing_values)
+        found = [self._slot_of.get(label_key(label), unseen) for label in labels]
+        patterns = np.vstack([np.eye(unseen), self.shares, np.zeros(unseen)])
+        slots = np.array(found, dtype=np.int64)[rows]
+        out[:] = patterns[slots]
+        if unseen not in found:
+            return []
+        new = [label for label, slot in zip(labels, found, strict=True) if slot == unseen]
+        rows = np.flatnonzero(slots == unseen)
+        why = (
+            f"Column {quote(self.name)} has {listed(new)} in {_count(rows)}, which training never "
+            "had. The average of the known categories was used."
+        )
+        return [(rows, why)]
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "kind": "category", "levels": [x for x in self.levels if x]}
+
+    def check(self) -> None:
+        expect(self.slots, (len(self.levels),), np.int64)
+        expect(self.shares, (None,))
+        if not (
+            0 < len(self.shares) <= MOST_COLUMNS
+            and all(isinstance(level, str) for level in self.levels)
+            and ((self.slots >= -1) & (self.slots < len(self.shares))).all()
+            and ((self.shares >= 0) & (self.shares <= 1)).all()
+        ):
+            raise ValueError(f"input {quote(self.name)} is not valid")
+
+
+MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
+
+
+def quantities(name: str, column: Column, holds: str, habits: Habits) -> tuple[Floats, str | None]:
+    """The cells as finite floats, NaN where missing, and the style that their spelling proved."""
+    if isinstance(column, np.ndarray):
+        values, style = column, None
+    else:
+        from wmelm_core.columns.cells.kinds import to_floats
+
+        values, style = to_floats(name, column, holds, habits)
+    if habits.missing_values:
+        from wmelm_core.columns.cells.blanks import code_numbers
+
+        values = np.where(np.isin(values, code_numbers(habits.missing_values)), np.nan, values)
+    if (infinite := np.isinf(values)).any():
+        row = int(infinite.argmax())
+        raise not_finite(row, name, float(values[row]))
+    return values, style
+
+
+def _is_numeric(column: Column) -> bool:
+    import polars as pl
+
+    if isinstance(column, np.ndarray) or column.dtype.is_numeric():
+        return True
+    return (
+        column.dtype == pl.String
+        and column.str.contains(r"^\s*[0-9.eE+]+\s*$").any()
+        and column.cast(pl.Float64, strict=False).is_not_null().any()
+    )
+
+
+def _count(rows: Ints) -> str:
+    return f"row {rows[0]}" if len(rows) == 1 else f"{len(rows):,} rows, from row {rows[0]}"

@@ -1,0 +1,29 @@
+"""What a table's cells cannot always show by themselves."""
+
+from dataclasses import dataclass
+
+from wmelm_core.stored import Stored
+
+
+@dataclass(frozen=True)
+class Habits(Stored, kind="habits"):
+    """How the training data was written. It settles what later rows leave open.
+
+    `decimal` ("." or ",") settles 1,234 and `date_order` ("dmy", "mdy" or "ymd") settles
+    01/02/2024. `missing_values` are the user's codes for no value, such as -200. `columns` names
+    every column of the training file, for later files that have no header.
+    """
+
+    decimal: str | None = None
+    date_order: str | None = None
+    missing_values: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()
+
+    def check(self) -> None:
+        texts = (*self.missing_values, *self.columns)
+        if (
+            self.decimal not in (None, ".", ",")
+            or self.date_order not in (None, "dmy", "mdy", "ymd")
+            or not all(isinstance(text, str) for text in texts)
+        ):
+            raise ValueError("the record of how the data was written is not valid")
