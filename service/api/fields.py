@@ -1,0 +1,113 @@
+"""What /train and /update take beside the rows, and how OpenAPI describes their bodies."""
+
+import json
+import math
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from service.api.schemas import Name
+from service.tables import ReadOptions
+from wmelm_core.recipe import MAX_SEED, PARAMS
+
+
+def _decoded(value: Any) -> Any:
+    """A form or a query can only carry a list or an object as JSON text."""
+    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
+        try:
+            return json.loads(value)
+        except (ValueError, RecursionError):
+            return value
+    return value
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+Columns = Annotated[str | list[str] | None, BeforeValidator(_decoded)]
+Algorithm = Annotated[Literal["auto", "wm-elm", "rl-elm", "elm"], BeforeValidator(_lower)]
+Task = Annotated[Literal["regression", "classification"], BeforeValidator(_lower)]
+
+
+class RowFields(BaseModel):
+    """Which columns play which part."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    target: Columns = Field(None, description="The column or columns to predict.")
+    features: Columns = Field(None, description="The input columns. By default, all the others.")
+    sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
+    feature_names: Columns = Field(None, description="Names for the columns of `X`.")
+    target_names: Columns = Field(None, description="Names for the columns of `y`.")
+    name: Name | None = Field(None, description="An existing name gets its next version.")
+
+
+class TrainFields(RowFields):
+    algorithm: Algorithm = "auto"
+    params: Annotated[dict[str, Any] | None, BeforeValidator(_decoded)] = Field(
+        None,
+        description="Hyperparameters. "
+        + "; ".join(
+            f"`{name}`: {', '.join(kind.__dataclass_fields__)}" for name, kind in PARAMS.items()
+        ),
+    )
+    task: Task = "regression"
+    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+
+
+_CELL = {"type": ["number", "string", "boolean", "null"]}
+_ROWS = {
+    "type": "array",
+    "items": {"anyOf": [_CELL, {"type": "array", "items": _CELL}, {"type": "object"}]},
+}
+_BINARY = {"type": "string", "format": "binary"}
+_STEPS = [step / 20 for step in range(21)]
+
+TRAIN_EXAMPLES = {
+    "A curve": {
+        "name": "probe",
+        "X": [[x] for x in _STEPS],
+        "y": [round(math.sin(6 * x), 3) for x in _STEPS],
+    },
+    "Named columns": {
+        "name": "pump",
+        "X": [{"speed": a, "load": b, "power": 2 * a + b} for a in range(4) for b in range(3)],
+        "target": "power",
+    },
+    "Classes": {
+        "name": "alarm",
+        "X": _STEPS,
+        "y": ["high" if x > 0.6 else "low" for x in _STEPS],
+        "task": "classification",
+    },
+}
+UPDATE_EXAMPLES = {"More of the curve": {"X": [[0.33], [0.66]], "y": [0.917, -0.73]}}
+
+
+def body_description(fields: type[RowFields], examples: dict[str, Any]) -> dict[str, Any]:
+    """A route's `openapi_extra`. The routes read their own bodies, in order to stream them."""
+    properties = fields.model_json_schema()["properties"]
+    weights = {"anyOf": [{"type": "array", "items": {"type": "number"}}, {"type": "string"}]}
+    arrays = {
+        "X": _ROWS
+        | {"description": "Rows, a flat list for one input, or objects keyed by column."},
+        "y": _ROWS | {"description": "A value for each row, or a row of them for several targets."},
+        "sample_weight": weights | {"description": "A weight for each row, or a column of `X`."},
+    }
+    document = {"type": "object", "required": ["X"], "properties": properties | arrays}
+    # As text with an empty example, so that the form in /docs sends only what is filled in.
+    texts = {
+        name: {"type": "string", "description": about.get("description", ""), "example": ""}
+        for name, about in (properties | ReadOptions.model_json_schema()["properties"]).items()
+    }
+    form = {"type": "object", "required": ["file"], "properties": {"file": _BINARY} | texts}
+    content = {
+        "application/json": {
+            "schema": document | {"additionalProperties": False},
+            "examples": {title: {"value": value} for title, value in examples.items()},
+        },
+        "multipart/form-data": {"schema": form},
+        "application/octet-stream": {"schema": _BINARY},
+    }
+    return {"requestBody": {"required": True, "content": content}}

@@ -1,0 +1,102 @@
+"""Train a model, or fold new rows into one."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from anyio import to_thread
+from fastapi import APIRouter, Header, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from service.api import bodies
+from service.api.fields import (
+    TRAIN_EXAMPLES,
+    UPDATE_EXAMPLES,
+    RowFields,
+    TrainFields,
+    body_description,
+)
+from service.api.schemas import ModelOut, Reference, Wait, created
+from service.api.uploads import Upload, receive
+from service.parts import Parts, PartsDep
+from service.problems import Problem, responses
+from service.registry.records import Record
+from service.training.intake import Base, accept
+from wmelm_core.recipe import Recipe
+
+router = APIRouter(tags=["Training"])
+
+Key = Annotated[
+    str | None,
+    Header(
+        alias="Idempotency-Key",
+        max_length=255,
+        description="Makes a retry safe: the same key and request give the same model.",
+    ),
+]
+_ANSWERS: dict[str, Any] = {
+    "status_code": 202,
+    "response_model": ModelOut,
+    "response_description": "Accepted. The job will not be lost, whatever happens to the server.",
+    "responses": {201: {"model": ModelOut, "description": "Ready within `wait`."}}
+    | responses(400, 409, 413, 422, 429),
+}
+
+
+@router.post(
+    "/train",
+    summary="Train a model",
+    openapi_extra=body_description(TrainFields, TRAIN_EXAMPLES),
+    **_ANSWERS,
+)
+async def train(parts: PartsDep, request: Request, wait: Wait = 0, key: Key = None) -> Response:
+    """Send JSON, a form with a `file`, or the file itself with the other fields in the query."""
+    return await _submit(parts, request, None, wait, key)
+
+
+@router.post(
+    "/models/{id}/update",
+    summary="Learn from new rows",
+    openapi_extra=body_description(RowFields, UPDATE_EXAMPLES),
+    **_ANSWERS,
+)
+async def update(
+    parts: PartsDep, request: Request, id: Reference, wait: Wait = 0, key: Key = None
+) -> Response:
+    """Makes the next version, which has also learnt from these rows. Its `report.update` says
+    whether to retrain. Updates sent to a name build on each other, in order."""
+    return await _submit(parts, request, id, wait, key)
+
+
+async def _submit(
+    parts: Parts, request: Request, reference: str | None, wait: float, key: str | None
+) -> Response:
+    await run_in_threadpool(parts.registry.check_room, key)
+    base = await parts.directory.resolve(reference) if reference else None
+    async with receive(request, parts.settings) as upload:
+        work = partial(_accept, parts, upload, reference, base, key)
+        record = await to_thread.run_sync(work, limiter=parts.readers)
+    parts.trainer.prompt()
+    record = await parts.directory.wait(record, wait)
+    if wait and record.error:
+        raise Problem(422, record.error["code"], record.error["detail"], model_id=record.id)
+    if wait and record.status == "cancelled":
+        raise Problem(409, "cancelled", f"Model {record.id} was cancelled.", model_id=record.id)
+    return created(record)
+
+
+def _accept(
+    parts: Parts, upload: Upload, reference: str | None, parent: Record | None, key: str | None
+) -> Record:
+    fingerprint = bodies.fingerprint(upload, reference or "") if key else None
+    if key and (earlier := parts.registry.repeated(key, fingerprint)):
+        return earlier
+    body = bodies.Body(upload, parts.settings)
+    submit = partial(accept, parts.registry, idempotency_key=key or None, fingerprint=fingerprint)
+    if reference and parent:
+        base = Base(reference, parent, parts.store.load(parent))
+        given = RowFields.model_validate(body.fields)
+        rows = body.rows(given, base.model)
+        return submit(rows, base.model.recipe, name=given.name or parent.name, base=base)
+    fields = TrainFields.model_validate(body.fields)
+    recipe = Recipe.parse(fields.algorithm, fields.params, fields.task, fields.seed)
+    return submit(body.rows(fields, None), recipe, name=fields.name)

@@ -1,0 +1,132 @@
+"""The parts that routes work with, and their life from start to shutdown."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from anyio import CapacityLimiter
+from fastapi import Depends, Request
+from sqlalchemy.exc import SQLAlchemyError
+from starlette.concurrency import run_in_threadpool
+
+from service.problems import unavailable
+from service.registry.database import Database
+from service.registry.directory import Directory
+from service.registry.litter import Litter
+from service.registry.queue import Queue
+from service.registry.records import Record, Saved
+from service.registry.registry import Registry
+from service.settings import Settings, StartError
+from service.store import Store
+from service.training.trainer import Trainer
+
+if TYPE_CHECKING:
+    from wmelm_core.model import Model
+
+log = logging.getLogger("wmelm.server")
+Result = TypeVar("Result")
+
+_SWEEP_SECONDS = 15
+_STALE_UPLOAD_SECONDS = 6 * 3600  # far longer than reading the largest upload takes
+_READERS = 4  # uploads parsed at once, which bounds their memory
+
+
+class Parts:
+    """Opens the data folder, the database and the store, or raises `StartError`."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        with _starting(f"the data folder {settings.data_dir}"):
+            settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            settings.incoming.mkdir(exist_ok=True)
+        with _starting(f"the store {settings.store}"):
+            self.store = Store(settings.store)
+            self.store.check()
+        with _starting("the database"):
+            database = Database(settings.database)
+            database.upgrade()
+            litter = Litter(database, self.store, settings.replica)
+            queue = Queue(database, litter, settings)
+            # This server holds its address, so what is left under that name is from a dead one.
+            litter.disown()
+            queue.release(orderly=False)
+        self.registry = Registry(database, litter, settings.max_queue)
+        self.directory = Directory(self.registry)
+        self.trainer = Trainer(settings, queue)
+        self.readers = CapacityLimiter(_READERS)
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        self.trainer.start()
+        await self.directory.refresh()
+        chores = [
+            asyncio.create_task(self.trainer.supervise(self.directory.refresh)),
+            asyncio.create_task(_repeat(self.directory.refresh, self.settings.sync_seconds)),
+            asyncio.create_task(_repeat(lambda: run_in_threadpool(self._sweep), _SWEEP_SECONDS)),
+        ]
+        try:
+            yield
+        finally:
+            for chore in chores:
+                chore.cancel()
+            await asyncio.wait(chores)
+            self.trainer.stop(orderly=True)
+            self.registry.database.engine.dispose()
+
+    def check_ready(self) -> None:
+        if self.directory.closing or not self.directory.reachable:
+            raise unavailable("server" if self.directory.closing else "database")
+
+    async def change(self, write: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
+        """Write to the registry. Predictions and the trainer follow before this returns."""
+        try:
+            result = await run_in_threadpool(write, *arguments, **options)
+        finally:
+            self.trainer.prompt()
+        self.directory.forget()
+        await self.directory.refresh()
+        return result
+
+    async def add_model(self, model: "Model", name: str | None) -> Record:
+        """Register a model that was trained elsewhere."""
+        saved = await run_in_threadpool(Saved.of, model)
+        return await self.change(self.registry.add_ready, saved, name)
+
+    def _sweep(self) -> None:
+        self.registry.litter.sweep()
+        for path in self.settings.incoming.glob("*"):
+            with suppress(OSError):
+                if time.time() - path.stat().st_mtime > _STALE_UPLOAD_SECONDS:
+                    path.unlink()
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    while True:
+        try:
+            await chore()
+        except Exception:
+            log.exception("chore_failed")
+        await asyncio.sleep(seconds)
+
+
+@contextmanager
+def _starting(part: str) -> Iterator[None]:
+    try:
+        yield
+    except StartError:
+        raise
+    except Exception as error:
+        cause = error.__cause__ or error
+        cause = getattr(cause, "orig", cause) if isinstance(cause, SQLAlchemyError) else cause
+        reason = getattr(cause, "strerror", None) or str(cause).partition("\n")[0]
+        raise StartError(f"Cannot use {part}: {reason}") from error
+
+
+async def _parts(request: Request) -> Parts:
+    return request.app.state.parts
+
+
+PartsDep = Annotated[Parts, Depends(_parts)]

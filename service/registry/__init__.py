@@ -1,0 +1,1 @@
+"""The SQL database, which holds the truth about every model and job."""

@@ -1,0 +1,116 @@
+"""Keeps the store free of orphans, whatever dies.
+
+A folder is listed as litter before its first file is written, and struck off in the transaction
+that gives it to a model. Deleting the model lists it again. Only listed folders are ever removed,
+so a server that is pointed at the wrong database cannot empty the store.
+"""
+
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+
+import sqlalchemy as sql
+
+from service.problems import Outage, unavailable
+from service.registry.database import Database
+from service.registry.records import Saved
+from service.registry.tables import litter
+from service.store import Store, checksum
+
+log = logging.getLogger("wmelm.store")
+
+# How long after a write began its folder is left alone: longer than the store's own time limit.
+_GRACE_SECONDS = 600
+
+
+class Litter:
+    def __init__(self, database: Database, store: Store, owner: str) -> None:
+        self._database, self._store, self._owner = database, store, owner
+
+    @contextmanager
+    def staging(self, folder: str) -> Iterator[Callable[[str, bytes], None]]:
+        """A function that writes files to a new folder, all of which go if the block fails."""
+        due = self._database.now + _GRACE_SECONDS
+        listed = False
+
+        def write(name: str, content: bytes) -> None:
+            nonlocal listed
+            with self._database.connect() as connection:
+                if listed:
+                    self._settle(connection, litter.update().values(due=due), folder)
+                else:
+                    entry = litter.insert().values(folder=folder, owner=self._owner, due=due)
+                    connection.execute(entry)
+            listed = True
+            self._store.put(f"{folder}/{name}", content)
+
+        try:
+            yield write
+        except BaseException:
+            if listed:
+                self._remove([folder])
+            raise
+
+    def stage_model(self, folder: str, saved: Saved) -> dict[str, Any]:
+        """Write a model's file, and return the columns of a ready row."""
+        with self.staging(folder) as write:
+            write("model.joblib", saved.content)
+        return {
+            "status": "ready",
+            "progress": 1.0,
+            "file": f"{folder}/model.joblib",
+            "checksum": checksum(saved.content),
+            "facts": saved.facts,
+            "report": saved.report,
+        }
+
+    def keep(self, connection: sql.Connection, folder: str) -> None:
+        """Strike a staged folder off the list."""
+        self._settle(connection, litter.delete(), folder)
+
+    def _settle(self, connection: sql.Connection, change: Any, folder: str) -> None:
+        unswept = (litter.c.folder == folder) & (litter.c.due > self._database.now)
+        if not connection.execute(change.where(unswept)).rowcount:
+            raise unavailable("store")
+
+    def discard(self, connection: sql.Connection, folders: Iterable[str]) -> None:
+        """List folders for the next sweep."""
+        for folder in folders:
+            connection.execute(litter.delete().where(litter.c.folder == folder))
+            connection.execute(litter.insert().values(folder=folder, due=0))
+
+    def abandon(self, folder: str) -> None:
+        """Remove a staged folder unless it was kept.
+
+        The list decides, since a commit may have gone through although its answer was lost.
+        """
+        entry = litter.update().where(litter.c.folder == folder).values(due=0)
+        with suppress(Outage):
+            with self._database.connect() as connection:
+                listed = connection.execute(entry).rowcount
+            self._remove([folder] if listed else [])
+
+    def disown(self) -> None:
+        """At a start: nothing will finish what this server was writing when it last stopped."""
+        with self._database.connect() as connection:
+            connection.execute(litter.update().where(litter.c.owner == self._owner).values(due=0))
+
+    def sweep(self) -> None:
+        """Remove the folders that are due. What cannot go now stays listed."""
+        with suppress(Outage):
+            with self._database.connect() as connection:
+                due = sql.select(litter.c.folder).where(litter.c.due <= self._database.now)
+                folders = connection.scalars(due).all()
+            self._remove(folders)
+
+    def _remove(self, folders: Iterable[str]) -> None:
+        for folder in folders:
+            try:
+                self._store.remove(folder)
+                with self._database.connect() as connection:
+                    connection.execute(litter.delete().where(litter.c.folder == folder))
+            except Outage:
+                return
+            except OSError as error:
+                log.warning("removal_failed", extra={"folder": folder, "reason": str(error)})

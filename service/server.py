@@ -1,0 +1,83 @@
+"""Runs the service on uvicorn."""
+
+import errno
+import gc
+import ipaddress
+import logging
+import socket
+from typing import Any
+
+import uvicorn
+
+from service.edge.logs import configure_logging
+from service.parts import Parts
+from service.settings import Settings, StartError
+
+log = logging.getLogger("wmelm.server")
+
+_DRAIN_SECONDS = 8  # within the ten that Docker allows before it kills
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config, parts: Parts, url: str) -> None:
+        super().__init__(config)
+        self._parts, self._url = parts, url
+
+    async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        await super().startup(sockets)
+        # A full collection over the imported modules would stall requests for a tenth of a second.
+        gc.freeze()
+        log.info("listening", extra={"url": self._url, "data_dir": self._parts.settings.data_dir})
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Requests that wait for a job answer now, or they would hold up the shutdown.
+        self._parts.directory.close()
+        await super().shutdown(sockets)
+
+
+def serve(**overrides: Any) -> None:
+    """Serve until SIGINT or SIGTERM. Raises `StartError` if that cannot begin."""
+    settings = Settings.read(**overrides)
+    configure_logging(settings)
+    if settings.scheduler and not settings.scheduler_address.startswith("tcp://"):
+        _ = settings.link_secret
+    with _listener(settings) as listener:
+        port = listener.getsockname()[1]
+        parts = Parts(settings.model_copy(update={"port": port}))
+        # The trainer starts up on another core while this process imports the rest.
+        parts.trainer.start()
+        from service.app import create_app
+
+        config = uvicorn.Config(
+            create_app(parts),
+            lifespan="on",
+            log_config=None,
+            access_log=False,
+            server_header=False,
+            proxy_headers=False,
+            ws="none",
+            timeout_graceful_shutdown=_DRAIN_SECONDS,
+        )
+        host = f"[{settings.host}]" if ":" in settings.host else settings.host
+        _Server(config, parts, f"http://{host}:{port}").run([listener])
+
+
+def _listener(settings: Settings) -> socket.socket:
+    """Listen before anything else: early requests then wait, and are not refused."""
+    host, port = settings.host, settings.port
+    try:
+        found = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
+        guarded = settings.api_key or settings.allow_open
+        if not (guarded or ipaddress.ip_address(address[0]).is_loopback):
+            raise StartError(
+                f"On {host}, other machines could use this server. Set WMELM_API_KEY, or "
+                "WMELM_ALLOW_OPEN=1 if something else controls access."
+            )
+        return socket.create_server(address, family=family, backlog=2048)
+    except OSError as error:
+        if error.errno == errno.EADDRINUSE:
+            raise StartError(
+                f"Port {port} is already in use. Choose another with --port."
+            ) from None
+        raise StartError(f"Cannot listen on {host}:{port}: {error.strerror}") from None

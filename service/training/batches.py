@@ -1,0 +1,57 @@
+"""Training rows on their way to a worker: inputs, targets and weights in one Arrow table."""
+
+import io
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import polars as pl
+
+# Columns are prefixed by their role, since an input and a target may share a name.
+INPUT, TARGET, WEIGHT = "x:", "y:", "w"
+
+
+def joined(X: pl.DataFrame, y: pl.DataFrame, weights: pl.Series | None) -> pl.DataFrame:
+    columns = [column.alias(INPUT + column.name) for column in X]
+    columns += [column.alias(TARGET + column.name) for column in y]
+    return pl.DataFrame(columns + ([] if weights is None else [weights.alias(WEIGHT)]))
+
+
+def role(batch: pl.DataFrame, prefix: str) -> pl.DataFrame:
+    columns = [column for column in batch if column.name.startswith(prefix)]
+    return pl.DataFrame([column.alias(column.name.removeprefix(prefix)) for column in columns])
+
+
+def split(batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray | None]:
+    """X, y and the weights, as the library takes them."""
+    weights = batch[WEIGHT].to_numpy() if WEIGHT in batch else None
+    return role(batch, INPUT), role(batch, TARGET), weights
+
+
+def regrouped(batches: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
+    """The same rows, `size` at a time, so that a model does not depend on how a file was read."""
+    held: list[pl.DataFrame] = []
+    for batch in batches:
+        held.append(batch)
+        while sum(map(len, held)) > size:
+            rows = stacked(held)
+            held = [rows[size:]]
+            yield rows[:size]
+    yield stacked(held)
+
+
+def stacked(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
+    return pl.concat(batches, how="vertical_relaxed", rechunk=False)
+
+
+def file_name(chunk: int) -> str:
+    return f"{chunk}.arrow"
+
+
+def to_bytes(batch: pl.DataFrame) -> bytes:
+    file = io.BytesIO()
+    batch.write_ipc(file)
+    return file.getvalue()
+
+
+def from_bytes(content: bytes) -> pl.DataFrame:
+    return pl.read_ipc(content)

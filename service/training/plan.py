@@ -1,0 +1,26 @@
+"""What a worker must know about a job. It is kept as JSON in the job's row."""
+
+from dataclasses import dataclass
+from typing import Any
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The rows lie in `folder` of the store, as one file for each entry of `chunk_rows`.
+
+    A fit to more than `sample_rows` rows chooses its nodes on a sample of that many, and then
+    learns its output weights from them all.
+    """
+
+    folder: str
+    chunk_rows: list[int]
+    sample_rows: int
+    recipe: dict[str, Any]
+    reading: dict[str, Any] | None  # how the file was read, if the rows came from one
+
+    @property
+    def n_rows(self) -> int:
+        return sum(self.chunk_rows)
+
+    def first_row(self, chunk: int) -> int:
+        return sum(self.chunk_rows[:chunk])

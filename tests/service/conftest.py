@@ -1,0 +1,31 @@
+from contextlib import ExitStack
+
+import pytest
+
+from benchmarks.launch import Server
+
+# At their usual low priority, workers would starve beside the other tests.
+DEFAULTS = {"workers": 1, "worker_nice": 0}
+_shared = {}
+
+
+@pytest.fixture(scope="session")
+def server(tmp_path_factory):
+    """One server for every test that does it no harm, in whichever folder imports this."""
+    if _shared:
+        yield _shared["server"]
+        return
+    with Server(tmp_path_factory.mktemp("shared") / "data", **DEFAULTS) as _shared["server"]:
+        yield _shared["server"]
+
+
+@pytest.fixture
+def start_server(tmp_path_factory):
+    """Starts a server with the given settings. `workers=0` is the cheapest."""
+    with ExitStack() as stack:
+
+        def start(data_dir=None, **settings):
+            data_dir = data_dir or tmp_path_factory.mktemp("own") / "data"
+            return stack.enter_context(Server(data_dir, **DEFAULTS | settings))
+
+        yield start
