@@ -26,7 +26,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    """Import the estimators on first use: scikit-learn takes a second that the service can spare."""
+    """Import the estimators on first use: the service starts a second sooner without them."""
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from wmelm_core import estimators

@@ -49,7 +49,9 @@ class Box(Stored, kind="box"):
 
     def __call__(self, x: Floats) -> Floats:
         """u, (n, d), which lies outside [0, 1] for rows beyond the box."""
-        return _to_unit(x, self.columns, self.low, self.per_span)
+        unit = np.empty((len(x), len(self.columns)))
+        _to_unit(x, self.columns, self.low, self.per_span, unit)
+        return unit
 
     def check(self, width: int) -> None:
         expect(self.columns, (None,), np.int64)
@@ -75,10 +77,8 @@ def _extremes(x: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _to_unit(x: Floats, columns: Ints, low: Floats, per_span: Floats) -> Floats:
-    unit = np.empty((len(x), len(columns)))
+def _to_unit(x: Floats, columns: Ints, low: Floats, per_span: Floats, unit: Floats) -> None:
     for row in range(len(x)):
         for axis in range(len(columns)):
             at = (x[row, columns[axis]] - low[axis]) * per_span[axis]
             unit[row, axis] = min(max(at, -1e100), 1e100)
-    return unit

@@ -1,7 +1,8 @@
 """How kernels are compiled and spread over threads.
 
 Kernels are serial and release the GIL. Numba's own `parallel=True` aborts under forks and
-concurrent callers, so threads come from Python.
+concurrent callers, so threads come from Python. Large arrays are allocated by NumPy and passed in:
+it asks for huge pages, which fill several times faster than Numba's.
 """
 
 import math
@@ -50,7 +51,7 @@ def exp(x: float) -> float:
     c = _TAYLOR
     high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
     series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
-    return series * _float_from_bits((np.int64(np.int32(k)) + 1023) << 52)
+    return series * _float_from_bits((np.int64(np.int32(k)) + 1023) << 52)  # type: ignore[call-arg]
 
 
 _cores = cache(cpu_count)

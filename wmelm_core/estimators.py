@@ -9,6 +9,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
+from wmelm_core.errors import InputError
 from wmelm_core.layers import kinds  # noqa: F401
 from wmelm_core.machines.params import AutoParams, ELMParams
 from wmelm_core.machines.table.params import RLELMParams
@@ -52,7 +53,11 @@ class _Estimator(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        return self.model_.predict(X)
+        try:
+            return self.model_.predict(X)
+        except InputError as error:  # scikit-learn's contract wants the estimator named
+            named = str(error).replace("the model is", f"{type(self).__name__} is")
+            raise InputError(named, error.code) from None
 
     def _wrap(self, model: Model) -> Self:
         self.model_ = model
@@ -63,7 +68,7 @@ class _Estimator(BaseEstimator):
         self.feature_importances_ = np.array(
             [model.report["importance"].get(c, 0.0) for c in given]
         )
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if model.schema.named:
             self.feature_names_in_ = np.array(given, dtype=object)
         if model.classes is not None:

@@ -5,16 +5,18 @@ from typing import Self
 
 import numpy as np
 
+from wmelm_core.compiled import kernel
 from wmelm_core.layers import base
 from wmelm_core.layers.warp import Warp
 from wmelm_core.network import Network
-from wmelm_core.rows import Rows
-from wmelm_core.stored import Floats, Stored, expect
+from wmelm_core.rows import Rows, glance
+from wmelm_core.stored import Floats, Ints, Stored, expect
 
 # A table is kept whole up to this size, 8 MB, so that an update can grow new nodes from it.
 MAX_ROWS, MAX_CELLS = 30_000, 1_000_000
 # Beyond it, rows of one, two or three inputs are pooled on a grid of this many cells a side.
 GRID_SIDES = (16_384, 200, 36)
+LOOKUP = 16  # even steps to a cell, on average, in the table that finds a row's cell
 
 
 def is_small(rows: Rows) -> bool:
@@ -56,17 +58,15 @@ class Evidence(Stored, kind="evidence"):
         """With the points in each cell of the grid merged, if there are many."""
         if self.grid is None or len(self.w) <= MAX_ROWS:
             return self
-        side = GRID_SIDES[self.points.shape[1] - 1]
-        cell = np.zeros(len(self.w), np.int64)
-        for column in self.grid(self.points).T:
-            cell = cell * side + (column * (side - 1e-9)).astype(np.int64)
-        w = np.bincount(cell, self.w)
-        used = np.flatnonzero(w)
-        points, missed = (
-            np.column_stack([np.bincount(cell, self.w * v)[used] / w[used] for v in values.T])
-            for values in (self.points, self.missed)
-        )
-        return replace(self, points=points.clip(0, 1), w=w[used], missed=missed)
+        n_inputs = self.points.shape[1]
+        side = GRID_SIDES[n_inputs - 1]
+        steps = np.tile(np.linspace(0, 1, LOOKUP * side)[:, None], n_inputs)
+        cells = (self.grid(steps) * (side - 1e-9)).astype(np.int64)
+        sums = _cell_sums(self.points, self.w, self.missed, cells, side)
+        sums = sums[sums[:, 0] > 0]
+        means = sums[:, 1:] / sums[:, :1]
+        points, missed = means[:, :n_inputs].clip(0, 1), means[:, n_inputs:].copy()
+        return replace(self, points=points, w=sums[:, 0].copy(), missed=missed)
 
     def compact(self, network: Network) -> Self:
         """In a size that does not depend on the number of rows."""
@@ -90,6 +90,23 @@ class Evidence(Stored, kind="evidence"):
         return replace(self, missed=np.zeros(self.missed.shape), moment=np.zeros((1, 1)))
 
 
+@kernel
+def _cell_sums(points: Floats, w: Floats, missed: Floats, cells: Ints, side: int) -> Floats:
+    """Σw, Σw·point and Σw·missed for each cell."""
+    n_inputs = points.shape[1]
+    sums = np.zeros((side**n_inputs, 1 + n_inputs + missed.shape[1]))
+    for row in range(len(w)):
+        cell = 0
+        for axis in range(n_inputs):
+            cell = cell * side + cells[int(points[row, axis] * (len(cells) - 1)), axis]
+        sums[cell, 0] += w[row]
+        for axis in range(n_inputs):
+            sums[cell, 1 + axis] += w[row] * points[row, axis]
+        for output in range(missed.shape[1]):
+            sums[cell, 1 + n_inputs + output] += w[row] * missed[row, output]
+    return sums
+
+
 @dataclass(frozen=True, eq=False)
 class Memory(Stored, kind="memory"):
     """The rows themselves while they are few, and else their evidence.
@@ -104,23 +121,25 @@ class Memory(Stored, kind="memory"):
     n_rows: int
 
     @classmethod
-    def of(cls, network: Network, rows: Rows) -> Self:
-        few_inputs = len(network.box.columns) <= len(GRID_SIDES)
-        spaced = rows.x[:: 1 + len(rows) // 5000]
-        grid = Warp.to_ranks(network.box(spaced).clip(0, 1), 0.5) if few_inputs else None
+    def of(cls, network: Network, rows: Rows, unit: Floats) -> Self:
+        """`unit` is the rows' inputs in the network's box."""
+        grid = Warp.to_ranks(glance(unit, 5000), 0.5) if unit.shape[1] <= len(GRID_SIDES) else None
         memory = cls(rows, grid, float(rows.w.mean()), len(rows), len(rows))
         if is_small(rows):
             return replace(memory, past=Rows(rows.x.copy(), rows.y.copy(), rows.w.copy()))
-        return replace(memory, past=memory.evidence(network).compact(network))
+        return replace(memory, past=memory._of_rows(network, rows, unit).compact(network))
 
     def evidence(self, network: Network) -> Evidence:
         """The settled evidence of all the rows so far."""
         if isinstance(self.past, Evidence):
             return self.past
-        points, w = network.box(self.past.x).clip(0, 1), self.past.w / self.unit_weight
+        return self._of_rows(network, self.past, network.box(self.past.x).clip(0, 1))
+
+    def _of_rows(self, network: Network, rows: Rows, unit: Floats) -> Evidence:
+        w = rows.w if self.unit_weight == 1 else rows.w / self.unit_weight
         if network.n_outputs > 1:
-            w = w * curvature(probabilities(network.predict(self.past.x)))
-        return Evidence.of(points, w, np.zeros((len(w), network.n_outputs)), self.grid)
+            w = w * curvature(probabilities(network.predict(rows.x)))
+        return Evidence.of(unit, w, np.zeros((len(w), network.n_outputs)), self.grid)
 
     def check(self, network: Network, width: int) -> None:
         past, n_inputs = self.past, len(network.box.columns)

@@ -23,7 +23,7 @@ UNSUPPORTED_DISTANCE = 0.5
 
 @dataclass(slots=True)
 class Answer:
-    """Arrays have a row for each row asked about, then an axis for the targets if there are several.
+    """Arrays have a row for each row asked about, then an axis for the targets if y had one.
 
     `outside` holds the numbers of the rows that the training data does not support.
     """

@@ -68,7 +68,7 @@ def _checked(algorithm: str, params: dict[str, Any]) -> dict[str, Any]:
     for name, value in params.items():
         if name not in known:
             raise _refusal(
-                f"{name!r} is not a hyperparameter of {algorithm!r}, which takes {', '.join(known)}."
+                f"{name!r} is no hyperparameter of {algorithm!r}, which takes {', '.join(known)}."
             )
         if isinstance(value, bool):
             raise _refusal(f"Hyperparameter {name} cannot be true or false; got {value!r}.")

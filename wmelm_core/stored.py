@@ -48,7 +48,7 @@ def to_plain(value: Any) -> Any:
 def from_plain(value: Any) -> Any:
     """The inverse of `to_plain`."""
     if isinstance(value, np.ndarray):
-        return np.require(value, requirements="CW")
+        return np.require(value, requirements=["C", "W"])
     if isinstance(value, list):
         return [from_plain(item) for item in value]
     if not isinstance(value, dict):

@@ -8,16 +8,17 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core import sample, scoring
+from wmelm_core import sample
 from wmelm_core.box import Box
 from wmelm_core.columns import Schema, Targets, read_targets
 from wmelm_core.columns.table import as_table
 from wmelm_core.compiled import serial_blas
 from wmelm_core.errors import InputError, LimitError
-from wmelm_core.examples import Examples, require_same_length
-from wmelm_core.fitting import Fitted, fit_network
+from wmelm_core.learning import scoring
+from wmelm_core.learning.choice import require_fit
+from wmelm_core.learning.examples import Examples, require_same_length
+from wmelm_core.learning.fitting import Fitted, fit_network
 from wmelm_core.machines.base import Run
-from wmelm_core.machines.choice import require_fit
 from wmelm_core.model import Model
 from wmelm_core.recipe import Recipe
 from wmelm_core.rows import glance
@@ -137,7 +138,11 @@ def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targ
         reasons = "; ".join(f"{c['column']!r}: {c['reason']}" for c in schema.left_out[:10])
         raise InputError(f"No column can serve as an input ({reasons}).", "no_inputs")
     require_fit(recipe, schema.width)
-    return schema, targets, Examples.of(schema.encode(X).matrix, examples.y, examples.w)
+    return (
+        schema,
+        targets,
+        replace(examples, x=np.require(schema.encode(X).matrix, requirements=["C", "W"])),
+    )
 
 
 def _held_sample(examples: Examples, fits: list[Fitted]) -> sample.HeldRows:

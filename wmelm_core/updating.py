@@ -18,15 +18,15 @@ import numpy as np
 from wmelm_core.columns import read_targets
 from wmelm_core.compiled import serial_blas
 from wmelm_core.errors import InputError
-from wmelm_core.examples import Examples
 from wmelm_core.layers import base
+from wmelm_core.learning.examples import Examples
+from wmelm_core.learning.surprise import Surprise, judge
 from wmelm_core.memory import Evidence, Memory, curvature, is_small, probabilities
 from wmelm_core.model import Model
 from wmelm_core.network import Network
 from wmelm_core.rows import Rows
 from wmelm_core.solving import normal_equations
 from wmelm_core.training import grow
-from wmelm_core.trust.surprise import Surprise, judge
 
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
 
@@ -71,7 +71,7 @@ def summarise(model: Model, X: Any, y: Any, weights: Any = None) -> Summary:
         _share(network, memory, examples.rows(target)[0])
         for target, (network, memory) in enumerate(zip(model.networks, model.memories, strict=True))
     )
-    used = examples.usable().any(axis=1)
+    used = examples.usable().sum(axis=1) > 0
     return Summary(
         shares, int(used.sum()), int((~used).sum()), int(used[encoded.unsupported].sum())
     )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from wmelm_core.compiled import kernel
-from wmelm_core.rows import Rows, glance
+from wmelm_core.rows import GLANCE_ROWS, Rows, glance
 from wmelm_core.stored import Floats, Ints
 
 # With fewer distinct rows or values than this, equal rows arise by chance and are new evidence.
@@ -14,16 +14,20 @@ MAX_COPIES = 5
 
 def merge_copies(rows: Rows) -> tuple[Rows, Ints | None]:
     """One row for each set of copies, with their summed weight, and where each came from."""
-    keys = _fingerprints(rows.x, rows.y)
+    keys = _fingerprints(rows.x, rows.y.copy())
+    # Copies share a key, so a slice of the keys' range shows whether there are enough to matter.
+    some = keys[keys < np.uint64(min(GLANCE_ROWS * 2**64 // len(rows), 2**64 - 1))]
+    if np.diff(np.sort(some)).all():
+        return rows, None
     distinct = 1 + np.count_nonzero(np.diff(np.sort(keys)))
-    if distinct == len(rows) or distinct < FEW:
+    if distinct < FEW:
         return rows, None
     _, first, copy_of = np.unique(keys, return_index=True, return_inverse=True)
     order = np.argsort(first)
     merged = rows.take(first[order])
     if _equal_by_chance(merged, len(rows) / distinct):
         return rows, None
-    return Rows(merged.x, merged.y, np.bincount(copy_of, rows.w)[order]), first[order]
+    return Rows(merged.x, merged.y, np.bincount(copy_of, rows.w).astype(float)[order]), first[order]
 
 
 def _equal_by_chance(distinct: Rows, recurrence: float) -> bool:
@@ -38,8 +42,8 @@ def _equal_by_chance(distinct: Rows, recurrence: float) -> bool:
 
 @kernel
 def _fingerprints(x: Floats, y: Floats) -> np.ndarray:
-    """A 64-bit hash of each row's bits."""
-    cells, keys = x.view(np.uint64), y.view(np.uint64).copy()
+    """A 64-bit hash of each row's bits, written over `y`."""
+    cells, keys = x.view(np.uint64), y.view(np.uint64)
     for row in range(len(x)):
         key = _mixed(keys[row])
         for column in range(x.shape[1]):

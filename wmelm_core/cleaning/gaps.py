@@ -14,7 +14,7 @@ BULK = 0.9  # if one cluster holds this share of the rows, the others are strays
 
 
 def squeeze(x: Floats, y: Floats) -> Warp | None:
-    """A warp of the unit box that is straight wherever there are rows, or None if none is needed."""
+    """A warp of the unit box that is straight wherever there are rows, if one is needed."""
     seen, target = glance(x), glance(y)
     gaps = [_huge_gaps(column, target) for column in seen.T]
     if not any(map(len, gaps)):

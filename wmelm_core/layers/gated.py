@@ -39,7 +39,7 @@ class Gated(Layer, kind="gated"):
     def add_gradient(self, x: Floats, out: Floats) -> None:
         rows, seen = self.served(x)
         if len(rows):
-            cells = np.ix_(rows, range(out.shape[1]), self.columns)
+            cells = np.ix_(rows, np.arange(out.shape[1]), self.columns)
             out[cells] += base.gradient(self.layers, seen, out.shape[1])
 
     def hidden(self, x: Floats) -> Hidden:

@@ -49,11 +49,11 @@ class Warp(Stored, kind="warp"):
         return cls.through(knots, (1 - share) * knots + share * ranks)
 
     def __call__(self, x: Floats) -> Floats:
-        return _hermite(x, self.knots, self.heights, self.slopes, False)
+        return _hermite(x, self.knots, self.heights, self.slopes, False, np.empty(x.shape))
 
     def slope(self, x: Floats) -> Floats:
         """du/dx, (n, d)."""
-        return _hermite(x, self.knots, self.heights, self.slopes, True)
+        return _hermite(x, self.knots, self.heights, self.slopes, True, np.empty(x.shape))
 
     def inverse(self, u: Floats) -> Floats:
         """About the x that maps to `u`; good enough for pictures."""
@@ -69,8 +69,9 @@ class Warp(Stored, kind="warp"):
 
 
 @kernel
-def _hermite(x: Floats, knots: Floats, heights: Floats, slopes: Floats, derive: bool) -> Floats:
-    out = np.empty_like(x)
+def _hermite(
+    x: Floats, knots: Floats, heights: Floats, slopes: Floats, derive: bool, out: Floats
+) -> Floats:
     for row in range(len(x)):
         for axis in range(x.shape[1]):
             at, piece = x[row, axis], 0

@@ -24,7 +24,7 @@ def fit(data: Data, params: ELMParams, run: Run) -> Fit:
     sample = data.take(rows)
     most = params.n_nodes or min(params.max_nodes, max(STEP, len(sample) // STEP * STEP))
     sizes = [most] if params.n_nodes else [*range(STEP, most, STEP), most]
-    scales = SCALES_FEW_INPUTS if data.x.shape[1] <= 3 else SCALES_MANY_INPUTS
+    scales: tuple[float, ...] = SCALES_FEW_INPUTS if data.x.shape[1] <= 3 else SCALES_MANY_INPUTS
     scales = (params.weight_scale,) if params.weight_scale else scales
 
     tried, residuals = [], []

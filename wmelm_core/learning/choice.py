@@ -61,7 +61,7 @@ def _complete_rows_apart(
     if too_few or not x.size or not np.ptp(x, axis=0).all() or not np.ptp(y):
         return None
     main = adaptive.fit(Data(x, y, w / w.mean()), params, run.stage(0, 0.6))
-    rest = blend.fit(data, params, run.stage(0.6, 1))  # type: ignore[arg-type]
+    rest = blend.fit(data, params, run.stage(0.6, 1))
     others = ~np.isin(rest.held_rows, complete)
     return Fit(
         (

@@ -21,7 +21,7 @@ class Examples:
     @classmethod
     def of(cls, x: Floats, y: Floats, weights: Any) -> Self:
         require_same_length(len(x), len(y))
-        return cls(np.require(x, requirements="CW"), y, read_weights(weights, len(y)))
+        return cls(np.require(x, requirements=["C", "W"]), y, read_weights(weights, len(y)))
 
     def usable(self) -> np.ndarray:
         """(n, k): whether each row has this target and a weight above zero."""
@@ -30,8 +30,8 @@ class Examples:
     def rows(self, target: int) -> tuple[Rows, Ints]:
         """The usable rows for one target, and their numbers."""
         rows = Rows(self.x, np.ascontiguousarray(self.y[:, target]), self.w)
-        numbers = np.flatnonzero(~np.isnan(rows.y) & (self.w > 0))
-        return rows if len(numbers) == len(rows) else rows.take(numbers), numbers
+        usable = ~np.isnan(rows.y) & (self.w > 0)
+        return rows if usable.all() else rows.take(usable), np.flatnonzero(usable)
 
     def counts(self) -> dict[str, int]:
         """How many rows are left out, and why."""
@@ -53,7 +53,7 @@ def read_weights(weights: Any, n_rows: int) -> Floats:
     if weights is None:
         return np.ones(n_rows)
     try:
-        w = np.array(weights, dtype=np.float64)
+        w = np.require(weights, np.float64, ["C", "W", "E"])
     except (TypeError, ValueError) as error:
         raise _bad_weights(f"must be numbers: {str(error)[:100]}") from None
     w = np.full(n_rows, w) if w.ndim == 0 else w

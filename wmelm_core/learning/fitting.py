@@ -9,12 +9,13 @@ from wmelm_core.box import LARGEST, Box
 from wmelm_core.cleaning.copies import merge_copies
 from wmelm_core.cleaning.gaps import squeeze
 from wmelm_core.cleaning.wild import wild_inputs, wild_readings
+from wmelm_core.compiled import kernel
 from wmelm_core.errors import InputError
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.learning.choice import grow
 from wmelm_core.machines.base import Data, Fit, Run
-from wmelm_core.machines.choice import grow
 from wmelm_core.memory import Memory
 from wmelm_core.network import Network
 from wmelm_core.recipe import Recipe
@@ -50,13 +51,13 @@ def fit_network(
     rows, origin, wild, copies = _clean(given, n_classes)
     numeric = np.equal(roles, "number")
     box = Box.around(rows.x, numeric)
-    unit = box(rows.x).clip(0, 1)
-    w = _rounded(rows.w / rows.w.mean())
+    unit = box(rows.x)
+    w = rows.w if rows.w.min() == 1 == rows.w.max() else _rounded(rows.w / rows.w.mean())
     offset, scale = (0.0, 1.0) if n_classes else _spread(rows.y, w)
-    data = Data(unit, _gridded(rows.y, offset, scale), w, n_classes)
+    data = Data(unit.clip(0, 1, out=unit), _gridded(rows.y, offset, scale), w, n_classes)
 
     warp = squeeze(unit, data.y)
-    seen = replace(data, x=_rounded(unit.copy() if warp is None else warp(unit)))
+    seen = replace(data, x=_rounded(unit if warp is None else warp(unit)))
     flags = np.equal(roles, "missing")[box.columns]
     if warp is None or n_classes:
         algorithm, fit = _grow(seen, flags, recipe, run)
@@ -77,7 +78,7 @@ def fit_network(
     return Fitted(
         algorithm,
         network,
-        Memory.of(network, rows),
+        Memory.of(network, rows, unit),
         fit.held_rows if origin is None else origin[fit.held_rows],
         offset + scale * fit.held_values.reshape(-1, n_outputs),
         wild,
@@ -105,15 +106,23 @@ def _spread(y: Floats, w: Floats) -> tuple[float, float]:
         raise InputError(f"The target exceeds {LARGEST:g} in size; rescale it.")
     if most - least <= 4 * np.spacing(abs(most)):
         return float(least), float(abs(least) or 1)
-    share = (y - least) / (most - least)
-    mean = share @ w / len(y)
-    share -= mean
-    return float(least + mean * (most - least)), float(
-        np.sqrt(share**2 @ w / len(y)) * (most - least)
-    )
+    mean, variance = _moments(y, w, least, most - least)
+    return float(least + mean * (most - least)), float(np.sqrt(variance) * (most - least))
+
+
+@kernel
+def _moments(y: Floats, w: Floats, origin: float, unit: float) -> tuple[float, float]:
+    mean, variance = 0.0, 0.0
+    for row in range(len(y)):
+        mean += w[row] * ((y[row] - origin) / unit)
+    mean /= len(y)
+    for row in range(len(y)):
+        variance += w[row] * ((y[row] - origin) / unit - mean) ** 2
+    return mean, variance / len(y)
 
 
 def _rounded(array: Floats) -> Floats:
+    """Rounds in place."""
     bits = array.view(np.int64)
     bits += 1 << (DROPPED_BITS - 1)
     bits &= -1 << DROPPED_BITS
@@ -121,7 +130,9 @@ def _rounded(array: Floats) -> Floats:
 
 
 def _gridded(y: Floats, offset: float, scale: float) -> Floats:
-    return np.rint((y - offset) * (TARGET_GRID / scale)) / TARGET_GRID
+    steps = y - offset
+    steps *= TARGET_GRID / scale
+    return np.divide(np.rint(steps, out=steps), TARGET_GRID, out=steps)
 
 
 def _grow(data: Data, flags: np.ndarray, recipe: Recipe, run: Run) -> tuple[str, Fit]:
