@@ -22,7 +22,7 @@ from wmelm_core.columns import find_column
 from wmelm_core.columns.names import listed, match_columns
 from wmelm_core.columns.table import as_table
 from wmelm_core.errors import InputError, LimitError
-from wmelm_core.examples import read_weights, require_same_length
+from wmelm_core.learning.examples import read_weights, require_same_length
 from wmelm_core.model import Model
 
 _ARRAYS = ("X", "y", "sample_weight")

@@ -32,7 +32,7 @@ def fit(data: Data, params: WMELMParams, run: Run) -> Fit:
     held = data.take(held_rows)
     wavelet = "gaussian" if params.wavelet == "auto" else params.wavelet
     counts = np.cumsum([2 ** (level * n_inputs) for level in range(1, params.max_level + 1)])
-    n_levels = max(1, int((counts <= min(n_rows, MAX_NODES)).sum()))
+    n_levels = max(1, int((counts <= min(2 * n_rows, MAX_NODES)).sum()))
 
     layers: list[Layer] = []
     solve, trials = GrowingSolve(), [GrowingSolve() for _ in folds]
