@@ -58,7 +58,7 @@ class Schema(Stored, kind="schema"):
             choices = [replace(c, reason=None) if c.feature else c for c in choices]
         return cls(
             given=tuple(table.names),
-            named=table.named,
+            named=any(name != f"x{i}" for i, name in enumerate(table.names)),
             inputs=tuple(c.feature for c in choices if c.feature and not c.reason),
             left_out=[
                 {"column": name, "reason": choice.reason}

@@ -21,14 +21,23 @@ Column: TypeAlias = "Floats | pl.Series"
 
 @dataclass(frozen=True)
 class Table:
-    """`column(i)` converts on demand, so what stands in an unused column does not matter."""
+    """`values(i)` is a column as it came. What stands in an unused one does not matter."""
 
     names: Sequence[str]
     named: bool
     n_rows: int
-    column: Callable[[int], Column]
+    values: Callable[[int], Any]
     array: Floats | None = None  # all of it, if it came as an array of numbers
     flat: bool = False  # it came as one list of values
+
+    def column(self, place: int) -> Column:
+        values = self.values(place)
+        dtype = getattr(values, "dtype", None)
+        if isinstance(dtype, np.dtype) and dtype.kind == "f" and values.ndim == 1:
+            return np.asarray(values, dtype=np.float64)
+        from wmelm_core.columns.cells.objects import to_series
+
+        return to_series(self.names[place], values)
 
 
 def as_table(data: Any, label: str = "X") -> Table:
@@ -71,7 +80,7 @@ def _from_array(array: np.ndarray, label: str) -> Table:
         numbers = grid.astype(np.float64, copy=False)
         numbers = numbers.filled(np.nan) if np.ma.isMaskedArray(numbers) else np.asarray(numbers)
         return Table(names, False, len(grid), lambda i: numbers[:, i], numbers, flat)
-    return Table(names, False, len(grid), lambda i: _column(names[i], grid[:, i]), None, flat)
+    return Table(names, False, len(grid), lambda i: grid[:, i], None, flat)
 
 
 def _from_rows(rows: Sequence[Any], label: str) -> Table:
@@ -80,7 +89,7 @@ def _from_rows(rows: Sequence[Any], label: str) -> Table:
         return _from_records(rows, label)
     if not rows or not isinstance(rows[0], nested):
         names = _numbered(label, 1, flat=True)
-        return Table(names, False, len(rows), lambda _: _column(names[0], rows), flat=True)
+        return Table(names, False, len(rows), lambda _: rows, flat=True)
     width = len(rows[0])
     for i, row in enumerate(rows):
         if not isinstance(row, nested) or len(row) != width:
@@ -91,14 +100,14 @@ def _from_rows(rows: Sequence[Any], label: str) -> Table:
                 "ragged_rows",
             )
     names = _numbered(label, width)
-    return Table(names, False, len(rows), lambda i: _column(names[i], [row[i] for row in rows]))
+    return Table(names, False, len(rows), lambda i: [row[i] for row in rows])
 
 
 def _from_records(rows: Sequence[Any], label: str) -> Table:
     from wmelm_core.columns.records import columns_of_records
 
     names, values = columns_of_records(rows, label)
-    return Table(names, True, len(rows), lambda i: _column(names[i], values(i)))
+    return Table(names, True, len(rows), values)
 
 
 def _from_mapping(columns: Mapping[Any, Any], label: str) -> Table:
@@ -115,7 +124,7 @@ def _from_mapping(columns: Mapping[Any, Any], label: str) -> Table:
                 "ragged_rows",
             )
     n_rows = len(values[0]) if values else 0
-    return Table(names, True, n_rows, lambda i: _column(names[i], values[i]))
+    return Table(names, True, n_rows, values.__getitem__)
 
 
 def _from_polars(data: Any, label: str) -> Table:
@@ -137,13 +146,4 @@ def _from_pandas(data: Any, label: str) -> Table:
         twice = Counter(names).most_common(1)[0][0]
         message = f"{label} has more than one column called {quote(twice)}. Rename all but one."
         raise InputError(message, "ambiguous_column")
-    return Table(names, named, len(frame), lambda i: _column(names[i], frame.iloc[:, i]), flat=flat)
-
-
-def _column(name: str, values: Any) -> Column:
-    dtype = getattr(values, "dtype", None)
-    if isinstance(dtype, np.dtype) and dtype.kind == "f" and values.ndim == 1:
-        return np.asarray(values, dtype=np.float64)
-    from wmelm_core.columns.cells.objects import to_series
-
-    return to_series(name, values)
+    return Table(names, named, len(frame), lambda i: frame.iloc[:, i], flat=flat)

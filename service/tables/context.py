@@ -1,0 +1,75 @@
+"""What every format's reader is given, and what it hands back."""
+
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import polars as pl
+
+from service.tables.options import Limits, ReadOptions
+from wmelm_core.columns import Habits, Schema
+from wmelm_core.errors import InputError
+
+CHUNK_CELLS = 2_000_000  # 16 MB of numbers: large enough that the work per chunk is not noticed
+
+
+@dataclass
+class Context:
+    """One pass over one file. `schema` is that of the model which the rows are for, if any."""
+
+    options: ReadOptions
+    limits: Limits
+    schema: Schema | None
+    whole: bool
+    notes: dict[str, Any] = field(default_factory=lambda: {"remarks": []})
+
+    @property
+    def habits(self) -> Habits:
+        return self.schema.habits if self.schema else Habits()
+
+    @property
+    def expected_names(self) -> list[str]:
+        return self.schema.features if self.schema else []
+
+    @property
+    def max_bytes(self) -> int:
+        limits = self.limits
+        return min(limits.max_bytes, limits.max_memory_bytes) if self.whole else limits.max_bytes
+
+    def remark(self, sentence: str) -> None:
+        if sentence not in self.notes["remarks"]:
+            self.notes["remarks"].append(sentence)
+
+
+@dataclass
+class Cells:
+    """A file's `header`, if it has one, and its rows in at least one chunk.
+
+    In a `spelled` format the columns have no types of their own, so text may stand for numbers.
+    """
+
+    header: list[str] | None
+    chunks: Iterable[pl.DataFrame]
+    spelled: bool = False
+
+
+def chunk_rows(width: int) -> int:
+    return max(CHUNK_CELLS // max(width, 1), 1)
+
+
+def in_chunks(frame: pl.DataFrame) -> Generator[pl.DataFrame]:
+    step = chunk_rows(frame.width)
+    for start in range(0, max(frame.height, 1), step):
+        yield frame.slice(start, step)
+
+
+def no_rows() -> InputError:
+    return InputError("The file is empty. Send a table with at least one row.", "empty_file")
+
+
+def unreadable(what: str, error: BaseException | str) -> InputError:
+    reason = str(error).partition("\n")[0][:200]
+    return InputError(
+        f"The file starts like {what}, but is damaged or cut short ({reason}). Save it again.",
+        "unreadable_file",
+    )

@@ -1,0 +1,146 @@
+"""Arrow IPC, as a stream or a file.
+
+Both are a series of messages: a schema, dictionaries and batches of rows. Walking them tells the
+unpacked size of each batch before Polars unpacks it, and lets it take a few batches at a time.
+"""
+
+import struct
+from collections.abc import Generator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+import polars as pl
+
+from service.tables.context import Cells, Context, chunk_rows, unreadable
+from service.tables.formats.parquet import POLARS_ERRORS, flat_columns
+from service.tables.options import check_size
+from service.tables.source import as_stream
+
+MARK = b"\xff\xff\xff\xff"
+END = MARK + bytes(4)
+DICTIONARY, BATCH = 2, 3  # kinds of message; these and the field numbers are from Message.fbs
+DAMAGE = (*POLARS_ERRORS, struct.error, OSError, OverflowError)
+
+
+@dataclass(frozen=True)
+class _Message:
+    kind: int
+    start: int
+    length: int
+    rows: int
+    unpacked: int
+
+
+def read_arrow(data: bytes | Path, context: Context) -> Cells:
+    context.notes["format"] = "arrow"
+    try:
+        with as_stream(data) as stream:
+            schema, messages = _outline(stream)
+        types = pl.read_ipc_stream(schema + END).schema
+    except DAMAGE as error:
+        raise unreadable("Arrow", error) from None
+    names = flat_columns(types, context)
+    places = [types.names().index(name) for name in names]
+    batches = [message for message in messages if message.kind == BATCH]
+    context.limits.check_shape(sum(batch.rows for batch in batches), len(names))
+    sizes = [max(message.unpacked, 8 * message.rows * len(names)) for message in batches]
+    shared = sum(message.unpacked for message in messages if message.kind != BATCH)
+    check_size(shared + sum(sizes), context.max_bytes)
+    check_size(shared + max(sizes, default=0), context.limits.max_memory_bytes, "A batch")
+
+    def chunks() -> Generator[pl.DataFrame]:
+        dictionaries, parts, rows = [schema], [], 0
+        try:
+            with as_stream(data) as stream:
+                for message in messages:
+                    stream.seek(message.start)
+                    parts.append(stream.read(message.length))
+                    rows += message.rows * (message.kind == BATCH)
+                    if message.kind != BATCH:
+                        dictionaries.append(parts[-1])
+                    if rows >= chunk_rows(len(names)) and message is not messages[-1]:
+                        yield pl.read_ipc_stream(b"".join([schema, *parts, END]))[:, places]
+                        parts, rows = dictionaries[1:], 0
+            yield pl.read_ipc_stream(b"".join([schema, *parts, END]))[:, places]
+        except DAMAGE as error:
+            raise unreadable("Arrow", error) from None
+
+    return Cells(names, chunks())
+
+
+def _outline(stream: IO[bytes]) -> tuple[bytes, list[_Message]]:
+    """The schema's message, and where the others are."""
+    size = stream.seek(0, 2)
+    stream.seek(0)
+    if stream.read(4) == MARK:
+        messages = [_message(stream, 0, size)]
+        while (at := messages[-1].start + messages[-1].length) < size:
+            if (message := _message(stream, at, size)).length == len(END):
+                break
+            messages.append(message)
+        stream.seek(0)
+        return stream.read(messages[0].length), messages[1:]
+
+    # A file's footer lists its dictionaries and batches.
+    stream.seek(-10, 2)
+    (length,) = struct.unpack("<I", stream.read(4))
+    stream.seek(size - 10 - length)
+    footer = stream.read(length)
+    root = _pointed(footer, 0)
+    starts = [row[0] for field in (2, 3) for row in _structs(footer, root, field, "<qqq")]
+    messages = [_message(stream, start, size) for start in starts]
+    stream.seek(8)
+    schema = stream.read(min(starts, default=size - 10 - length) - 8).lstrip(b"\0")
+    if not schema.startswith(MARK):  # Polars leaves the prefix off this message
+        schema = MARK + struct.pack("<I", len(schema)) + schema
+    return schema[: 8 + int.from_bytes(schema[4:8], "little")], messages
+
+
+def _message(stream: IO[bytes], start: int, size: int) -> _Message:
+    stream.seek(start)
+    _, length = struct.unpack("<II", stream.read(8))
+    if not length:
+        return _Message(0, start, len(END), 0, 0)
+    meta = stream.read(min(length, size))
+    root = _pointed(meta, 0)
+    kind, body = _scalar(meta, root, 1, "<B"), _scalar(meta, root, 3, "<Q")
+    if start + 8 + length + body > size:
+        raise struct.error("a batch runs past the end")
+    rows, unpacked = 0, body
+    if kind in (DICTIONARY, BATCH):
+        batch = _pointed(meta, _field(meta, root, 2))
+        if kind == DICTIONARY:
+            batch = _pointed(meta, _field(meta, batch, 1))
+        rows = _scalar(meta, batch, 0, "<Q")
+        if _field(meta, batch, 3):  # compressed: each buffer starts with its unpacked length
+            for offset, packed in _structs(meta, batch, 2, "<qq"):
+                stream.seek(start + 8 + length + offset)
+                unpacked += max(struct.unpack("<q", stream.read(8))[0], 0) if packed >= 8 else 0
+    return _Message(kind, start, 8 + length + body, rows, unpacked)
+
+
+def _field(data: bytes, table: int, number: int) -> int:
+    """Where a field of a FlatBuffers table is, or 0 if it is absent."""
+    index = table - struct.unpack_from("<i", data, table)[0]
+    if 4 + 2 * number >= struct.unpack_from("<H", data, index)[0]:
+        return 0
+    (offset,) = struct.unpack_from("<H", data, index + 4 + 2 * number)
+    return offset and table + offset
+
+
+def _pointed(data: bytes, at: int) -> int:
+    return at + struct.unpack_from("<I", data, at)[0]
+
+
+def _scalar(data: bytes, table: int, number: int, layout: str) -> int:
+    at = _field(data, table, number)
+    return at and struct.unpack_from(layout, data, at)[0]
+
+
+def _structs(data: bytes, table: int, number: int, layout: str) -> list[tuple[int, ...]]:
+    if not (at := _field(data, table, number)):
+        return []
+    at = _pointed(data, at)
+    length = struct.unpack_from("<I", data, at)[0] * struct.calcsize(layout)
+    return list(struct.iter_unpack(layout, data[at + 4 : at + 4 + length]))

@@ -1,0 +1,177 @@
+"""Reading a file whole, or in chunks of bounded memory, by the same steps."""
+
+import re
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from service.tables.context import Cells, Context, in_chunks
+from service.tables.conversion import Converter
+from service.tables.formats.arrow import read_arrow
+from service.tables.formats.npy import read_npy
+from service.tables.formats.parquet import read_parquet
+from service.tables.formats.workbook import read_workbook
+from service.tables.naming import name_columns
+from service.tables.options import Limits, ReadOptions, check_size
+from service.tables.rows import read_json
+from service.tables.source import Source, open_source
+from service.tables.text.blocks import decoded, line_blocks
+from service.tables.text.delimited import read_delimited
+from wmelm_core.columns import Habits, Schema
+from wmelm_core.columns.faults import CellError
+
+JSON_START = re.compile(
+    rb'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[0-9.]+\s*[,eE]|[0-9.-]+\s*\]\s*$|null\b))'
+)
+JSON_GROWTH = 4  # decoded JSON takes several times the memory of its text
+
+
+@dataclass(frozen=True)
+class Table:
+    """The typed rows, and `notes` on how they were read, ready for JSON."""
+
+    frame: pl.DataFrame
+    notes: dict[str, Any]
+
+
+def read_table(
+    source: bytes | Path,
+    options: ReadOptions | None = None,
+    limits: Limits | None = None,
+    schema: Schema | None = None,
+) -> Table:
+    """Read a file, whose format is found from its content.
+
+    Give the `schema` of the model that the rows are for, and they are read as its training file
+    was, even where they are too few to show how.
+    """
+    context = Context(options or ReadOptions(), limits or Limits(), schema, whole=True)
+    with closing(_frames(source, context, None)) as frames:
+        return Table(next(frames), context.notes)
+
+
+class Scan:
+    """A file that gives its rows in chunks, as often as it is asked."""
+
+    def __init__(self, source: bytes | Path, context: Context) -> None:
+        self._source, self._context = source, context
+        with closing(_frames(source, context, None)) as frames:
+            self._first = next(frames)
+            self._complete = next(frames, None) is None if context.notes.pop("short") else False
+        self.columns: list[str] = self._first.columns
+        self.notes = context.notes
+
+    def __iter__(self) -> Iterator[pl.DataFrame]:
+        return self.select(None)
+
+    def select(self, names: Sequence[str] | None) -> Generator[pl.DataFrame]:
+        """Only these columns, so that faults in the others do not matter."""
+        if self._complete:
+            yield from in_chunks(self._first if names is None else self._first[:, list(names)])
+            return
+        context = replace(self._context, notes={"remarks": []})
+        with closing(_frames(self._source, context, names)) as frames:
+            for frame in frames:
+                yield from in_chunks(frame)
+        context.notes.pop("short")
+        self.notes.update(context.notes)
+
+
+def scan_table(
+    source: bytes | Path,
+    options: ReadOptions | None = None,
+    limits: Limits | None = None,
+    schema: Schema | None = None,
+) -> Scan:
+    """As `read_table`, for a file of any size. Its first chunk settles the types."""
+    return Scan(source, Context(options or ReadOptions(), limits or Limits(), schema, whole=False))
+
+
+def remember(schema: Schema, notes: dict[str, Any]) -> Schema:
+    """`schema`, knowing how its training file was written, for the files that come later."""
+    habits = Habits(
+        decimal=notes.get("decimal") or schema.habits.decimal,
+        date_order=notes.get("date_order") or schema.habits.date_order,
+        missing_values=tuple(notes.get("missing_values", schema.habits.missing_values)),
+        columns=tuple(notes.get("columns", schema.habits.columns)),
+    )
+    return replace(schema, habits=habits)
+
+
+def _frames(
+    data: bytes | Path, context: Context, wanted: Sequence[str] | None
+) -> Generator[pl.DataFrame]:
+    with open_source(data, context) as source:
+        cells = _cells(source, context)
+        chunks = _counted(iter(cells.chunks), context)
+        first = _joined(list(chunks), context) if context.whole else next(chunks)
+        places = name_columns(cells.header, first, context)
+        names = context.notes["columns"] = list(places.values())
+
+        def named(chunk: pl.DataFrame) -> pl.DataFrame:
+            return pl.DataFrame({name: chunk.to_series(place) for place, name in places.items()})
+
+        converter = Converter(names, cells.spelled, context)
+        kept = list(names if wanted is None else wanted)
+        needed = set(converter.expected if wanted is None and context.schema else kept)
+        first = converter.first(named(first))
+        if not context.whole:
+            ahead = next(chunks, None)
+            context.notes["short"] = ahead is None
+            chunks = chain([] if ahead is None else [ahead], chunks)
+        yield first[:, kept]
+        row = first.height
+        for chunk in chunks:
+            try:
+                yield converter.later(named(chunk)[:, kept], needed)
+            except CellError as error:
+                raise error.moved(row) from None
+            row += chunk.height
+
+
+def _cells(source: Source, context: Context) -> Cells:
+    in_memory = context.limits.max_memory_bytes
+    if source.format == "npy":
+        return read_npy(source, context)
+    if source.format == "parquet":
+        return read_parquet(source.seekable(in_memory), context)
+    if source.format == "arrow":
+        return read_arrow(source.seekable(in_memory), context)
+    if source.format != "text":
+        return read_workbook(source.seekable(in_memory), source.format, context)
+    pieces = decoded(source, context)
+    first = next(pieces, b"").removeprefix(b"\xef\xbb\xbf")
+    if JSON_START.match(first):
+        source.limit = min(source.limit, in_memory // JSON_GROWTH)
+        return read_json(b"".join([first, *pieces]), context)
+    return read_delimited(line_blocks(first, pieces), context)
+
+
+def _counted(chunks: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
+    rows = 0
+    for chunk in chunks:
+        rows = context.notes["rows"] = rows + chunk.height
+        context.limits.check_shape(rows, chunk.width)
+        if context.whole:
+            check_size(8 * rows * chunk.width, context.max_bytes, "The table")
+        yield chunk
+
+
+def _joined(chunks: list[pl.DataFrame], context: Context) -> pl.DataFrame:
+    """One frame. A column that some block could not parse as numbers is text in them all."""
+    mark = context.options.decimal or context.notes.get("decimal") or "."
+    mixed = {name for chunk in chunks for name, dtype in chunk.schema.items() if dtype == pl.String}
+
+    def written(series: pl.Series) -> pl.Series:
+        if series.name not in mixed or series.dtype == pl.String:
+            return series
+        return series.cast(pl.String).str.replace(r"\.0$", "").str.replace(".", mark, literal=True)
+
+    if len(chunks) == 1:
+        return chunks[0]
+    return pl.concat([pl.DataFrame(map(written, chunk)) for chunk in chunks], rechunk=False)
