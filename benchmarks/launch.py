@@ -56,11 +56,16 @@ class Program:
         ours = [sys.executable, "-m", "wmelm_cli"] if words[0] == "wmelm" else words[:1]
         self._words, self._log = [*map(str, ours + words[1:])], log
         self.settings = settings
+        self.options: dict[str, Any] = {}  # for Popen
 
     def start(self) -> Self:
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                self._words, env=environment(**self.settings), stdout=log, stderr=log
+                self._words,
+                env=environment(**self.settings),
+                stdout=log,
+                stderr=log,
+                **self.options,
             )
         return self
 

@@ -57,7 +57,7 @@ class Settings(BaseSettings):
 
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     log_format: Literal["auto", "json", "text"] = "auto"
-    access_log: bool = False
+    access_log: bool = True
 
     @classmethod
     def read(cls, **overrides: Any) -> Self:

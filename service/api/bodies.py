@@ -4,16 +4,18 @@ import hashlib
 import io
 import json
 import zipfile
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 import polars as pl
 
 from service.api.fields import RowFields
 from service.api.uploads import Upload
-from service.problems import Problem
+from service.serving.json_rows import decode, decode_request
 from service.settings import Settings
 from service.tables import ReadOptions, read_table, rows_to_frame, scan_table
 from service.training.batches import joined
@@ -26,6 +28,7 @@ from wmelm_core.learning.examples import read_weights, require_same_length
 from wmelm_core.model import Model
 
 _ARRAYS = ("X", "y", "sample_weight")
+_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 def fingerprint(upload: Upload, path: str) -> str:
@@ -141,11 +144,20 @@ def _from_arrays(
         raise InputError("`X` has no rows; training needs at least 3.", "too_few_rows")
     roles = _Roles(frame.columns, fields, model, has_y=y is not None)
     if y is not None:
-        y = _frame(y, "y", _names(fields.target_names))
+        y = _targets(y, _names(fields.target_names))
         require_same_length(frame.height, y.height)
     if sample_weight is None:
         return roles.batch(frame, y)
     return roles.batch(frame, y, pl.Series(read_weights(sample_weight, frame.height)))
+
+
+def _targets(y: Any, names: list[str] | None) -> pl.DataFrame:
+    if isinstance(y, np.ndarray):
+        return _frame(y, "y", names)
+    if not isinstance(y, list | dict):
+        raise _refusal("`y` must be a list with a value, or a row of values, for each row of `X`.")
+    table = as_table(y, "y")
+    return rows_to_frame(y, names or (None if table.named else list(table.names)))
 
 
 def _names(given: str | list[str] | None) -> list[str] | None:
@@ -170,10 +182,13 @@ def _frame(
 def _document(source: bytes | Path, limit: int) -> dict[str, Any]:
     if (len(source) if isinstance(source, bytes) else source.stat().st_size) > limit:
         raise LimitError(f"JSON is limited to {limit:,} bytes. Send the rows as Parquet or CSV.")
+    body = (source if isinstance(source, bytes) else source.read_bytes()).removeprefix(BOM_UTF8)
     try:
-        return json.loads(source if isinstance(source, bytes) else source.read_bytes())
-    except (ValueError, RecursionError) as error:
-        raise Problem(400, "malformed_json", f"The body is not valid JSON: {error}.") from None
+        members = _members(body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return decode(body)
+    # Each member is decoded as /predict decodes its rows: in pieces, so that requests go on.
+    return {name: decode_request(b'{"X":%b}' % text)["X"] for name, text in members.items()}
 
 
 def _is_npz(head: bytes) -> bool:

@@ -68,13 +68,17 @@ async def receive(request: Request, settings: Settings) -> AsyncIterator[Upload]
             if isinstance(error.__context__, OSError):
                 raise error.__context__ from None
             raise Problem(400, "malformed_form", f"The form cannot be read: {error}") from None
-        fields = _gathered(request.query_params.multi_items()) | _gathered(given)
+        fields = gathered(request.query_params.multi_items()) | gathered(given)
         source = _source(files[0]) if files else None
-        yield Upload(fields, source, not multipart and bool(_JSON_OBJECT.match(_head(source, 512))))
+        yield Upload(fields, source, not multipart and is_json_object(_head(source, 512)))
     finally:
         for file in files:
             if not file.in_memory:
                 await run_in_threadpool(file.close)
+
+
+def is_json_object(head: bytes) -> bool:
+    return bool(_JSON_OBJECT.match(head))
 
 
 async def _feed(parser: FormParser, request: Request) -> None:
@@ -105,7 +109,7 @@ def _text(value: bytes | None) -> str:
     return (value or b"").decode()
 
 
-def _gathered(pairs: list[tuple[str, str]]) -> dict[str, Any]:
+def gathered(pairs: list[tuple[str, str]]) -> dict[str, Any]:
     """A field that was left blank counts as not given."""
     values: dict[str, list[str]] = {}
     for name, value in pairs:

@@ -92,7 +92,7 @@ async def _start_workers(
             security=security,
             nthreads=1,
             memory_limit=settings.worker_memory or int(_MEMORY_SHARE * MEMORY_LIMIT),
-            preload=["service.training.worker"],
+            preload=[*dask.config.get("distributed.worker.preload"), "service.training.worker"],
             dashboard_address=f"{_LOOPBACK}:0",
         )
         for _ in range(settings.workers)

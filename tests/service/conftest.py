@@ -3,9 +3,14 @@ from contextlib import ExitStack
 import pytest
 
 from benchmarks.launch import Server
+from tests.service import saboteur
 
 # At their usual low priority, workers would starve beside the other tests.
-DEFAULTS = {"workers": 1, "worker_nice": 0}
+DEFAULTS = {
+    "workers": 1,
+    "worker_nice": 0,
+    "DASK_DISTRIBUTED__WORKER__PRELOAD": repr([saboteur.__file__]),
+}
 _shared = {}
 
 

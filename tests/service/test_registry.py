@@ -1,0 +1,105 @@
+"""The queue and the litter list, at the moments that a killed process can stop between."""
+
+import pytest
+import sqlalchemy as sql
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from service.parts import Parts
+from service.problems import Outage, Problem
+from service.registry import tables
+from service.registry.queue import Queue
+from service.registry.records import Saved, new_id, upload_folder
+from service.registry.registry import Submission
+from service.settings import Settings, StartError
+
+SAVED = Saved(b"a model", {}, {})
+
+
+@pytest.fixture
+def start(tmp_path):
+    """Opens one data folder, as the replica with a given port."""
+    opened = []
+
+    def start(port=1, **settings):
+        opened.append(Parts(Settings(data_dir=tmp_path, port=port, **settings)))
+        parts = opened[-1]
+        return parts.registry, Queue(parts.registry.database, parts.registry.litter, parts.settings)
+
+    yield start
+    for parts in opened:
+        parts.registry.database.engine.dispose()
+
+
+@pytest.fixture
+def files(tmp_path):
+    return lambda: sorted(path.name for path in (tmp_path / "store").rglob("*") if path.is_file())
+
+
+def stage(registry):
+    with registry.litter.staging(upload_folder(model_id := new_id())) as write:
+        write("rows", b"rows")
+    return Submission(model_id, None, {}, {})
+
+
+def run(registry, statement):
+    with registry.database.connect() as connection:
+        connection.execute(statement)
+
+
+def test_the_migrations_make_the_declared_tables(start):
+    with start()[0].database.connect() as connection:
+        context = MigrationContext.configure(connection)
+        assert compare_metadata(context, tables.metadata) == []
+        assert context.get_current_revision() == tables.REVISION
+
+
+def test_a_database_from_a_newer_version_is_refused(start):
+    run(start()[0], sql.text("UPDATE alembic_version SET version_num = '9999'"))
+    with pytest.raises(StartError, match="newer wmelm"):
+        start()
+
+
+def test_a_holder_whose_lease_ran_out_can_change_nothing(start, files):
+    (registry, slow), (_, quick) = start(1), start(2)
+    record = registry.submit(stage(registry))
+    stale = slow.claim(slots=1)
+    assert quick.claim(slots=1) is None
+    run(registry, tables.models.update().values(held_until=0))
+    fresh = quick.claim(slots=1)
+    assert not slow.renew(stale, 0.5)
+    assert not slow.complete(stale, SAVED, None)
+    assert not slow.fail(stale, Problem(422, "late", ""))
+    assert files() == ["rows"]
+    assert quick.complete(fresh, SAVED, None)
+    assert not quick.complete(fresh, SAVED, None)  # as after a commit whose answer was lost
+    registry.litter.sweep()
+    assert (registry.find(record.id).status, files()) == ("ready", ["model.joblib"])
+
+
+def test_a_crash_counts_against_a_job_and_an_orderly_stop_does_not(start):
+    registry, queue = start()
+    registry.submit(stage(registry))
+    queue.claim(slots=1)
+    queue.release(orderly=True)
+    assert queue.claim(slots=1).strikes == 1
+    job = start()[1].claim(slots=1)
+    assert (job.strikes, job.attempt) == (2, 3)
+
+
+def test_files_of_a_dead_writer_go_and_those_of_a_live_one_stay(start, files, tmp_path):
+    registry, _ = start(1)
+    unsent = stage(registry)
+    (tmp_path / "store" / upload_folder(unsent.id) / "more#1").touch()  # half written
+    start(2)[0].litter.sweep()
+    assert files() == ["more#1", "rows"]
+    start(1)[0].litter.sweep()
+    assert files() == []
+    with pytest.raises(Outage):
+        registry.submit(unsent)
+
+
+def test_the_wrong_database_does_not_empty_the_store(start, files, tmp_path):
+    start()[0].add_ready(SAVED, "kept")
+    start(database_url=f"sqlite:///{tmp_path}/other.db")[0].litter.sweep()
+    assert files() == ["model.joblib"]
