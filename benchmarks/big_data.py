@@ -111,12 +111,11 @@ def default(folder: Path, path: Path) -> None:
         with peak_memory(server) as peak:
             trial = train(server, path)
     error = np.sqrt(np.mean((trial.predictions - surface(*PROBES.T)) ** 2))
-    print(
-        "| Rows learnt | Parquet | Upload and check | Training | Peak memory | RMSE against the truth |"
-    )
+    print("| Rows | Parquet | Upload and check | Training | Peak memory | True RMSE |")
     print("|---:|---:|---:|---:|---:|---:|")
     print(
-        f"| {trial.model['n_rows']:,} | {path.stat().st_size / 1e6:,.0f} MB | {trial.accepting:.1f} s"
+        f"| {trial.model['n_rows']:,} | {path.stat().st_size / 1e6:,.0f} MB"
+        f" | {trial.accepting:.1f} s"
         f" | {trial.training:.1f} s | {peak[0] / 1e9:.2f} GB | {error:.4f} (noise {NOISE}) |\n"
     )
 

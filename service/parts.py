@@ -21,7 +21,7 @@ from service.registry.records import Record, Saved
 from service.registry.registry import Registry
 from service.settings import Settings, StartError
 from service.store import Store
-from service.training.trainer import Trainer
+from service.trainer import Trainer
 
 if TYPE_CHECKING:
     from wmelm_core.model import Model

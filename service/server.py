@@ -4,7 +4,9 @@ import errno
 import gc
 import ipaddress
 import logging
+import signal
 import socket
+import sys
 from typing import Any
 
 import uvicorn
@@ -39,6 +41,9 @@ def serve(**overrides: Any) -> None:
     """Serve until SIGINT or SIGTERM. Raises `StartError` if that cannot begin."""
     settings = Settings.read(**overrides)
     configure_logging(settings)
+    # uvicorn takes these signals while it runs, and passes them on once it has shut down.
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: sys.exit(0))
     if settings.scheduler and not settings.scheduler_address.startswith("tcp://"):
         _ = settings.link_secret
     with _listener(settings) as listener:

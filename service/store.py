@@ -7,7 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import obstore
 from obstore.exceptions import BaseError
@@ -17,7 +17,6 @@ from service.problems import Problem, disk_full, unavailable
 from wmelm_core.errors import FormatError
 
 if TYPE_CHECKING:
-    from service.registry.records import Record
     from wmelm_core.model import Model
 
 log = logging.getLogger("wmelm.store")
@@ -28,6 +27,17 @@ _REMOTE: dict[str, Any] = {
     "client_options": {"allow_http": True, "timeout": "120s"},
 }
 _FULL = ("No space left", "quota exceeded", "File too large")
+
+
+class Entry(Protocol):
+    """What the store needs of a model's record."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def file(self) -> str | None: ...
+    @property
+    def checksum(self) -> str | None: ...
 
 
 def checksum(content: bytes) -> str:
@@ -81,7 +91,7 @@ class Store:
         finally:
             self.remove(folder)
 
-    def load(self, record: "Record") -> "Model":
+    def load(self, record: Entry) -> "Model":
         """A ready model. Only the very bytes that the service saved are ever unpickled."""
         from wmelm_core.saving import load_joblib
 
@@ -98,7 +108,7 @@ class Store:
             raise Problem(409, error.code, f"Model {record.id} cannot be used. {error}") from None
 
 
-def _damaged(record: "Record", fault: str) -> Problem:
+def _damaged(record: Entry, fault: str) -> Problem:
     remedy = "Restore it from a backup, or train the model again."
     return Problem(409, "model_damaged", f"The file of model {record.id} {fault}. {remedy}")
 

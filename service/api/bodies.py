@@ -74,8 +74,9 @@ class Body:
             return Rows(iter([_from_arrays(fields, model, **self._arrays)]))
         if fields.feature_names or fields.target_names:
             raise _refusal("A file's columns are chosen with `features` and `target`, not renamed.")
-        schema = model and model.schema
-        if isinstance(self._source, bytes):
+        schema = model.schema if model else None
+        # Parquet states its types, and can be far larger than it looks.
+        if isinstance(self._source, bytes) and not self._source.startswith(b"PAR1"):
             table = read_table(self._source, self._options, self._limits, schema)
             roles = _Roles(table.frame.columns, fields, model)
             return Rows(iter([roles.batch(table.frame)]), lambda: table.notes)

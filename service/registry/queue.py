@@ -73,7 +73,7 @@ class Queue:
                     held_until=self._lease,
                     started_at=self._database.now,
                 )
-                .returning(models.c["id", "attempt", "strikes", "plan", "base"])
+                .returning(*models.c["id", "attempt", "strikes", "plan", "base"])
             )
             row = connection.execute(claim).mappings().first()
         return Job(**row) if row else None

@@ -56,7 +56,7 @@ class Registry:
 
     def existing(self, ids: set[str]) -> set[str]:
         with self.database.connect() as connection:
-            listed = sql.bindparam("ids", sorted(ids), literal_execute=True)
+            listed: Any = sql.bindparam("ids", sorted(ids), literal_execute=True)
             return set(connection.scalars(sql.select(models.c.id).where(models.c.id.in_(listed))))
 
     def check_room(self, idempotency_key: str | None) -> None:
@@ -152,7 +152,7 @@ class Registry:
         """Delete a model, or every version of a name, with all that is stored for it."""
         with self.database.write(announce=True) as connection:
             deletion = models.delete().where(records.matching(reference))
-            gone = connection.execute(deletion.returning(models.c["id", "name", "file"])).all()
+            gone = connection.execute(deletion.returning(*models.c["id", "name", "file"])).all()
             if not gone:
                 raise records.not_found(reference)
             for row in gone:
@@ -179,7 +179,7 @@ def _next_version(connection: sql.Connection, name: str) -> int:
 
 
 def _holder(connection: sql.Connection, key: str) -> sql.Row[Any] | None:
-    query = sql.select(models.c["id", "fingerprint"]).where(models.c.idempotency_key == key)
+    query = sql.select(*models.c["id", "fingerprint"]).where(models.c.idempotency_key == key)
     return connection.execute(query).first()
 
 

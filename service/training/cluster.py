@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import os
 import secrets
 import signal
 from collections.abc import Callable, Coroutine
@@ -52,6 +53,7 @@ def configure_dask() -> None:
     dask.config.set(_CONFIG)
     # Dask logs a task's arguments and every routine restart. The dispatcher reports what matters.
     logging.getLogger("distributed").setLevel(logging.CRITICAL)
+    os.environ.setdefault("DASK_LOGGING__DISTRIBUTED", "critical")  # for the workers
 
 
 def shared_cluster(settings: Settings) -> tuple[str, Security]:

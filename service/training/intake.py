@@ -17,7 +17,6 @@ from wmelm_core.errors import InputError
 from wmelm_core.model import Model
 from wmelm_core.recipe import Recipe
 from wmelm_core.training import check, sample_size
-from wmelm_core.updating import check_update
 
 # What one chunk may lack although the whole table does not.
 _OF_THE_WHOLE = {"too_few_rows", "one_class", "no_inputs", "no_rows", "invalid_weights"}
@@ -59,7 +58,8 @@ def accept(
     def check_all(chunk: pl.DataFrame) -> None:
         X, y, weights = batches.split(chunk)
         if base:
-            check_update(base.model, X, y, weights)
+            base.model.schema.encode(X)
+            read_targets(y, recipe.task)
         else:
             check(X, y, weights, recipe)
 
@@ -77,8 +77,8 @@ def accept(
         name,
         facts,
         vars(plan),
-        base=base and base.reference,
-        parent=base and base.record,
+        base=base.reference if base else None,
+        parent=base.record if base else None,
         idempotency_key=idempotency_key,
         fingerprint=fingerprint,
     )

@@ -1,4 +1,4 @@
-"""The server's side of the trainer process (see __main__.py): start it, prompt it, restart it."""
+"""The server's side of the trainer process (training/__main__.py): start, prompt, restart."""
 
 import asyncio
 import json
