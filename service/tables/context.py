@@ -1,13 +1,14 @@
 """What every format's reader is given, and what it hands back."""
 
 from collections.abc import Generator, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import polars as pl
 
 from service.tables.options import Limits, ReadOptions
 from wmelm_core.columns import Habits, Schema
+from wmelm_core.columns.features import Category
 from wmelm_core.errors import InputError
 
 CHUNK_CELLS = 2_000_000  # 16 MB of numbers: large enough that the work per chunk is not noticed
@@ -25,7 +26,10 @@ class Context:
 
     @property
     def habits(self) -> Habits:
-        return self.schema.habits if self.schema else Habits()
+        """Those of the training file, as far as they bear on this one."""
+        habits = self.schema.habits if self.schema else Habits()
+        alike = self.notes.get("separator", habits.separator) == habits.separator
+        return habits if alike else replace(habits, decimal=None)
 
     @property
     def expected_names(self) -> list[str]:
@@ -35,6 +39,11 @@ class Context:
     def max_bytes(self) -> int:
         limits = self.limits
         return min(limits.max_bytes, limits.max_memory_bytes) if self.whole else limits.max_bytes
+
+    def is_label(self, text: str) -> bool:
+        """Whether the model knows `text` as a category."""
+        inputs = self.schema.inputs if self.schema else ()
+        return any(isinstance(feature, Category) and feature.knows(text) for feature in inputs)
 
     def remark(self, sentence: str) -> None:
         if sentence not in self.notes["remarks"]:

@@ -105,7 +105,7 @@ class Converter:
         if not (self.spelled or self.forced != Habits()):
             return "text"
         if series.null_count() == len(series):
-            return "text" if expected == "date" else "number"
+            return "number" if self.context.whole else "unknown"
         if expected:
             return expected
         start = series.drop_nulls().head(100)
@@ -122,8 +122,6 @@ class Converter:
         marks = {reading.style for kind, reading in readings if kind == "number"}
         marks = (marks | {notes.get("decimal")}) - {None}
         orders = {reading.style for kind, reading in readings if kind == "date"} - {None}
-        if not marks and notes.get("separator") == ",":
-            self.habits = replace(self.habits, decimal=None)
         for key, proved in (("decimal", marks), ("date_order", orders)):
             notes.pop(key, None)
             if style := getattr(self.forced, key) or (proved.pop() if len(proved) == 1 else None):
@@ -133,18 +131,34 @@ class Converter:
             notes["missing_values"] = self.codes
 
     def _by_habit(self, text: pl.Series, kind: str) -> Reading | None:
+        """For cells that read in two ways: the reading that is safe, or None, or an error."""
         reading = read_text(text, kind, self.habits)
         if reading.open_row is None:
             return reading
-        if kind == "date" or text.str.contains(",").any():
-            return None
-        # 1.234 is a fraction, except between semicolons, which come with decimal commas.
-        if self.context.notes.get("separator") == ";":
+        commas = text.str.contains(",", literal=True)
+        # Semicolons come with decimal commas, so between them 1,234 is a fraction (unless whole
+        # numbers stand beside it) and 1.234 is in doubt. Elsewhere it is the other way round.
+        semicolons = self.context.notes.get("separator") == ";"
+        if kind == "number" and semicolons and commas.all():
+            self.context.notes["decimal"] = ","
+            self.habits = replace(self.habits, decimal=",")
+            return read_text(text, kind, self.habits)
+        if kind == "number" and not commas.any() and not semicolons:
+            return reading
+        if text.name in self.expected or (kind == "number" and not commas.any()):
             check_reading(text.name, text, kind, reading)
-        return reading
+        return None
 
     def _convert(self, series: pl.Series) -> pl.Series:
         name, plan = series.name, self.plans[series.name]
+        if plan.kind == "unknown":
+            # Empty at first, so it stays text, but in a spelling that needs no habits to read.
+            kind = kind_of(series)
+            reading = kind in ("number", "date") and read_text(
+                series, kind, self.habits, self.forced
+            )
+            if reading and reading.open_row is None and not len(unread(series, reading.values)):
+                return as_text(self._typed(name, kind, reading))
         if plan.kind == "label":
             text = as_text(series)
             return (text.str.replace(r"\.0$", "") if series.dtype.is_float() else text).cast(

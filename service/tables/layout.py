@@ -8,7 +8,7 @@ cell or missing field in it gets an error.
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -29,12 +29,13 @@ MISSING = frozenset((*BLANKS, *SPREADSHEET_ERRORS))
 COMMENT = re.compile(r"\s*(?:#|//|%(?!\S)|%%)")
 RULE = re.compile(r":?[-=_]{3,}:?|:-+:?|-+:")
 UNIT = re.compile(
-    r"[(\[].*[)\]]|[^\d\s]*[°%/²³µμΩ$€£].*|units?|text|date|time|count|years?|days?|[ymdhs:/. -]{5,}"
-    r"|[kmcndgu]?(?:m[23]?|g|s|v|a|wh?|j|n|pa|hz|l|t|bar|mol|ohm)|hpa|mpa|min|sec|h|k|c|f|deg ?[cf]?"
-    r"|pp[mbt]|rpm|psi|db[am]?|rad|ft|in|lbs?|mph|usd|eur|gbp|pcs|nm",
-    re.IGNORECASE,
+    r"(?i)[(\[].*[)\]]|[^\d\s°%/²³µμΩ$€£]*[°%/²³µμΩ$€£].*|[ymdhs:/. -]{5,}|-+"
+    r"|[kmcndgu]?(?:m[23]?|g|s|v|a|wh?|j|n|pa|hz|l|t|bar|mol|ohm)|min|sec|h|k|c|f|deg ?[cf]?|hpa"
+    r"|pp[mbt]|rpm|psi|db[am]?|rad|ft|in|lbs?|mph|usd|eur|gbp|pcs|units?|text|date|time|count"
+    r"|years?|days?"
 )
-TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt|average|mean)\W*")
+TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt)\W*")
+AVERAGE = re.compile(r"(?i)(?:average|mean|mittelwert)\W*")  # which may also be a rating
 YEARS = range(1800, 2101)
 
 
@@ -96,28 +97,31 @@ def find_layout(
     return Layout(start, rows[place], width, grid.valued, known is not None)
 
 
-def footer_length(rows: Sequence[Row], layout: Layout) -> int:
-    """How many of these last rows are empty, notes or totals."""
+def footer_length(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bool]) -> int:
+    """How many of these last rows are empty, notes or totals. A known label is neither."""
     end = len(rows)
-    for i in reversed(range(len(rows))):
-        row = rows[i]
-        cells = [(j, cell.strip(PADDING)) for j, cell in enumerate(row) if cell.strip(PADDING)]
-        if cells:
-            (place, first), others = cells[0], cells[1:]
-            apart = i > 0 and not filled(rows[i - 1])
-            alone = not others and layout.width > 1 and (apart or place in layout.valued)
-            short = len(row) < layout.width and (" " in first or first.startswith("```"))
-            wordy = look(first) == "w" and all(look(cell) != "v" for _, cell in others)
-            note = wordy and (short or (alone and (apart or " " in first)))
-            total = TOTAL.fullmatch(first) and i > 1 and layout.width > 1
-            if total and any(
-                row[place : place + 1] == above[place : place + 1] for above in rows[:i]
-            ):
-                total = False  # one label among others
-            if not (note or total or (is_comment(row) and len(row) != layout.width)):
-                break
-        end = i
+    while end and (not filled(rows[end - 1]) or _is_footer(rows[:end], layout, is_label)):
+        end -= 1
     return len(rows) - end
+
+
+def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bool]) -> bool:
+    *above, row = rows
+    (place, first), *others = [(j, x.strip(PADDING)) for j, x in enumerate(row) if x.strip(PADDING)]
+    if (is_comment(row) and len(row) != layout.width) or first.startswith("```"):
+        return True
+    if look(first) != "w" or layout.width == 1 or not above:
+        return False
+    misplaced = place in layout.valued
+    if TOTAL.fullmatch(first) or (misplaced and AVERAGE.fullmatch(first)):
+        recurs = any(other[place : place + 1] == [row[place]] for other in above)
+        return len(above) > 1 and not recurs and not is_label(first)
+    if any(look(cell) == "v" for _, cell in others):
+        return False
+    apart, sentence = not filled(above[-1]), " " in first
+    short = len(row) < layout.width
+    is_note = (short or not others) and (apart or (sentence and (short or misplaced)))
+    return is_note and not is_label(first)
 
 
 class _Grid:
@@ -282,7 +286,8 @@ class _Grid:
         """The start of a table with no header, faulty rows above its first clean one included."""
         for i in self._run_above(top):
             values, words = self.tally(i)
-            fits = len(self.rows[i]) == self.width and (not words or (values and i == top - 1))
+            spoilt = values and i == top - 1 if words else values or "-" in self.looks(i)
+            fits = len(self.rows[i]) == self.width and spoilt
             if is_comment(self.rows[i]) or not (fits or values > words):
                 break
             top = i
@@ -297,7 +302,8 @@ class _Grid:
             return False
         values, words = self.tally(i)
         units = sum(bool(UNIT.fullmatch(cell)) for cell in cells)
-        return is_comment(self.rows[i]) or (words > values and units * 2 >= len(cells))
+        no_units = set(cells) == {"-"} and len(cells) > 1
+        return is_comment(self.rows[i]) or no_units or (words > values and units * 2 >= len(cells))
 
 
 def _number(cell: str) -> float:

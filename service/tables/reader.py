@@ -25,8 +25,10 @@ from service.tables.text.delimited import read_delimited
 from wmelm_core.columns import Habits, Schema
 from wmelm_core.columns.faults import CellError
 
+# Also after a comment or a code fence, so that the error is about JSON.
 JSON_START = re.compile(
-    rb'\s*(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[0-9.]+\s*[,eE]|[0-9.-]+\s*\]\s*$|null\b))'
+    rb"\s*(?:(?://|```).*\n\s*)?"
+    rb'(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[0-9.]+\s*[,eE]|[0-9.-]+\s*\]\s*$|null\b))'
 )
 JSON_GROWTH = 4  # decoded JSON takes several times the memory of its text
 
@@ -99,6 +101,7 @@ def remember(schema: Schema, notes: dict[str, Any]) -> Schema:
         date_order=notes.get("date_order") or schema.habits.date_order,
         missing_values=tuple(notes.get("missing_values", schema.habits.missing_values)),
         columns=tuple(notes.get("columns", schema.habits.columns)),
+        separator=notes.get("separator", schema.habits.separator),
     )
     return replace(schema, habits=habits)
 

@@ -12,7 +12,7 @@ from typing import IO, cast
 
 from service.tables.context import Context, unreadable
 from service.tables.options import check_size
-from wmelm_core.errors import InputError
+from wmelm_core.errors import InputError, LimitError
 
 SIGNATURES = {
     b"\x1f\x8b": "gzip",
@@ -43,6 +43,9 @@ NOT_TABLES = {
 }
 UNPACKING_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile)
 STEP = 8 << 20
+# Tables pack 3 to 30 times. Past this, and past a size that is quick to read, it is no table.
+MOST_PACKED = 200
+QUICK_BYTES = 64 << 20
 
 
 @dataclass
@@ -53,6 +56,7 @@ class Source:
     stream: IO[bytes]
     original: bytes | Path | None
     limit: int
+    packed: int
     taken: int = 0
 
     def read(self, size: int) -> bytes:
@@ -62,6 +66,11 @@ class Source:
             raise unreadable("a compressed file", error) from None
         self.taken += len(data)
         check_size(self.taken, self.limit)
+        if self.taken > max(QUICK_BYTES, MOST_PACKED * self.packed):
+            raise LimitError(
+                f"The file unpacks to more than {MOST_PACKED} times its size, which is the limit. "
+                "Send it unpacked, or as Parquet."
+            )
         return data
 
     def seekable(self, limit: int) -> bytes | Path:
@@ -78,7 +87,8 @@ def as_stream(data: bytes | Path) -> IO[bytes]:
 
 @contextmanager
 def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
-    check_size(data.stat().st_size if isinstance(data, Path) else len(data), context.max_bytes)
+    size = data.stat().st_size if isinstance(data, Path) else len(data)
+    check_size(size, context.max_bytes)
     with ExitStack() as stack:
         stream = outer = stack.enter_context(as_stream(data))
         try:
@@ -98,7 +108,7 @@ def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
             raise unreadable("a compressed file", error) from None
         if kind == "gzip":
             raise not_a_table("packed twice")
-        yield Source(kind, stream, data if stream is outer else None, context.max_bytes)
+        yield Source(kind, stream, data if stream is outer else None, context.max_bytes, size)
 
 
 def _format(stream: IO[bytes]) -> str:

@@ -22,7 +22,7 @@ COUNTER = re.compile(
     r"|(row|line|record|obs|observation|case|serial|entry)( ?(no|nr|num|number|index|#))?"
     r"|(sample|patient|subject|customer|order|invoice|ticket) ?(no|nr|num|number|#))\.?"
 )
-IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier)|id .*")
+IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier|fid|objectid|userid)|id .*")
 YEARS = (1500, 2200)
 
 

@@ -13,6 +13,7 @@ from wmelm_core.columns.names import listed
 from wmelm_core.columns.table import Column
 from wmelm_core.stored import Floats, Ints, Stored, expect
 
+MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
 # Unix time is counted in seconds, or in these many parts of one. Dates from 1973 to 5138 take
 # each a range of its own.
 UNIX_UNITS = (1e3, 1e6, 1e9)
@@ -42,8 +43,8 @@ class Quantity(Stored, kind="quantity"):
         return ("number", "missing") if self.flagged else ("number",)
 
     def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
-        values, _ = quantities(self.name, column, self.holds, habits)
-        if self.holds == "date" and _is_numeric(column):
+        values, style = quantities(self.name, column, self.holds, habits)
+        if self.holds == "date" and style is None:
             values = self._as_unix_time(values)
         missing = np.isnan(values)
         out[:, 0] = values
@@ -116,6 +117,11 @@ class Category(Stored, kind="category"):
 
         return dict(zip(map(label_key, self.levels), self.slots.tolist(), strict=True))
 
+    def knows(self, label: str) -> bool:
+        from wmelm_core.columns.cells.labels import label_key
+
+        return label_key(label) in self._slot_of
+
     def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
         from wmelm_core.columns.cells.labels import group_labels, label_key
 
@@ -150,11 +156,11 @@ class Category(Stored, kind="category"):
             raise ValueError(f"input {quote(self.name)} is not valid")
 
 
-MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
-
-
 def quantities(name: str, column: Column, holds: str, habits: Habits) -> tuple[Floats, str | None]:
-    """The cells as finite floats, NaN where missing, and the style that their spelling proved."""
+    """The cells as finite floats, NaN where missing, and how they were spelled.
+
+    That is None for plain numbers, or else the decimal mark or date order that they proved, or "".
+    """
     if isinstance(column, np.ndarray):
         values, style = column, None
     else:
@@ -169,18 +175,6 @@ def quantities(name: str, column: Column, holds: str, habits: Habits) -> tuple[F
         row = int(infinite.argmax())
         raise not_finite(row, name, float(values[row]))
     return values, style
-
-
-def _is_numeric(column: Column) -> bool:
-    import polars as pl
-
-    if isinstance(column, np.ndarray) or column.dtype.is_numeric():
-        return True
-    return (
-        column.dtype == pl.String
-        and column.str.contains(r"^\s*[0-9.eE+]+\s*$").any()
-        and column.cast(pl.Float64, strict=False).is_not_null().any()
-    )
 
 
 def _count(rows: Ints) -> str:

@@ -11,13 +11,15 @@ class Habits(Stored, kind="habits"):
 
     `decimal` ("." or ",") settles 1,234 and `date_order` ("dmy", "mdy" or "ymd") settles
     01/02/2024. `missing_values` are the user's codes for no value, such as -200. `columns` names
-    every column of the training file, for later files that have no header.
+    every column of the training file, for later files that have no header. A file with another
+    `separator` came from elsewhere, so the decimal mark says nothing about it.
     """
 
     decimal: str | None = None
     date_order: str | None = None
     missing_values: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()
+    separator: str | None = None
 
     def check(self) -> None:
         texts = (*self.missing_values, *self.columns)

@@ -37,19 +37,21 @@ def learn_category(
         return None, "empty" if levels == [MISSING] else "constant"
     counts = np.bincount(rows)
     first = int(levels[0] == MISSING)
-    if reason := _not_labels(levels[first:], counts[first:]):
+    if reason := _not_labels(levels[first:], counts[first:], len(rows)):
         return None, reason
     slots = _slots(counts, rows, y, most_columns)
     shares = np.bincount(slots + 1, counts)[1:] / len(rows)
     return Category(name, tuple(levels), slots, shares), None
 
 
-def _not_labels(levels: list[str], counts: Ints) -> str | None:
+def _not_labels(levels: list[str], counts: Ints, n_rows: int) -> str | None:
     """Labels recur. Text that mostly does not would teach nothing about new rows."""
     once = int((counts == 1).sum())
     wordy = sum(len(level.split()) for level in levels) >= SENTENCE * len(levels)
-    if wordy and once > max(2, len(levels) / 2):
+    if wordy and once >= max(3, len(levels) / 3):
         return "free text"
+    if counts.sum() < 3 < n_rows / 4:
+        return "nearly empty"
     if len(levels) > max(counts.sum() / 2, 8) or once == len(levels) > 3:
         return "identifier"
     return None

@@ -35,6 +35,8 @@ class Table:
         dtype = getattr(values, "dtype", None)
         if isinstance(dtype, np.dtype) and dtype.kind == "f" and values.ndim == 1:
             return np.asarray(values, dtype=np.float64)
+        if type(values) is list and set(map(type, values)) <= {float, type(None)}:
+            return np.array(values, dtype=np.float64)
         from wmelm_core.columns.cells.objects import to_series
 
         return to_series(self.names[place], values)

@@ -2,6 +2,7 @@
 
 import re
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 
 import fastexcel
@@ -16,7 +17,11 @@ from wmelm_core.columns.names import listed, match_columns
 from wmelm_core.errors import InputError
 
 CELL_BYTES = 32  # what Calamine holds for each cell of a sheet's bounding box, filled or not
-FAR_CELL = re.compile(rb""" r=["']([A-Z]{2,}|[A-Z](?=\d{7}))(\d+)["'][^>/]*>""")
+# References of cells that hold something, from column AA on, and from row 1,000 on.
+FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,7})\d+["'][^>/]*>""")
+FAR_ROW = re.compile(rb""" r=["'][A-Z]+(\d{4,12})["'][^>/]*>""")
+PAST_EXCEL = re.compile(rb""" r=["'][A-Z]\d{8}""")
+DECIMAL_COMMA = r"^[-+]?[0-9.]+,[0-9]+$"
 DAY_ZERO = r"^1899-12-3[01] "  # a time of day comes as a moment on the day that Excel counts from
 
 
@@ -28,7 +33,7 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
         with as_stream(data) as stream:
             book = fastexcel.read_excel(stream.read())
         sheet, text = _pick_sheet(book, context)
-        numbers = book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="float").to_polars()
+        numbers = _numbers(book, sheet, text)
     except (fastexcel.FastExcelError, RuntimeError, *UNPACKING_ERRORS) as error:
         raise unreadable("a workbook without a password", error) from None
     context.notes["sheet"] = sheet
@@ -44,7 +49,7 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     used = used.to_series()
     end = used.arg_true().max()
     end = 0 if end is None else int(end) + 1  # type: ignore[arg-type]
-    if footer := footer_length(_rows(text[:end].tail(PROFILE_ROWS)), layout):
+    if footer := footer_length(_rows(text[:end].tail(PROFILE_ROWS)), layout, context.is_label):
         context.remark("Left out the totals or notes below the table.")
     keep = used[: end - footer]
     columns = [
@@ -52,6 +57,21 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
         for cells, values in zip(text, numbers, strict=True)
     ]
     return Cells(layout.header, in_chunks(pl.DataFrame(columns)), spelled=True)
+
+
+def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
+    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
+
+
+def _numbers(book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame) -> pl.DataFrame:
+    """The cells that are numbers, exactly. As text, Calamine rounds them."""
+    numbers = _load(book, sheet, "float").to_polars()
+    if not any(cells.head(HEAD_ROWS).str.contains(DECIMAL_COMMA).any() for cells in text):
+        return numbers
+    # Beside text with decimal commas, the text 1.234 is no fraction. Only text is no boolean.
+    booleans = _load(book, sheet, "boolean").to_polars()
+    pairs = zip(numbers, booleans, strict=True)
+    return pl.DataFrame(values.set(truth.is_null(), None) for values, truth in pairs)
 
 
 def _rows(frame: pl.DataFrame) -> list[Row]:
@@ -71,7 +91,7 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
         names = [names[place]]
     found = None
     for name in names:
-        sheet = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string")
+        sheet = _load(book, name, "string")
         context.limits.check_shape(sheet.height, sheet.width)
         if not sheet.height or (sheet.visible != "visible" and not asked):
             continue
@@ -91,11 +111,11 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
 
 
 def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """Calamine rounds the numbers that it gives as text, and gives booleans as numbers too."""
+    """Floats if all the cells are numbers, which to Calamine booleans also are. Otherwise text."""
     exact = numbers.is_not_null() & ~text.is_in(["true", "false"])
     if (exact | text.is_null()).all():
         return numbers
-    # The exponent tells a number from text that has 1.234 for a thousand and more.
+    # With a fourth decimal, the number 1.234 cannot be taken for thousands.
     written = numbers.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"\.\d{3}$", "${0}0")
     rounded = exact & ~text.str.contains(r"^0\d")
     return written.zip_with(rounded.fill_null(False), text.str.replace(DAY_ZERO, ""))
@@ -109,17 +129,21 @@ def _check_unpacked(data: bytes | Path, context: Context) -> None:
             raise not_a_table("a zip archive inside another archive")
         check_size(sum(part.file_size for part in archive.infolist()), limit, "The workbook")
         for part in archive.infolist():
-            height, width = 1, 26
-            with archive.open(part) as content:  # which fails if it outruns its declared size
-                while piece := content.read(STEP):
-                    for letters, row in (
-                        FAR_CELL.findall(piece) if "sheets/" in part.filename else ()
-                    ):
-                        height, width = max(height, int(row[:12])), max(width, _number(letters))
-            if width > 26 or height > 1 << 20:
-                check_size(height * width * CELL_BYTES, 4 * limit, "The used range of a sheet")
+            width, endless = 0, False
+            for piece in _pieces(archive, part):
+                width = max([width, *map(_number, set(FAR_COLUMN.findall(piece)))])
+                endless = endless or bool(PAST_EXCEL.search(piece))
+            if width or endless:
+                rows = (row for piece in _pieces(archive, part) for row in FAR_ROW.findall(piece))
+                box = max(width, 26) * max(map(int, rows), default=1000)
+                check_size(box * CELL_BYTES, limit, "The used range of a sheet")
+
+
+def _pieces(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
+    with archive.open(part) as content:  # which fails if it outruns its declared size
+        yield from iter(lambda: content.read(STEP), b"")
 
 
 def _number(letters: bytes) -> int:
     """A column's number: A is 1 and AA is 27."""
-    return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters[:6])))
+    return sum((letter - 64) * 26**i for i, letter in enumerate(reversed(letters)))

@@ -51,7 +51,7 @@ def read_delimited(blocks: Iterator[tuple[bytes, bool]], context: Context) -> Ce
         and "\0" * 4 not in text.partition("\n")[2]
     ):
         raise not_a_table("neither text nor in a known format")
-    context.limits.check_shape(0, max(lines[-1].count(mark) for mark in ",;\t") // 4)
+    context.limits.check_shape(0, max(max(lines, key=len).count(mark) for mark in ",;\t") // 4)
     try:
         dialect = find_dialect(lines, context)
     except csv.Error:
@@ -119,7 +119,7 @@ class _Parser:
         commas = any(re.search(r"\d,\d", cell) for cells in columns for cell in cells)
         if commas or self.separator == ";":
             return None
-        return "." if self.separator == "," or context.habits.decimal != "," else None
+        return "." if context.habits.decimal != "," else None
 
     def frames(self, blocks: Iterator[tuple[bytes, bool]]) -> Generator[pl.DataFrame]:
         for block, last in blocks:
@@ -140,7 +140,7 @@ class _Parser:
             -PROFILE_ROWS:
         ]
         rows = split_each((line.decode() for line in lines), self.separator)
-        length = footer_length(rows, self.layout)
+        length = footer_length(rows, self.layout, self.context.is_label)
         footer = b"".join(lines[len(lines) - length :])
         if not footer.strip(blank) or footer.count(b'"') % 2:
             return block
@@ -165,7 +165,7 @@ class _Parser:
                 )
             except pl.exceptions.PolarsError:
                 continue
-            return frame if self._is_regular(frame, block) else None
+            return self._typed(frame) if self._is_regular(frame, block) else None
         return None
 
     def _is_regular(self, frame: pl.DataFrame, block: bytes) -> bool:
@@ -203,17 +203,19 @@ class _Parser:
                 "unreadable_file",
             ) from None
         columns = zip(*rows, strict=True) if rows else [()] * width
-        return pl.DataFrame(
-            self._typed(pl.Series(name, cells, dtype=pl.String))
-            for name, cells in zip(self.texts, columns, strict=True)
-        )
+        return self._typed(pl.DataFrame(dict(zip(self.texts, columns, strict=True)), self.texts))
 
-    def _typed(self, text: pl.Series) -> pl.Series:
-        if self.types[text.name] == pl.Float64 and self.mark == ".":
-            numbers = text.cast(pl.Float64, strict=False)
-            if text.filter(numbers.is_null()).is_in(["", *self.blanks]).all():
-                return numbers
-        return text
+    def _typed(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """Floats after all, for the columns of a block that one odd column made text."""
+        for text in frame:
+            if text.dtype != self.types[text.name]:
+                swapped = (
+                    text.str.replace_many([",", "."], [".", ","]) if self.mark == "," else text
+                )
+                numbers = swapped.cast(pl.Float64, strict=False)
+                if text.filter(numbers.is_null()).is_in(list(MISSING)).all():
+                    frame = frame.with_columns(numbers)
+        return frame
 
     def _fitted(self, row: Row) -> Row | None:
         """An odd row at the table's width, None if it is empty or a comment, or an error."""

@@ -94,7 +94,11 @@ def _try(separator: str, lines: list[str], context: Context) -> Dialect:
     if separator == SPACES and options.header is not False:
         layout = _with_spaced_header(layout, rows, [lines[at] for at in starts[:-1]])
     body = rows[layout.start :]
-    body = [row for row in body[: len(body) - footer_length(body, layout)] if filled(row)]
+    body = [
+        row
+        for row in body[: len(body) - footer_length(body, layout, context.is_label)]
+        if filled(row)
+    ]
     layout = _with_fitted_header(layout, body, separator)
     fault = _fault(separator, layout, body[:PROFILE_ROWS], context)
     if not layout.header and any(

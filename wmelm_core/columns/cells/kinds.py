@@ -1,6 +1,5 @@
 """What a column holds ("number", "date", "time" or "text"), and its cells as floats."""
 
-import numpy as np
 import polars as pl
 
 from wmelm_core.columns.cells.blanks import NO_NUMBER, tidy, unread
@@ -102,7 +101,7 @@ def check_reading(name: str, text: pl.Series, kind: str, reading: Reading) -> No
 
 
 def to_floats(name: str, series: pl.Series, kind: str, habits: Habits) -> tuple[Floats, str | None]:
-    """The cells as numbers, NaN where missing, and the date order or decimal mark they proved.
+    """The cells as numbers, NaN where missing, and their spelling: see `features.quantities`.
 
     Dates and times become seconds. Plain numbers pass as they are, whatever the `kind`.
     """
@@ -112,17 +111,17 @@ def to_floats(name: str, series: pl.Series, kind: str, habits: Habits) -> tuple[
         return series.cast(pl.Float64, strict=False).to_numpy(), None
     if dtype.is_temporal() and kind_of(series) == kind:
         if dtype == pl.Time:
-            return series.cast(pl.Int64).to_numpy() / 1e9, None
+            return series.cast(pl.Int64).to_numpy() / 1e9, ""
         if dtype == pl.Duration:
-            return series.dt.total_microseconds().to_numpy() / 1e6, None
-        return series.dt.epoch("us").to_numpy() / 1e6, None
+            return series.dt.total_microseconds().to_numpy() / 1e6, ""
+        return series.dt.epoch("us").to_numpy() / 1e6, ""
     text = tidy(as_text(series), habits.missing_values)
     plain = text.cast(pl.Float64, strict=False)
     if not len(unread(text, plain)):
         return plain.to_numpy(), None
     reading = read_text(text, kind, habits)
     check_reading(name, text, kind, reading)
-    return np.asarray(reading.values.to_numpy()), reading.style
+    return reading.values.to_numpy(), reading.style or ""
 
 
 def check_flat(name: str, series: pl.Series) -> None:

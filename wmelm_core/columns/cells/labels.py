@@ -27,7 +27,7 @@ def label_key(text: str) -> str:
     key = fold(text)
     if NUMBER.fullmatch(key):
         return format(Decimal(key).normalize() + 0, "f")
-    return TRUTH.get(key, key)
+    return TRUTH.get(key) or key.removesuffix(".") or key
 
 
 def distinct(name: str, column: Floats | pl.Series) -> tuple[list[str], Ints]:

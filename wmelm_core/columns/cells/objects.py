@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wmelm_core.columns.faults import not_a_cell, not_finite
+from wmelm_core.columns.faults import CellError, not_a_cell, not_finite
 from wmelm_core.errors import InputError
 
 NOTHING = ("NoneType", "NAType", "NaTType")  # None, and pandas' two, by name: it may be absent
@@ -25,7 +25,8 @@ def to_series(name: str, values: Any) -> pl.Series:
             return levels.gather(codes).cast(pl.Categorical)
         if getattr(values.dtype, "tz", None) is not None:
             values = values.dt.tz_convert(None)
-        values = values.to_numpy(None if isinstance(values.dtype, np.dtype) else object)
+        native = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+        values = values.to_numpy() if native else values.to_numpy(object, na_value=None)
     if isinstance(values, np.ndarray):
         if values.dtype.kind == "c":
             raise InputError(f"Complex data not supported: column {name!r}. Split it in two.")
@@ -41,11 +42,16 @@ def _from_objects(name: str, values: list[Any]) -> pl.Series:
     types = set(map(type, values)) - {type(None)}
     if not types:
         return pl.Series(name, values, dtype=pl.Float64)
-    if types == {int} and (series := pl.Series(name, values, pl.Int64, strict=False)) is not None:
+    if types == {int}:
+        series = pl.Series(name, values, pl.Int64, strict=False)
         if series.null_count() == values.count(None):
             return series
-    elif types == {bool}:
+    if types == {bool}:
         return pl.Series(name, values, dtype=pl.Boolean)
+    if types <= {int, float, bool} and bool in types:
+        row = next(row for row, value in enumerate(values) if type(value) is bool)
+        fault = "is a boolean among numbers. Write it as a number, or as null if it is missing."
+        raise CellError(row, name, values[row], fault, "not_a_number")
     if types <= {int, float}:
         try:
             return pl.Series(name, np.array(values, dtype=np.float64))
@@ -59,7 +65,7 @@ def _from_objects(name: str, values: list[Any]) -> pl.Series:
             pass  # half of a surrogate pair, which `_plain` escapes
     plain = [_plain(row, name, value) for row, value in enumerate(values)]
     types = set(map(type, plain)) - {type(None)}
-    if types <= {int, float} or types == {bool}:
+    if types <= {int, float, bool}:
         return _from_objects(name, plain)
     return pl.Series(name, [None if value is None else str(value) for value in plain], pl.String)
 
