@@ -36,6 +36,7 @@ UNIT = re.compile(
 )
 TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt)\W*")
 AVERAGE = re.compile(r"(?i)(?:average|mean|mittelwert)\W*")  # which may also be a rating
+CLOSING = re.compile(r"```|\(\d+ rows?(?: affected)?\)")
 YEARS = range(1800, 2101)
 
 
@@ -108,7 +109,7 @@ def footer_length(rows: Sequence[Row], layout: Layout, is_label: Callable[[str],
 def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bool]) -> bool:
     *above, row = rows
     (place, first), *others = [(j, x.strip(PADDING)) for j, x in enumerate(row) if x.strip(PADDING)]
-    if (is_comment(row) and len(row) != layout.width) or first.startswith("```"):
+    if (is_comment(row) and len(row) != layout.width) or CLOSING.fullmatch(" ".join(row)):
         return True
     if look(first) != "w" or layout.width == 1 or not above:
         return False
@@ -120,8 +121,9 @@ def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bo
         return False
     apart, sentence = not filled(above[-1]), " " in first
     short = len(row) < layout.width
-    is_note = (short or not others) and (apart or (sentence and (short or misplaced)))
-    return is_note and not is_label(first)
+    if apart and (first.endswith(":") or len(row) != layout.width or not others):
+        return not is_label(first)
+    return sentence and (short or (misplaced and not others)) and not is_label(first)
 
 
 class _Grid:
@@ -196,9 +198,17 @@ class _Grid:
     def _remark(self, i: int) -> bool:
         return is_comment(self.rows[i]) and self.rows[i][0].strip() != "#"
 
+    def _is_detail(self, i: int) -> bool:
+        """A label and its value, such as "Rate:" and 5."""
+        row = self.rows[i]
+        if is_comment(row) and ": " in row[0]:
+            return True
+        return row[0].rstrip().endswith(":") and not all(cell.endswith(":") for cell in row[:2])
+
     def _is_data(self, i: int) -> bool:
         values, words = self.tally(i)
-        return values > 0 and words == 0 and not (self._remark(i) and " " in self.rows[i][0])
+        aside = self._is_detail(i) or (self._remark(i) and " " in self.rows[i][0])
+        return values > 0 and words == 0 and not aside
 
     def _run_above(self, top: int) -> list[int]:
         """The rows above `top`, nearest first, up to the gap or comment above a row of words."""
@@ -206,6 +216,8 @@ class _Grid:
         for i in reversed([i for i in self.used if i < top]):
             values, words = self.tally(run[-1]) if run else (1, 0)
             if words > values and (run[-1] - i > 1 or is_comment(self.rows[run[-1]])):
+                break
+            if self._is_detail(i):
                 break
             run.append(i)
         return run
@@ -235,13 +247,12 @@ class _Grid:
             return 0
         if len(row) != self.width:
             # Kept as a last resort, so that a header of the wrong length gets an error.
-            return 0.1 if words > max(values, 1) - (len(row) > 1 and not cells[0]) else 0
+            touches = i + 1 < len(self.rows) and filled(self.rows[i + 1])
+            return 0.1 if touches and words > values and len(row) > 1 and not self._remark(i) else 0
         if words <= values and not (words and self._numbers_are_names(i)):
             return 0
-        if len(names) + (not cells[0]) <= min(1, self.width - 1):
+        if filled(row) + (not cells[0]) <= min(1, self.width - 1):
             return 0  # a title
-        if len(names) == 2 and self.width > 4 and cells[0].endswith(":"):
-            return 0
         units = sum(bool(UNIT.fullmatch(name)) for name in names) * 2 > len(names)
         return len(names) - units / 2 - values / 4 - is_comment(row) / 4
 
@@ -272,7 +283,7 @@ class _Grid:
             close = bool(steps) and max(map(abs, steps)) <= 10
             return dated * 2 < len(below) and (close or (len(below) > 2 and unlike == len(numbers)))
         even = len(steps) == 1
-        if even and self.tally(i)[1]:
+        if even and self.tally(i)[1] and (len(numbers) > 2 or numbers == [1, 2]):
             return True
         if steps.keys() == {1} and numbers[0] in (0, 1):
             texts = [self.rows[k][j] for k in self.body if k > i for j in places]

@@ -31,6 +31,8 @@ def read_targets(y: Any, task: str = "regression") -> Targets:
         raise InputError("Training requires y to be passed, but the target y is None.", "no_target")
     if not hasattr(y, "__len__") and hasattr(y, "__array__"):
         y = np.asarray(y)
+    if hasattr(y, "iloc") and hasattr(y, "cat"):
+        y = y.astype(object)  # or a pandas categorical's integers would become text
     table = as_table(y, "y")
     names = list(table.names)
     flat = table.flat or (table.named and len(names) == 1)

@@ -20,7 +20,7 @@ from service.tables.source import as_stream
 MARK = b"\xff\xff\xff\xff"
 END = MARK + bytes(4)
 DICTIONARY, BATCH = 2, 3  # kinds of message; these and the field numbers are from Message.fbs
-DAMAGE = (*POLARS_ERRORS, struct.error, OSError, OverflowError)
+DAMAGE = (*POLARS_ERRORS, struct.error, OSError, OverflowError, ValueError)
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,8 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
         with as_stream(data) as stream:
             book = fastexcel.read_excel(stream.read())
         sheet, text = _pick_sheet(book, context)
-        numbers = _numbers(book, sheet, text)
+        commas = any(cells.head(HEAD_ROWS).str.contains(DECIMAL_COMMA).any() for cells in text)
+        numbers = _numbers(book, sheet, commas)
     except (fastexcel.FastExcelError, RuntimeError, *UNPACKING_ERRORS) as error:
         raise unreadable("a workbook without a password", error) from None
     context.notes["sheet"] = sheet
@@ -53,7 +54,7 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
         context.remark("Left out the totals or notes below the table.")
     keep = used[: end - footer]
     columns = [
-        _column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep))
+        _column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep), commas)
         for cells, values in zip(text, numbers, strict=True)
     ]
     return Cells(layout.header, in_chunks(pl.DataFrame(columns)), spelled=True)
@@ -63,10 +64,10 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fa
     return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
 
 
-def _numbers(book: fastexcel.ExcelReader, sheet: str, text: pl.DataFrame) -> pl.DataFrame:
+def _numbers(book: fastexcel.ExcelReader, sheet: str, commas: bool) -> pl.DataFrame:
     """The cells that are numbers, exactly. As text, Calamine rounds them."""
     numbers = _load(book, sheet, "float").to_polars()
-    if not any(cells.head(HEAD_ROWS).str.contains(DECIMAL_COMMA).any() for cells in text):
+    if not commas:
         return numbers
     # Beside text with decimal commas, the text 1.234 is no fraction. Only text is no boolean.
     booleans = _load(book, sheet, "boolean").to_polars()
@@ -110,13 +111,15 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
     return found
 
 
-def _column(text: pl.Series, numbers: pl.Series) -> pl.Series:
+def _column(text: pl.Series, numbers: pl.Series, commas: bool) -> pl.Series:
     """Floats if all the cells are numbers, which to Calamine booleans also are. Otherwise text."""
     exact = numbers.is_not_null() & ~text.is_in(["true", "false"])
     if (exact | text.is_null()).all():
         return numbers
     # With a fourth decimal, the number 1.234 cannot be taken for thousands.
     written = numbers.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"\.\d{3}$", "${0}0")
+    if commas and not text.filter(~exact).str.contains(r"\.(?:\d\d?|\d{4,})$").any():
+        written = written.str.replace(".", ",", literal=True)
     rounded = exact & ~text.str.contains(r"^0\d")
     return written.zip_with(rounded.fill_null(False), text.str.replace(DAY_ZERO, ""))
 

@@ -17,12 +17,14 @@ from service.tables.layout import (
     is_comment,
     look,
 )
+from wmelm_core.columns.names import positional_name
 
 SPACES = " "
 ONE_COLUMN = "\x1f"  # stands for no separator at all
 # In order of preference. A comma comes late, because it is also a decimal mark.
 SEPARATORS = ("\t", ";", "|", ",", SPACES, ONE_COLUMN)
 HEAD_BYTES = 1 << 18
+NUMBER = re.compile(r"\W?(?:[\d.]+,\d+|\d{1,3}(?:,\d{3})+[.\d]*)\W?")  # with commas of its own
 FEWEST_LINES = 8  # looked at even if they are longer than that
 
 
@@ -76,13 +78,16 @@ def find_dialect(lines: list[str], context: Context) -> Dialect:
             dialect = _try(separator, lines, context)
             if dialect.layout.width > 1 or separator == ONE_COLUMN:
                 tried.append(dialect)
-                if dialect.fault <= 0 and dialect.layout.header:
+                layout = dialect.layout
+                if dialect.fault <= 0 and (
+                    layout.known_header if context.schema else layout.header
+                ):
                     break
     return min(tried, key=lambda dialect: dialect.fault)
 
 
 def _try(separator: str, lines: list[str], context: Context) -> Dialect:
-    rows, starts = _rows(lines, separator)
+    rows, starts, misquoted = _rows(lines, separator)
     if separator == SPACES:
         rows = [
             [lines[at].strip()] if is_comment(row) else row
@@ -91,6 +96,8 @@ def _try(separator: str, lines: list[str], context: Context) -> Dialect:
     options, names = context.options, context.expected_names
     exact = options.skip_rows is not None
     layout = find_layout(rows, options.header, names, exact)
+    if options.header is None and layout.header and _was_headerless(layout, context):
+        layout = find_layout(rows, False, names, exact)
     if separator == SPACES and options.header is not False:
         layout = _with_spaced_header(layout, rows, [lines[at] for at in starts[:-1]])
     body = rows[layout.start :]
@@ -100,16 +107,23 @@ def _try(separator: str, lines: list[str], context: Context) -> Dialect:
         if filled(row)
     ]
     layout = _with_fitted_header(layout, body, separator)
-    fault = _fault(separator, layout, body[:PROFILE_ROWS], context)
-    if not layout.header and any(
-        filled(row) and not is_comment(row) for row in rows[: layout.start]
-    ):
-        fault += 0.25  # what it passes over may be another separator's header
+    fault = _fault(separator, layout, body[:PROFILE_ROWS], context) + misquoted / 2
+    above = [row for row in rows[: layout.start][-1:] if not is_comment(row)]
+    if not layout.header and any(map(filled, above)):
+        fault += 0.25  # it may be another separator's header
+    if separator == ONE_COLUMN and layout.header and not all(map(filled, above)):
+        fault += 0.1  # a title is likelier
     return Dialect(separator, layout, starts[layout.start], body, fault)
 
 
-def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
-    """The rows, and the line at which each starts, with one more entry for the end."""
+def _was_headerless(layout: Layout, context: Context) -> bool:
+    """A row of labels alone looks like a header, but not if the training file had none."""
+    nameless = positional_name(0) in context.habits.columns
+    return nameless and not layout.valued and not layout.known_header
+
+
+def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int], bool]:
+    """The rows, the line where each starts (and where they end), and whether a quote was amiss."""
     reader = split_lines(lines, separator, strict=True)
     rows, starts = [], [0]
     try:
@@ -117,12 +131,9 @@ def _rows(lines: list[str], separator: str) -> tuple[list[Row], list[int]]:
             rows.append(row)
             starts.append(reader.line_num)  # type: ignore[attr-defined]
     except csv.Error:
-        rest = lines[starts[-1] :]
-        return rows + split_each(rest, separator), [
-            *starts[:-1],
-            *range(starts[-1], len(lines) + 1),
-        ]
-    return rows, starts
+        at = starts.pop()
+        return rows + split_each(lines[at:], separator), [*starts, *range(at, len(lines) + 1)], True
+    return rows, starts, False
 
 
 def _with_spaced_header(layout: Layout, rows: list[Row], lines: list[str]) -> Layout:
@@ -132,7 +143,7 @@ def _with_spaced_header(layout: Layout, rows: list[Row], lines: list[str]) -> La
     for i in [i for i in range(layout.start) if filled(rows[i])][-1:]:
         line = re.sub(r"^\s*(?:#+|%+|//|\w+:\s)", "", lines[i]).strip()
         for names in (*split_each([line], SPACES), re.split(r"\s{2,}|\t", line)):
-            if len(names) == layout.width and "w" in map(look, names):
+            if len(names) == layout.width and "w" in map(look, names) and ": " not in line:
                 return replace(layout, header=names)
     return layout
 
@@ -170,10 +181,17 @@ def _fault(separator: str, layout: Layout, body: list[Row], context: Context) ->
     cells = [cell for row in body[:FEWEST_LINES] for cell in row[:100]]
     fault = ragged / max(len(body), 1) + sum(map(_is_glued, cells)) / max(len(cells), 1)
     if separator == ONE_COLUMN:
-        words = [cell for cell in (*(layout.header or ()), *cells) if look(cell) == "w"]
-        fault += 1.5 * any(re.search(r"[\t;|]|,(?! )", word) for word in words)
-        if (context.options.decimal or context.habits.decimal) == "," and context.schema:
-            fault -= 0.01 * (len(context.schema.features) == 1)
+        unsplit = (cell for cell in (*(layout.header or ()), *cells) if not NUMBER.fullmatch(cell))
+        fault += 1.5 * any(re.search(r"[\t;|]|,(?! )", cell) for cell in unsplit)
+    if separator == SPACES and not layout.valued:
+        fault += 0.5  # words have spaces between them anyway
+    if context.schema and not layout.header:
+        widths = (context.habits.columns, context.schema.given, context.schema.features)
+        used = max((i + 1 for row in body for i, cell in enumerate(row) if cell), default=0)
+        fault += 0.3 * all(not used <= len(names) <= layout.width for names in widths)
+        habits = context.schema.habits
+        if separator == habits.separator or (separator == ONE_COLUMN and habits.decimal == ","):
+            fault -= 0.01
     return fault - layout.known_header
 
 

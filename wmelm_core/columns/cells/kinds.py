@@ -13,6 +13,7 @@ from wmelm_core.stored import Floats
 SAMPLE = 1000  # cells that decide a column's kind; every cell is then held to it
 MANY_CODES = 12  # distinct values past which a column is no short list of labels
 WITH_UNIT = r"^[<>~≈]? ?[+-]?[0-9]+(?:[.,][0-9]+)* ?[\p{L}°µ/²³]{0,6}$"
+DATE_OR_TIME = r"(?i)\d\D+\d|\d{4}|[ap]\.?m"  # what they all have; it spares most labels the trial
 NOUNS = {"number": "a number", "date": "a date", "time": "a time"}
 
 
@@ -38,11 +39,13 @@ def kind_of(series: pl.Series) -> str:
         return "text"
     shares = {}
     for kind in NOUNS:
+        if kind != "number" and not cells.str.contains(DATE_OR_TIME).any():
+            break
         read = read_text(cells, kind, Habits()).values.is_not_null()
         if read.all():
             return kind
-        if kind == "number" and _are_codes(cells, read):
-            continue
+        if kind == "number" and read.any() and _are_codes(cells, read):
+            return "text"
         # By rows or by distinct values: "ND" in most rows still leaves a column of numbers.
         distinct = cells.filter(read).n_unique()
         by_value = distinct / cells.n_unique() if distinct > 2 else 0
