@@ -4,6 +4,7 @@ A column that does not read as one type stays text. Whether that matters depends
 model uses it, so it is the model's schema that raises the error.
 """
 
+import re
 from dataclasses import dataclass, replace
 
 import polars as pl
@@ -17,6 +18,7 @@ from wmelm_core.columns.faults import CellError
 from wmelm_core.columns.names import match_columns
 
 TRUTH = {"true": True, "false": False}
+NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:[.,\s]\d{3})+|\d*)[.,]?\d+")  # and no date, for sure
 CODE = r"^(?:0[0-9]+|[0-9]{16,})$"  # digits that a float would not give back
 
 
@@ -114,7 +116,7 @@ class Converter:
             return "boolean" if is_boolean else "text"
         if start.str.contains(CODE).any() and start.str.contains(r"^[0-9]+$").all():
             return "text"
-        return kind_of(series)
+        return "number" if NUMBER.fullmatch(start[0]) else kind_of(series)
 
     def _settle_habits(self, readings: list[tuple[str, Reading]]) -> None:
         """What some columns prove goes for those that leave it open. Failing that, training's."""
@@ -170,7 +172,7 @@ class Converter:
             return series
         if plan.kind == "boolean":
             values = series.str.to_lowercase().replace_strict(TRUTH, default=None)
-            for row in unread(series, values).head(1):
+            for row in unread(series, values)[:1]:
                 fault = "is not true or false, as the rows above are. Correct it."
                 raise CellError(row, name, series[row], fault, "not_a_boolean")
             return values

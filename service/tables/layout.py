@@ -12,7 +12,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wmelm_core.columns.cells.blanks import BLANKS, NO_NUMBER, PADDING, SPREADSHEET_ERRORS
+from wmelm_core.columns.cells.blanks import MISSING, NO_NUMBER, PADDING
 from wmelm_core.columns.names import squeeze
 
 Row = list[str]
@@ -25,7 +25,6 @@ VALUE = re.compile(
     r"|\d\d?[ /-][a-z]{3,9}[ /-]\d{2,4}[\d: ]*|[a-z]{3,9} \d\d?,? \d{4}[\d: ]*"
 )
 NO_VALUE = re.compile(NO_NUMBER)
-MISSING = frozenset((*BLANKS, *SPREADSHEET_ERRORS))
 COMMENT = re.compile(r"\s*(?:#|//|%(?!\S)|%%)")
 RULE = re.compile(r":?[-=_]{3,}:?|:-+:?|-+:")
 UNIT = re.compile(

@@ -177,4 +177,4 @@ def _joined(chunks: list[pl.DataFrame], context: Context) -> pl.DataFrame:
 
     if len(chunks) == 1:
         return chunks[0]
-    return pl.concat([pl.DataFrame(map(written, chunk)) for chunk in chunks], rechunk=False)
+    return pl.concat([pl.DataFrame(list(map(written, chunk))) for chunk in chunks], rechunk=False)

@@ -73,6 +73,15 @@ class Source:
             )
         return data
 
+    def read_lines(self, size: int) -> bytes:
+        """As `read`, but on to a line's end if that is cheap, which saves joining pieces later."""
+        if self.original is not None:
+            start = self.stream.tell()
+            self.stream.seek(start + size)
+            size += len(self.stream.readline(size))
+            self.stream.seek(start)
+        return self.read(size)
+
     def seekable(self, limit: int) -> bytes | Path:
         """The whole file. One that has to be unpacked into memory may take `limit` bytes."""
         if self.original is not None:

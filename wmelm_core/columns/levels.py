@@ -20,7 +20,7 @@ def learn_category(
     name: str, column: Column, y: Floats | None, most_columns: int
 ) -> tuple[Category | None, str | None]:
     """The category, or the reason why this column is none."""
-    from wmelm_core.columns.cells.labels import MISSING, group_labels
+    from wmelm_core.columns.cells.labels import NO_LABEL, group_labels
 
     if not isinstance(column, np.ndarray) and len(column) > MOST_LEVELS:
         n_distinct = column.n_unique()
@@ -34,9 +34,9 @@ def learn_category(
             )
     levels, rows = group_labels(name, column)
     if len(levels) < 2:
-        return None, "empty" if levels == [MISSING] else "constant"
+        return None, "empty" if levels == [NO_LABEL] else "constant"
     counts = np.bincount(rows)
-    first = int(levels[0] == MISSING)
+    first = int(levels[0] == NO_LABEL)
     if reason := _not_labels(levels[first:], counts[first:], len(rows)):
         return None, reason
     slots = _slots(counts, rows, y, most_columns)

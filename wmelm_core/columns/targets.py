@@ -100,13 +100,13 @@ def _coded(labels: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, Floats]:
 
 
 def _text_classes(name: str, column: Column) -> tuple[np.ndarray, Floats]:
-    from wmelm_core.columns.cells.labels import MISSING, group_labels, label_key
+    from wmelm_core.columns.cells.labels import NO_LABEL, group_labels, label_key
     from wmelm_core.columns.names import fold
 
     def key(text: str) -> str:
         return label_key(text) and (fold(text) if len(text.strip()) > SHORT_LABEL else text.strip())
 
     labels, rows = group_labels(name, column, key=key)
-    known = np.array([label != MISSING for label in labels], dtype=bool)
+    known = np.array([label != NO_LABEL for label in labels], dtype=bool)
     classes, codes = _coded(np.array(labels, dtype=object)[known], known)
     return classes, codes[rows]

@@ -53,6 +53,11 @@ def read_arrow(data: bytes | Path, context: Context) -> Cells:
         dictionaries, parts, rows = [schema], [], 0
         try:
             with as_stream(data) as stream:
+                if context.whole:
+                    is_stream = stream.read(4) == MARK
+                    read = pl.read_ipc_stream if is_stream else pl.read_ipc
+                    yield read(data if isinstance(data, bytes) else data.read_bytes())[:, places]
+                    return
                 for message in messages:
                     stream.seek(message.start)
                     parts.append(stream.read(message.length))

@@ -71,7 +71,7 @@ def read_npy(source: Source, context: Context) -> Cells:
             columns = (
                 [array[name] for name in dtype.names] if dtype.names else array.reshape(-1, width).T
             )
-            yield pl.DataFrame(_series(str(i), column) for i, column in enumerate(columns))
+            yield pl.DataFrame([_series(str(i), column) for i, column in enumerate(columns)])
 
     return Cells(names or None, chunks())
 

@@ -72,7 +72,7 @@ def _numbers(book: fastexcel.ExcelReader, sheet: str, commas: bool) -> pl.DataFr
     # Beside text with decimal commas, the text 1.234 is no fraction. Only text is no boolean.
     booleans = _load(book, sheet, "boolean").to_polars()
     pairs = zip(numbers, booleans, strict=True)
-    return pl.DataFrame(values.set(truth.is_null(), None) for values, truth in pairs)
+    return pl.DataFrame([values.set(truth.is_null(), None) for values, truth in pairs])
 
 
 def _rows(frame: pl.DataFrame) -> list[Row]:

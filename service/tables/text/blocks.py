@@ -21,7 +21,7 @@ QUOTED_LINES = 1000  # the most lines that a quoted cell is expected to span
 
 def decoded(source: Source, context: Context) -> Generator[bytes]:
     """The file as UTF-8, in pieces."""
-    data = source.read(BLOCK)
+    data = source.read_lines(BLOCK)
     encoding = (
         context.options.encoding
         or chardet.detect(data, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)[
@@ -37,7 +37,7 @@ def decoded(source: Source, context: Context) -> Generator[bytes]:
         while data:
             plain = encoding == "utf-8" and data.isascii()
             yield data if plain else decoder.decode(data).encode()
-            data = source.read(BLOCK)
+            data = source.read_lines(BLOCK)
         decoder.decode(b"", final=True)
     except UnicodeError as error:
         if b"\0" in data[:1000] and not encoding.startswith(("utf-16", "utf-32")):

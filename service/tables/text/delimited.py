@@ -15,7 +15,7 @@ from operator import and_
 import polars as pl
 
 from service.tables.context import Cells, Context, no_rows
-from service.tables.layout import MISSING, PROFILE_ROWS, Row, filled, footer_length, is_comment
+from service.tables.layout import PROFILE_ROWS, Row, filled, footer_length, is_comment
 from service.tables.source import not_a_table
 from service.tables.text.dialect import (
     ONE_COLUMN,
@@ -26,6 +26,7 @@ from service.tables.text.dialect import (
     split_each,
     split_lines,
 )
+from wmelm_core.columns.cells.blanks import MISSING
 from wmelm_core.columns.cells.numbers import EITHER_WAY
 from wmelm_core.columns.faults import quote
 from wmelm_core.errors import InputError, LimitError

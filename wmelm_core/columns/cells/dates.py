@@ -1,10 +1,20 @@
 """Dates and times of day as people write them. A time without a zone is taken as UTC."""
 
+import datetime as dt
+import re
+from collections.abc import Sequence
+from typing import Any
+
 import polars as pl
 
+from wmelm_core.columns.cells.blanks import FEW_ROWS
 from wmelm_core.columns.cells.reading import Reading
 
-ISO_FORMATS = ("%Y-%m-%d", "%Y-%m-%dT%H:%M:%S%.f", "%Y-%m-%d %H:%M:%S%.f")
+DIGITS = re.compile(
+    r"(?P<first>\d{4}|\d\d?)(?P<mark>[-/.])\d\d?(?P=mark)\d+"
+    r"(?:(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:[\d.]+)?(?P<zone>Z|[+-][\d:]+)?)?"
+)
+YEAR_1000 = -3.06e10  # seconds; anything earlier was a two-digit year
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = (
     "(jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -42,13 +52,8 @@ def read_dates(text: pl.Series, habit: str | None = None, forced: str | None = N
 
     `forced` fixes the order. Otherwise `habit` decides between two that both explain them all.
     """
-    first = text.drop_nulls().head(1)
-    for spelling in ISO_FORMATS:
-        if first.str.contains(r"^\d{4}-").all() and _by_format(first, spelling).is_not_null().all():
-            values = _by_format(text, spelling)
-            if values.null_count() == text.null_count():
-                return Reading(values)
-
+    if quick := _in_one_format(text, forced):
+        return quick
     cell = _plain(pl.first())
     for pattern, replacement in REWRITES:
         cell = cell.str.replace(pattern, replacement)
@@ -86,9 +91,34 @@ def _plain(cell: pl.Expr) -> pl.Expr:
     return cell.str.normalize("NFKC").str.to_lowercase()
 
 
-def _by_format(text: pl.Series, spelling: str) -> pl.Series:
-    moments = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
-    return moments.dt.epoch("us") / 1e6
+def _in_one_format(text: pl.Series, forced: str | None) -> Reading | None:
+    """The quick way, for the usual column: digits in one format, and no doubt about it."""
+    if len(text) <= FEW_ROWS and (seconds := iso_seconds(text.to_list())):
+        return Reading(pl.Series(text.name, seconds, dtype=pl.Float64))
+    shape = DIGITS.fullmatch(next(iter(text.drop_nulls()[:1]), ""))
+    if not shape:
+        return None
+    clock = f"{shape['gap']}%H:%M" if shape["gap"] else ""
+    clock += (":%S%.f" if shape["seconds"] else "") + ("%#z" if shape["zone"] else "")
+    orders = ["ymd"] if len(shape["first"]) == 4 else [forced] if forced else ["dmy", "mdy"]
+    readings = []
+    for order in orders:
+        spelling = shape["mark"].join(f"%{part}" for part in order.replace("y", "Y")) + clock
+        moments = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
+        values = moments.dt.epoch("us") / 1e6
+        if values.null_count() == text.null_count() and not (values < YEAR_1000).any():
+            readings.append(Reading(values, None if order == "ymd" else order))
+    return readings[0] if len(readings) == 1 else None
+
+
+def iso_seconds(cells: Sequence[Any]) -> list[float] | None:
+    """Seconds since 1970, if every cell is ISO 8601 text."""
+    try:
+        moments = [dt.datetime.fromisoformat(cell) for cell in cells if cell[4:8:3] == "--"]
+    except (TypeError, ValueError):
+        return None
+    seconds = [moment.replace(tzinfo=moment.tzinfo or dt.UTC).timestamp() for moment in moments]
+    return seconds if len(seconds) == len(cells) else None
 
 
 def _span(values: pl.Series) -> float:

@@ -1,9 +1,10 @@
 """What a column holds ("number", "date", "time" or "text"), and its cells as floats."""
 
+import numpy as np
 import polars as pl
 
-from wmelm_core.columns.cells.blanks import NO_NUMBER, tidy, unread
-from wmelm_core.columns.cells.dates import read_dates, read_times
+from wmelm_core.columns.cells.blanks import FEW_ROWS, NO_NUMBER, tidy, unread
+from wmelm_core.columns.cells.dates import iso_seconds, read_dates, read_times
 from wmelm_core.columns.cells.numbers import read_numbers
 from wmelm_core.columns.cells.reading import Reading
 from wmelm_core.columns.faults import CellError, not_a_cell
@@ -35,8 +36,8 @@ def kind_of(series: pl.Series) -> str:
     cells = cells.filter(~cells.str.contains(NO_NUMBER))
     if cells.is_empty():
         return "number" if series.n_unique() <= 1 else "text"
-    if not cells.str.contains(r"\d").any():
-        return "text"
+    if not cells.str.contains(r"^\P{L}*\d|\d\D+\d|\d{4}").any():
+        return "text"  # no cell is like a number or a date
     shares = {}
     for kind in NOUNS:
         if kind != "number" and not cells.str.contains(DATE_OR_TIME).any():
@@ -119,6 +120,8 @@ def to_floats(name: str, series: pl.Series, kind: str, habits: Habits) -> tuple[
             return series.dt.total_microseconds().to_numpy() / 1e6, ""
         return series.dt.epoch("us").to_numpy() / 1e6, ""
     text = tidy(as_text(series), habits.missing_values)
+    if kind == "date" and len(text) <= FEW_ROWS and (seconds := iso_seconds(text.to_list())):
+        return np.array(seconds), ""
     plain = text.cast(pl.Float64, strict=False)
     if not len(unread(text, plain)):
         return plain.to_numpy(), None
@@ -135,6 +138,8 @@ def check_flat(name: str, series: pl.Series) -> None:
 
 
 def as_text(series: pl.Series) -> pl.Series:
+    if series.dtype == pl.String:
+        return series
     if series.dtype == pl.Duration:
         return series.dt.to_string()
     if series.null_count() == len(series):

@@ -7,23 +7,21 @@ from decimal import Decimal
 import numpy as np
 import polars as pl
 
-from wmelm_core.columns.cells.blanks import BLANKS, PADDING, SPREADSHEET_ERRORS
+from wmelm_core.columns.cells.blanks import FEW_ROWS, MISSING, PADDING
 from wmelm_core.columns.cells.kinds import as_text, check_flat
 from wmelm_core.columns.names import fold
 from wmelm_core.stored import Floats, Ints
 
-MISSING = ""  # the key, and the label, of a cell with no value
-NO_LABEL = frozenset((*BLANKS, *SPREADSHEET_ERRORS))
+NO_LABEL = ""  # the key, and the label, of a cell with no value
 TRUTH = {"true": "1", "false": "0"}
 NUMBER = re.compile(r"[+-]?(?:[0-9]{1,28}(?:\.[0-9]{0,28})?|\.[0-9]{1,28})(?:e[+-]?[0-9]{1,2})?")
-FEW_ROWS = 64  # up to here a Python loop beats setting up a query
 
 
 def label_key(text: str) -> str:
     """What a label is matched by. " North" is "north", and 1, 1.0, "01" and true are all "1"."""
     text = text.strip(PADDING)
-    if text in NO_LABEL:
-        return MISSING
+    if text in MISSING:
+        return NO_LABEL
     key = fold(text)
     if NUMBER.fullmatch(key):
         return format(Decimal(key).normalize() + 0, "f")
@@ -37,9 +35,9 @@ def distinct(name: str, column: Floats | pl.Series) -> tuple[list[str], Ints]:
     text = as_text(series)
     if len(text) <= FEW_ROWS:
         places: dict[str, int] = {}
-        rows = [places.setdefault(cell or MISSING, len(places)) for cell in text.to_list()]
+        rows = [places.setdefault(cell or NO_LABEL, len(places)) for cell in text.to_list()]
         return list(places), np.array(rows, dtype=np.int64)
-    text = text.fill_null(MISSING)
+    text = text.fill_null(NO_LABEL)
     cells = text.unique()
     return cells.to_list(), text.cast(pl.Enum(cells)).to_physical().to_numpy().astype(np.int64)
 
@@ -52,11 +50,11 @@ def group_labels(
 ) -> tuple[list[str], Ints]:
     """The labels in order of their keys, each in its commonest spelling, and each row's label.
 
-    Blanks and the missing-value `codes` all get the label `MISSING`, which comes first.
+    Blanks and the missing-value `codes` all get the label `NO_LABEL`, which comes first.
     """
     cells, rows = distinct(name, column)
-    blank = {key(code) for code in codes} | {MISSING}
-    keys = [MISSING if (found := key(cell)) in blank else found for cell in cells]
+    blank = {key(code) for code in codes} | {NO_LABEL}
+    keys = [NO_LABEL if (found := key(cell)) in blank else found for cell in cells]
     counts = np.bincount(rows, minlength=len(cells)).tolist()
     spelling = {}
     for _, cell, found in sorted(zip(counts, cells, keys, strict=True)):
