@@ -1,6 +1,7 @@
 """What every format's reader is given, and what it hands back."""
 
 from collections.abc import Generator, Iterable
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -76,9 +77,17 @@ def no_rows() -> InputError:
     return InputError("The file is empty. Send a table with at least one row.", "empty_file")
 
 
-def unreadable(what: str, error: BaseException | str) -> InputError:
-    reason = str(error).partition("\n")[0][:200]
-    return InputError(
-        f"The file starts like {what}, but is damaged or cut short ({reason}). Save it again.",
-        "unreadable_file",
-    )
+@contextmanager
+def reading(what: str) -> Generator[None]:
+    """Whatever a decoder raises within, a Rust panic included, is put down to the file."""
+    try:
+        yield
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # each library has its own
+        if isinstance(error, InputError) or not (is_panic or isinstance(error, Exception)):
+            raise
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"The file starts like {what}, but is damaged or cut short ({reason}). Save it again.",
+            "unreadable_file",
+        ) from None

@@ -128,7 +128,10 @@ class Converter:
             notes.pop(key, None)
             if style := getattr(self.forced, key) or (proved.pop() if len(proved) == 1 else None):
                 notes[key] = style
-                self.habits = replace(self.habits, **{key: style})
+        self.habits = Habits(
+            notes.get("decimal", self.habits.decimal),
+            notes.get("date_order", self.habits.date_order),
+        )
         if self.codes:
             notes["missing_values"] = self.codes
 
@@ -176,8 +179,9 @@ class Converter:
                 fault = "is not true or false, as the rows above are. Correct it."
                 raise CellError(row, name, series[row], fault, "not_a_boolean")
             return values
-        key = "decimal" if plan.kind == "number" else "date_order"
-        forced = replace(self.forced, **{key: plan.style}) if plan.style else self.forced
+        forced = self.forced
+        if plan.style:
+            forced = Habits(plan.style) if plan.kind == "number" else Habits(date_order=plan.style)
         habits = replace(self.habits, decimal=self.habits.decimal or ".")
         reading = read_text(series, plan.kind, habits, forced)
         check_reading(name, series, plan.kind, reading)

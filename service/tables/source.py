@@ -3,14 +3,13 @@
 import gzip
 import io
 import zipfile
-import zlib
 from collections.abc import Generator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, cast
 
-from service.tables.context import Context, unreadable
+from service.tables.context import Context, reading
 from service.tables.options import check_size
 from wmelm_core.errors import InputError, LimitError
 
@@ -41,7 +40,6 @@ NOT_TABLES = {
     b"<!doctype": "a web page",
     b"<html": "a web page",
 }
-UNPACKING_ERRORS = (gzip.BadGzipFile, EOFError, zlib.error, zipfile.BadZipFile)
 STEP = 8 << 20
 # Tables pack 3 to 30 times. Past this, and past a size that is quick to read, it is no table.
 MOST_PACKED = 200
@@ -59,11 +57,9 @@ class Source:
     packed: int
     taken: int = 0
 
-    def read(self, size: int) -> bytes:
-        try:
+    def read(self, size: int = STEP) -> bytes:
+        with reading("a compressed file"):
             data = self.stream.read(size)
-        except UNPACKING_ERRORS as error:
-            raise unreadable("a compressed file", error) from None
         self.taken += len(data)
         check_size(self.taken, self.limit)
         if self.taken > max(QUICK_BYTES, MOST_PACKED * self.packed):
@@ -87,7 +83,7 @@ class Source:
         if self.original is not None:
             return self.original
         self.limit = min(self.limit, limit)
-        return b"".join(iter(lambda: self.read(STEP), b""))
+        return b"".join(iter(self.read, b""))
 
 
 def as_stream(data: bytes | Path) -> IO[bytes]:
@@ -100,7 +96,7 @@ def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
     check_size(size, context.max_bytes)
     with ExitStack() as stack:
         stream = outer = stack.enter_context(as_stream(data))
-        try:
+        with reading("a compressed file"):
             kind = _format(stream)
             if kind == "gzip":
                 context.notes["gzip"] = True
@@ -113,8 +109,6 @@ def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
                     stream = stack.enter_context(archive.open(member))
                     kind = _format(stream)
                 stream.seek(0)
-        except (*UNPACKING_ERRORS, RuntimeError, UnicodeError) as error:
-            raise unreadable("a compressed file", error) from None
         if kind == "gzip":
             raise not_a_table("packed twice")
         yield Source(kind, stream, data if stream is outer else None, context.max_bytes, size)

@@ -21,7 +21,7 @@ class CellError(InputError):
     def moved(self, rows: int) -> "CellError":
         """The same fault, in a chunk that starts `rows` into its file."""
         row, *others = self.parts
-        return type(self)(row + rows, *others)  # type: ignore[arg-type]
+        return type(self)(row + rows, *others)
 
 
 class CellTypeError(CellError, TypeError):

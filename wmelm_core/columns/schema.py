@@ -48,8 +48,12 @@ class Schema(Stored, kind="schema"):
         _check_shape(table)
         most = MOST_COLUMNS
         choices = [choose(name, table.column(i), y, most) for i, name in enumerate(table.names)]
-        wide = [i for i, choice in enumerate(choices) if isinstance(choice.feature, Category)]
-        if sum(len(choices[i].feature.roles) for i in wide) > LEVEL_COLUMNS:  # type: ignore[union-attr]
+        wide = {
+            i: len(c.feature.roles)
+            for i, c in enumerate(choices)
+            if isinstance(c.feature, Category)
+        }
+        if sum(wide.values()) > LEVEL_COLUMNS:
             most = max(LEVEL_COLUMNS // len(wide), FEWEST_COLUMNS)
             for i in wide:
                 choices[i] = choose(table.names[i], table.column(i), y, most)

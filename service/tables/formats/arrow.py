@@ -12,15 +12,14 @@ from typing import IO
 
 import polars as pl
 
-from service.tables.context import Cells, Context, chunk_rows, unreadable
-from service.tables.formats.parquet import POLARS_ERRORS, flat_columns
+from service.tables.context import Cells, Context, chunk_rows, reading
+from service.tables.formats.parquet import flat_columns
 from service.tables.options import check_size
 from service.tables.source import as_stream
 
 MARK = b"\xff\xff\xff\xff"
 END = MARK + bytes(4)
 DICTIONARY, BATCH = 2, 3  # kinds of message; these and the field numbers are from Message.fbs
-DAMAGE = (*POLARS_ERRORS, struct.error, OSError, OverflowError, ValueError)
 
 
 @dataclass(frozen=True)
@@ -34,12 +33,10 @@ class _Message:
 
 def read_arrow(data: bytes | Path, context: Context) -> Cells:
     context.notes["format"] = "arrow"
-    try:
+    with reading("Arrow"):
         with as_stream(data) as stream:
             schema, messages = _outline(stream)
         types = pl.read_ipc_stream(schema + END).schema
-    except DAMAGE as error:
-        raise unreadable("Arrow", error) from None
     names = flat_columns(types, context)
     places = [types.names().index(name) for name in names]
     batches = [message for message in messages if message.kind == BATCH]
@@ -51,7 +48,7 @@ def read_arrow(data: bytes | Path, context: Context) -> Cells:
 
     def chunks() -> Generator[pl.DataFrame]:
         dictionaries, parts, rows = [schema], [], 0
-        try:
+        with reading("Arrow"):
             with as_stream(data) as stream:
                 if context.whole:
                     is_stream = stream.read(4) == MARK
@@ -68,8 +65,6 @@ def read_arrow(data: bytes | Path, context: Context) -> Cells:
                         yield pl.read_ipc_stream(b"".join([schema, *parts, END]))[:, places]
                         parts, rows = dictionaries[1:], 0
             yield pl.read_ipc_stream(b"".join([schema, *parts, END]))[:, places]
-        except DAMAGE as error:
-            raise unreadable("Arrow", error) from None
 
     return Cells(names, chunks())
 

@@ -1,7 +1,6 @@
 """NumPy's .npy files, which are never unpickled."""
 
 import math
-import tokenize
 import warnings
 from collections.abc import Generator
 
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.lib import format as npy
 
-from service.tables.context import Cells, Context, chunk_rows, unreadable
+from service.tables.context import Cells, Context, chunk_rows, reading
 from service.tables.options import check_size
 from service.tables.source import Source
 from wmelm_core.columns.cells.objects import to_series
@@ -21,22 +20,11 @@ HEADER_BYTES = 1 << 20  # room for the names of ten thousand fields
 
 def read_npy(source: Source, context: Context) -> Cells:
     context.notes["format"] = "npy"
-    try:
+    with reading("a .npy array"):
         major, _ = npy.read_magic(source)
         with warnings.catch_warnings(action="ignore"):  # about files that Python 2 wrote
             read_header = HEADER_READERS[min(major, 2)]
             shape, by_column, dtype = read_header(source, max_header_size=HEADER_BYTES)
-    except InputError:
-        raise
-    except (
-        ValueError,
-        KeyError,
-        TypeError,
-        SyntaxError,
-        RecursionError,
-        tokenize.TokenError,
-    ) as error:
-        raise unreadable("a .npy array", error) from None
     # Version 3 differs from 2 only in having its field names in UTF-8.
     names = [
         name.encode("latin-1").decode(errors="replace") if major > 2 else name
@@ -65,8 +53,9 @@ def read_npy(source: Source, context: Context) -> Cells:
         for start in range(0, max(shape[0], 1), step):
             part = (min(step, shape[0] - start), *shape[1:])
             data = source.read(size := math.prod(part) * dtype.itemsize)
-            if len(data) < size:
-                raise unreadable("a .npy array", f"it should have {shape[0]:,} rows")
+            with reading("a .npy array"):
+                if len(data) < size:
+                    raise ValueError(f"it should have {shape[0]:,} rows")
             array = np.frombuffer(data, dtype).reshape(part, order="F" if by_column else "C")
             columns = (
                 [array[name] for name in dtype.names] if dtype.names else array.reshape(-1, width).T

@@ -7,24 +7,26 @@ from typing import IO, Any
 
 import polars as pl
 
-from service.tables.context import Cells, Context, chunk_rows, unreadable
+from service.tables.context import Cells, Context, chunk_rows, reading
 from service.tables.options import check_size
 from service.tables.source import as_stream
 from wmelm_core.columns.names import listed
 
-POLARS_ERRORS = (pl.exceptions.PolarsError, pl.exceptions.PanicException)
-# Field numbers in the footer, from the format's parquet.thrift.
-ROW_GROUPS, GROUP_BYTES, GROUP_ROWS = 4, 2, 3
+# Field numbers from the format's parquet.thrift: in the footer, a row group, a column chunk, its
+# details, and a page's header.
+ROW_GROUPS = 4
+COLUMNS, ROWS = 1, 3
+DETAILS = 3
+PACKED, FIRST_PAGE, DICTIONARY_PAGE = 7, 9, 11
+PAGE_UNPACKED, PAGE_PACKED, PAGE_KINDS = 2, 3, (5, 7, 8)
 
 
 def read_parquet(data: bytes | Path, context: Context) -> Cells:
     context.notes["format"] = "parquet"
-    try:
+    with reading("Parquet"):
         groups = _row_groups(data)
         file = pl.scan_parquet(data, glob=False, hive_partitioning=False)
         types = file.collect_schema()
-    except (*POLARS_ERRORS, OSError, ValueError, LookupError, TypeError, RecursionError) as error:
-        raise unreadable("Parquet", error) from None
     names = flat_columns(types, context)
     context.limits.check_shape(sum(rows for rows, _ in groups), len(names))
     sizes = [max(size, 8 * rows * len(names)) for rows, size in groups]
@@ -35,14 +37,12 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
     def chunks() -> Generator[pl.DataFrame]:
         """Whole row groups at a time, so that none is decoded twice and none is read ahead."""
         step, start, stop = chunk_rows(len(names)), 0, 0
-        try:
+        with reading("Parquet"):
             for i, (rows, _) in enumerate(groups or [(0, 0)], 1):
                 stop += rows
                 if i >= len(groups) or (stop - start >= step and not context.whole):
                     yield file.slice(start, stop - start).collect()
                     start = stop
-        except (*POLARS_ERRORS, OSError) as error:
-            raise unreadable("Parquet", error) from None
 
     return Cells(names, chunks())
 
@@ -64,7 +64,29 @@ def _row_groups(data: bytes | Path) -> list[tuple[int, int]]:
             raise ValueError("it has no footer")
         stream.seek(-8 - length, io.SEEK_END)
         footer = _thrift(io.BytesIO(stream.read(length)), 12)
-    return [(int(group[GROUP_ROWS]), int(group[GROUP_BYTES])) for group in footer[ROW_GROUPS]]
+        return [
+            (_count(group[ROWS]), sum(_unpacked(stream, part[DETAILS]) for part in group[COLUMNS]))
+            for group in footer[ROW_GROUPS]
+        ]
+
+
+def _unpacked(stream: IO[bytes], details: dict[int, Any]) -> int:
+    """The bytes in one column's pages, by their own headers."""
+    start = details.get(DICTIONARY_PAGE) or details[FIRST_PAGE]
+    end, size = stream.seek(start) + details[PACKED], 0
+    while stream.tell() < end:
+        page = _thrift(stream, 12)
+        counts = [n for kind in PAGE_KINDS for n in page.get(kind, {}).values() if type(n) is int]
+        size += max(map(_count, [page[PAGE_UNPACKED], *counts]))
+        stream.seek(_count(page[PAGE_PACKED]), io.SEEK_CUR)
+    return size
+
+
+def _count(number: int) -> int:
+    """Given a negative count, Polars would ask for exabytes, and that ends the process."""
+    if number < 0:
+        raise ValueError("a count is negative")
+    return number
 
 
 def _thrift(stream: IO[bytes], kind: int) -> Any:

@@ -8,10 +8,10 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from service.tables.context import Cells, Context, in_chunks, no_rows, unreadable
+from service.tables.context import Cells, Context, in_chunks, no_rows, reading
 from service.tables.layout import HEAD_ROWS, PROFILE_ROWS, Row, find_layout, footer_length
 from service.tables.options import check_size
-from service.tables.source import STEP, UNPACKING_ERRORS, as_stream, not_a_table
+from service.tables.source import STEP, as_stream, not_a_table
 from wmelm_core.columns.faults import quote
 from wmelm_core.columns.names import listed, match_columns
 from wmelm_core.errors import InputError
@@ -27,7 +27,7 @@ DAY_ZERO = r"^1899-12-3[01] "  # a time of day comes as a moment on the day that
 
 def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     context.notes["format"] = "xlsx" if kind == "zip" else "xls"
-    try:
+    with reading("a workbook without a password"):
         if kind == "zip":
             _check_unpacked(data, context)
         with as_stream(data) as stream:
@@ -35,8 +35,6 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
         sheet, text = _pick_sheet(book, context)
         commas = any(cells.head(HEAD_ROWS).str.contains(DECIMAL_COMMA).any() for cells in text)
         numbers = _numbers(book, sheet, commas)
-    except (fastexcel.FastExcelError, RuntimeError, *UNPACKING_ERRORS) as error:
-        raise unreadable("a workbook without a password", error) from None
     context.notes["sheet"] = sheet
 
     options, names = context.options, context.expected_names
@@ -46,10 +44,8 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     start = above + layout.start
     context.notes["skipped_rows"] = start - bool(layout.header)
     text, numbers = text[start:], numbers[start:]
-    used = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "").fill_null(False))
-    used = used.to_series()
-    end = used.arg_true().max()
-    end = 0 if end is None else int(end) + 1  # type: ignore[arg-type]
+    used = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
+    end = sum(used.arg_true()[-1:] + 1)
     if footer := footer_length(_rows(text[:end].tail(PROFILE_ROWS)), layout, context.is_label):
         context.remark("Left out the totals or notes below the table.")
     keep = used[: end - footer]

@@ -84,7 +84,7 @@ class _Parser:
         self.separator = dialect.separator
         self.line = lines_above
         self.width = dialect.layout.width
-        self.texts = {str(i): pl.String for i in range(self.width)}
+        self.texts: dict[str, type[pl.DataType]] = {str(i): pl.String for i in range(self.width)}
         sample = [row for row in dialect.sample[:PROFILE_ROWS] if len(row) >= self.width]
         columns = [{row[i].strip() for row in sample} - MISSING for i in range(self.width)]
         self.mark = self._decimal_mark(columns)
@@ -96,7 +96,7 @@ class _Parser:
         }
         self.blanks = sorted({cell for row in sample for cell in row} & MISSING - {""})
         # Fields that may be left off the end of a row, because nothing names them.
-        names = self.layout.header or [cells and "x" for cells in columns]
+        names = self.layout.header or ["".join(cells) for cells in columns]
         self.needed = max((i + 1 for i, name in enumerate(names) if name), default=1)
 
     def _decimal_mark(self, columns: list[set[str]]) -> str | None:

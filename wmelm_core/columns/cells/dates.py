@@ -66,7 +66,7 @@ def read_dates(text: pl.Series, habit: str | None = None, forced: str | None = N
     best = [series for series in readings if series.null_count() == fewest]
     if all(series.equals(best[0]) for series in best):
         return Reading(best[0], best[0].name if len(best) == 1 else None)
-    if habit in (series.name for series in best):
+    if habit and habit in (series.name for series in best):
         return Reading(readings[habit])
     if best[-1].name == "ymd":
         # Read the wrong way round, 31/01/24 scatters a month over thirty years.

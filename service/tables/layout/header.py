@@ -1,31 +1,17 @@
-"""Where a table stands among the rows of a sheet or text file, and which row names its columns.
-
-People tell by the look of the cells, and so does this. Each is a value (a number, date or time), a
-word or empty. The rows of a table have their values in the same columns; the header has words
-there. Rows that look like data are never passed over: a doubtful one is kept, so that the stray
-cell or missing field in it gets an error.
-"""
+"""Which row names a table's columns, and where its data begins."""
 
 import re
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
-from wmelm_core.columns.cells.blanks import MISSING, NO_NUMBER, PADDING
+from service.tables.layout.looks import Row, filled, is_comment, look
+from wmelm_core.columns.cells.blanks import PADDING
 from wmelm_core.columns.names import squeeze
-
-Row = list[str]
 
 HEAD_ROWS = 500  # rows in which the table must have begun, comments apart
 PROFILE_ROWS = 40  # rows that show which columns hold values
-VALUE = re.compile(
-    r"(?i)[(+\-−$€£¥₹]{0,3}[.,]?\d(?:[\d.,:/'’+-]|\s(?=\d{3}\b|\d\d?:|[+-]\d{4})|[edt](?=[+-]?\d))*"
-    r"\s?(?:[%)$€£z]|[ap]m|utc)?|[+-]?inf(?:inity)?|true|false"
-    r"|\d\d?[ /-][a-z]{3,9}[ /-]\d{2,4}[\d: ]*|[a-z]{3,9} \d\d?,? \d{4}[\d: ]*"
-)
-NO_VALUE = re.compile(NO_NUMBER)
-COMMENT = re.compile(r"\s*(?:#|//|%(?!\S)|%%)")
 RULE = re.compile(r":?[-=_]{3,}:?|:-+:?|-+:")
 UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|[^\d\s°%/²³µμΩ$€£]*[°%/²³µμΩ$€£].*|[ymdhs:/. -]{5,}|-+"
@@ -33,9 +19,6 @@ UNIT = re.compile(
     r"|pp[mbt]|rpm|psi|db[am]?|rad|ft|in|lbs?|mph|usd|eur|gbp|pcs|units?|text|date|time|count"
     r"|years?|days?"
 )
-TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt)\W*")
-AVERAGE = re.compile(r"(?i)(?:average|mean|mittelwert)\W*")  # which may also be a rating
-CLOSING = re.compile(r"```|\(\d+ rows?(?: affected)?\)")
 YEARS = range(1800, 2101)
 
 
@@ -48,25 +31,6 @@ class Layout:
     width: int
     valued: frozenset[int]
     known_header: bool = False  # it has names that the model knows
-
-
-def look(cell: str) -> str:
-    """ "v" for a value, "w" for a word, "-" for a sign of a missing value, " " for nothing."""
-    cell = cell.strip(PADDING)
-    if not cell:
-        return " "
-    if VALUE.fullmatch(cell):
-        return "v"
-    return "-" if cell in MISSING or NO_VALUE.match(cell) else "w"
-
-
-def filled(row: Row) -> int:
-    return sum(1 for cell in row if cell.strip(PADDING))
-
-
-def is_comment(row: Row) -> bool:
-    """It starts with a comment sign. A cell such as #DIV/0! does not count."""
-    return bool(row and COMMENT.match(row[0])) and row[0].strip() not in MISSING
 
 
 def find_layout(
@@ -95,34 +59,6 @@ def find_layout(
         start += 1
     width = grid.width or len(rows[place])
     return Layout(start, rows[place], width, grid.valued, known is not None)
-
-
-def footer_length(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bool]) -> int:
-    """How many of these last rows are empty, notes or totals. A known label is neither."""
-    end = len(rows)
-    while end and (not filled(rows[end - 1]) or _is_footer(rows[:end], layout, is_label)):
-        end -= 1
-    return len(rows) - end
-
-
-def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bool]) -> bool:
-    *above, row = rows
-    (place, first), *others = [(j, x.strip(PADDING)) for j, x in enumerate(row) if x.strip(PADDING)]
-    if (is_comment(row) and len(row) != layout.width) or CLOSING.fullmatch(" ".join(row)):
-        return True
-    if look(first) != "w" or layout.width == 1 or not above:
-        return False
-    misplaced = place in layout.valued
-    if TOTAL.fullmatch(first) or (misplaced and AVERAGE.fullmatch(first)):
-        recurs = any(other[place : place + 1] == [row[place]] for other in above)
-        return len(above) > 1 and not recurs and not is_label(first)
-    if any(look(cell) == "v" for _, cell in others):
-        return False
-    apart, sentence = not filled(above[-1]), " " in first
-    short = len(row) < layout.width
-    if apart and (first.endswith(":") or len(row) != layout.width or not others):
-        return not is_label(first)
-    return sentence and (short or (misplaced and not others)) and not is_label(first)
 
 
 class _Grid:
