@@ -1,10 +1,29 @@
-"""Not built yet: the plain ELM stands in."""
+"""The adaptive WM-ELM: refined wavelet nodes for local detail, whole levels for the rest."""
 
-from typing import Any
+import threading
+from dataclasses import replace
 
-from wmelm_core.machines import elm
 from wmelm_core.machines.base import Data, Fit, Run
+from wmelm_core.machines.wavelet import few_rows, many_rows
+from wmelm_core.machines.wavelet.params import WMELMParams
+
+MANY = 20_000  # rows; the dual solve's time grows with their square
 
 
-def fit(data: Data, params: Any, run: Run) -> Fit:
-    return elm.fit(data, elm.ELMParams(), run)
+def fit(data: Data, params: WMELMParams, run: Run) -> Fit:
+    """B-splines come only as whole levels, so asking for them takes the path that has those."""
+    path = many_rows if len(data) > MANY or params.wavelet == "bspline" else few_rows
+    return path.fit(data, params.wavelet, _never_backwards(run))
+
+
+def _never_backwards(run: Run) -> Run:
+    """Runs in different threads report out of turn."""
+    most, lock = 0.0, threading.Lock()
+
+    def progress(fraction: float) -> None:
+        nonlocal most
+        with lock:
+            most = max(most, fraction)
+            run.progress(most)
+
+    return replace(run, progress=progress)

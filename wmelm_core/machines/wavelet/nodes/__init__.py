@@ -1,0 +1,1 @@
+"""Local wavelet nodes, grown where the residual asks for them and then refined."""

@@ -1,0 +1,87 @@
+"""Whole levels of B-splines for many rows, each fitted to what the coarser ones leave.
+
+A node's pull g = Σ w h r would have variance s = Σ (w h r)² if r were noise. Where z² = g²/s runs
+above 1, over the whole level or around one node, the excess gives the weights a prior variance
+
+    v / σ² = (z² − 1) / Σ w h²
+
+and the level's weights solve (HᵀWH + σ²/v)·β = HᵀWr. Elsewhere they stay at zero.
+"""
+
+import numpy as np
+from scipy.ndimage import uniform_filter
+from scipy.sparse.linalg import LinearOperator, cg
+
+from wmelm_core.layers.lattice import SQUARES, gather, spread, summed
+from wmelm_core.machines.base import Data, Run
+from wmelm_core.machines.wavelet.whole_levels.cells import Cells
+from wmelm_core.stored import Floats, Ints
+
+# Each for one, two and three inputs.
+MOST_CELLS = (2**17, 2**20, 2**20)  # 8 MB of weights
+STANDS_OUT = (3.0, 1.6, 1.0)  # an excess of z² over 5ᵈ nodes that noise seldom reaches
+SMALL = 5000  # nodes; a larger level gets only a few steps, and the next one mends the rest
+
+
+def ladder(scales: Floats, most: int) -> list[Ints]:
+    """The sides of each level, with up to `most` cells; an input of smaller scale starts later."""
+    lags = np.round(np.log2(scales.max() / scales)).astype(np.int64)
+    every = (2 ** np.maximum(level - lags, 0) for level in range(most.bit_length()))
+    return [sides for sides in every if np.prod(sides) <= most]
+
+
+def fit(data: Data, scales: Floats, run: Run) -> Floats:
+    """The weights of the sum of all the levels that find something."""
+    rungs = ladder(scales, MOST_CELLS[len(scales) - 1])
+    fine = Cells.of(data.x, data.w, data.y, rungs[-1])
+    residuals, total = fine.pull / fine.w, np.zeros(rungs[0] + 2)
+    for done, sides in enumerate(rungs):
+        run.progress(done / len(rungs))
+        pooling = np.maximum(2 * sides, rungs[4])
+        if np.prod(pooling) < len(residuals) / 2:
+            cells = Cells.of(fine.x, fine.w, residuals, pooling)
+        else:
+            cells = Cells(fine.x, fine.w, fine.w * residuals, (fine.w * residuals) ** 2)
+        if (weights := _fit_level(cells, tuple(sides + 2))) is not None:
+            residuals -= gather(fine.x, weights)
+            total = summed(total, weights)
+        if np.prod(sides) > SMALL and run.expired:
+            break
+        if weights is None and np.prod(sides) > len(data) / 32:
+            break
+    return total
+
+
+def _fit_level(cells: Cells, shape: tuple[int, ...]) -> Floats | None:
+    x, d = cells.x, len(shape)
+    pull = spread(x, cells.pull, shape)
+    scatter = spread(x, cells.scatter, shape, SQUARES)
+    seen = scatter > 0
+    if not seen.any():
+        return None
+    excess = pull**2 / (scatter + 1e-300) - seen
+    local = uniform_filter(excess, 5) / (uniform_filter(seen.astype(float), 5) + 0.05)
+    standing = local > STANDS_OUT[d - 1]
+    ordinary = excess[seen & ~standing] if standing[seen].mean() < 0.5 else excess[seen]
+    overall = ordinary.mean() * (ordinary.mean() > 5 / len(ordinary) ** 0.5)
+    signal = np.maximum(local * standing, overall) * seen
+    if not signal.any():
+        return None
+    mass = spread(x, cells.w, shape, SQUARES)
+    # Solve for β / √(v/σ²), so that a variance of zero needs no special care.
+    root = (signal / (mass + 1e-3 * mass.max() / mass.size**0.5)) ** 0.5
+    diagonal = (1 + root**2 * mass).ravel()
+
+    def times(scaled: Floats) -> Floats:
+        fitted = gather(x, root * scaled.reshape(shape))
+        return (root * spread(x, cells.w * fitted, shape)).ravel() + scaled
+
+    size = (diagonal.size,) * 2
+    scaled, _ = cg(
+        LinearOperator(size, times, dtype=float),
+        (root * pull).ravel(),
+        rtol=1e-3 if pull.size < SMALL else 0.05,
+        maxiter=30 if pull.size < SMALL else 6,
+        M=LinearOperator(size, lambda v: v / diagonal, dtype=float),
+    )
+    return root * scaled.reshape(shape)

@@ -1,0 +1,142 @@
+"""Whole levels solved in the dual: α = K⁻¹y, and a row's leave-one-out error is αᵢ / (K⁻¹)ᵢᵢ.
+
+A smooth or noisy surface needs few centres, and is solved through them. A rough one keeps every
+row as a centre, and is solved by GMRES with the inverses of overlapping neighbourhoods.
+"""
+
+from abc import ABC, abstractmethod
+
+import numpy as np
+from scipy.linalg import cho_solve, solve_triangular
+from scipy.sparse.linalg import LinearOperator, gmres
+
+from wmelm_core.compiled import in_blocks
+from wmelm_core.layers.base import Layer
+from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.radial import Radial, weighted_sums
+from wmelm_core.machines.base import Run
+from wmelm_core.machines.wavelet.neighbourhoods import neighbourhoods
+from wmelm_core.machines.wavelet.whole_levels.spectrum import Spectrum
+from wmelm_core.stored import Floats, Ints
+
+FEW = 400  # centres; beyond this, neighbourhoods are cheaper
+UNSEEN = 0.2  # noise variances that the rows around one centre may leave unexplained
+ONE_BLOCK = 1000  # rows that are simply inverted together
+CORE = 64  # rows to a neighbourhood, for each input
+HALO = 300  # further rows that it looks at
+SOLVED = 0.02  # what GMRES may leave, as a share of the leave-one-out error
+
+
+class Smoother(ABC):
+    def __init__(self, spectrum: Spectrum, x: Floats, w: Floats) -> None:
+        self.spectrum, self.x, self.w, self.points = spectrum, x, w, spectrum.points(x)
+
+    @abstractmethod
+    def errors(self, y: Floats) -> Floats:
+        """The leave-one-out errors of each column of `y`, (n, k)."""
+
+    @abstractmethod
+    def _solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
+        """The rows that are centres, and their weights."""
+
+    def layers(self, y: Floats, run: Run) -> list[Layer]:
+        spectrum = self.spectrum
+        rows, weights = self._solve(y, run)
+        line = spectrum.trend**0.5 * self.points[3:, rows] @ weights
+        trend = Linear(np.append(line[0] - line[1:].sum(), 2 * line[1:])[:, None])
+        levels = Radial(spectrum.metric, spectrum.variances, spectrum.warped(self.x[rows]), weights)
+        return [trend, spectrum.within(levels)]
+
+
+def smoother(spectrum: Spectrum, x: Floats, w: Floats) -> Smoother:
+    """Try a pivoted Cholesky factorisation; if it does not end soon, keep every row."""
+    points, most = spectrum.points(x), min(len(x) // 3, FEW)
+    left = spectrum.variances.sum() + (points[3:] ** 2).sum(axis=0)
+    features, pivots = np.empty((most, len(x))), np.empty(most, np.int64)
+    for rank in range(most):
+        pivot = pivots[rank] = (left * w).argmax()
+        column = spectrum.between(points[:, [pivot]], points)[0]
+        features[rank] = (column - features[:rank, pivot] @ features[:rank]) / left[pivot] ** 0.5
+        left -= features[rank] ** 2
+        if (unseen := left @ w) < UNSEEN * (rank + 1):
+            return FewCentres(spectrum, x, w, pivots[: rank + 1], features[: rank + 1])
+        if rank == most // 4:
+            earlier = unseen
+        elif rank == most // 2 > 50 and unseen * (unseen / earlier) ** 3 > UNSEEN * most:
+            break  # even if it fell faster from here, it would not get there
+    return AllCentres(spectrum, x, w)
+
+
+class FewCentres(Smoother):
+    """K ≈ FᵀF + diag(1/w), where F is `features`."""
+
+    def __init__(
+        self, spectrum: Spectrum, x: Floats, w: Floats, pivots: Ints, features: Floats
+    ) -> None:
+        super().__init__(spectrum, x, w)
+        self.pivots, self.features = pivots, features
+        weighted = features * w**0.5
+        gram = weighted @ weighted.T
+        self.factor = np.linalg.cholesky(gram + np.diag(1 + 1e-14 * gram.diagonal()))
+        self.basis = solve_triangular(self.factor, features, lower=True, check_finite=False)
+
+    def errors(self, y: Floats) -> Floats:
+        leverage = self.w * np.einsum("ij,ij->j", self.basis, self.basis)
+        fitted = self.basis.T @ (self.basis @ (self.w[:, None] * y))
+        return (y - fitted) / np.maximum(1 - leverage, 1e-12)[:, None]
+
+    def _solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
+        weights = cho_solve((self.factor, True), self.features @ (self.w * y))
+        return self.pivots, solve_triangular(self.features[:, self.pivots], weights)
+
+
+class AllCentres(Smoother):
+    """Each row of K⁻¹ is taken from the inverse of its neighbourhood with a halo around it."""
+
+    def __init__(self, spectrum: Spectrum, x: Floats, w: Floats) -> None:
+        super().__init__(spectrum, x, w)
+        n, places = len(x), self.points[: x.shape[1]].T
+        core = n if n <= ONE_BLOCK else CORE * x.shape[1]
+        self.blocks, self.diagonal = [], np.empty(n)
+        for rows in neighbourhoods(places, core):
+            outside = places - places.clip(places[rows].min(axis=0), places[rows].max(axis=0))
+            distance = np.einsum("ij,ij->i", outside, outside)
+            distance[rows] = np.inf
+            halo = min(n - len(rows), 2 * core, HALO)
+            around = np.append(np.argpartition(distance, halo)[:halo], rows)
+            factor = spectrum.factor(self.points[:, around], w[around])
+            units = np.eye(len(around), len(rows), -halo)
+            inverse = cho_solve((factor, True), units, check_finite=False).T
+            self.blocks.append((rows, around, inverse))
+            self.diagonal[rows] = inverse.diagonal(halo)
+
+    def _near_inverse(self, y: Floats) -> Floats:
+        out = np.empty_like(y)
+        for rows, around, inverse in self.blocks:
+            out[rows] = inverse @ y[around]
+        return out
+
+    def errors(self, y: Floats) -> Floats:
+        return self._near_inverse(y) / self.diagonal[:, None]
+
+    def _solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
+        n, places, line = len(y), self.points[:3], self.points[3:]
+
+        def times(guess: Floats) -> Floats:
+            weights = self._near_inverse(guess)
+
+            def block(rows: slice) -> Floats:
+                run.progress(1.0)
+                return weighted_sums(
+                    places[:, rows].copy(), places, self.spectrum.variances, weights
+                )
+
+            levels = np.concatenate(in_blocks(block, n, 1024))
+            return levels + line.T @ (line @ weights) + weights / self.w
+
+        if len(self.blocks) > 1:
+            enough = SOLVED * np.linalg.norm(self.errors(y[:, None]))
+            system = LinearOperator((n, n), times, dtype=float)
+            y, _ = gmres(system, y, rtol=0, atol=enough, restart=100, maxiter=1)
+        order = run.rng.permutation(n)  # so that the centres that new rows move are well spread
+        return order, self._near_inverse(y)[order]
