@@ -9,10 +9,17 @@ from fastapi.exceptions import RequestValidationError
 from pydantic import ValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp
 
-from service.api import health, models, train
+from service.api import health, inference, metrics, models, plot, predict, preview, train, transfer
+from service.edge.layer import error_response, surround
+from service.edge.logs import Log
+from service.edge.metrics import Metrics
+from service.page import routes as page
 from service.parts import Parts
-from service.problems import Problem, as_problem, invalid_fields, problem_response, responses
+from service.problems import Problem, as_problem, invalid_fields, responses
+from service.serving.cache import ModelCache
+from service.serving.lanes import Lanes
 from wmelm_core.errors import InputError
 from wmelm_core.warming import warm_prediction
 
@@ -21,7 +28,7 @@ _DESCRIPTION = """Send a table, get back a small, fast model with honest error b
 Try `POST /train` with its first example, and then `POST /predict`."""
 
 
-def create_app(parts: Parts) -> FastAPI:
+def create_app(parts: Parts, log: Log) -> ASGIApp:
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
         warm_prediction()
@@ -37,16 +44,31 @@ def create_app(parts: Parts) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.parts = parts
-    for router in (train.router, models.router, health.router):
-        app.include_router(router)
+    app.state.models = ModelCache(parts.directory, parts.store, parts.settings.cache_bytes)
+    app.state.lanes = Lanes(parts.settings.incoming)
+    app.state.metrics = Metrics(parts.registry, app.state.models)
+    for routes in (
+        train,
+        preview,
+        predict,
+        transfer,
+        models,
+        plot,
+        inference,
+        health,
+        metrics,
+        page,
+    ):
+        app.include_router(routes.router)
     for kind in (Problem, InputError, ValidationError, HTTPException, ClientDisconnect, OSError):
         app.add_exception_handler(kind, _answer)
     app.add_exception_handler(RequestValidationError, _answer)
-    return app
+    return surround(app, parts.settings, log, {"/predict": predict.predict})
 
 
 async def _answer(request: Request, error: Exception) -> Response:
-    invalid = isinstance(error, RequestValidationError)
-    if not (problem := invalid_fields(error.errors()) if invalid else as_problem(error)):
+    if isinstance(error, RequestValidationError):
+        error = invalid_fields(error.errors())
+    if not (problem := as_problem(error)):
         raise error
-    return problem_response(problem)
+    return error_response(problem, request.url.path)

@@ -40,7 +40,7 @@ class _Server(uvicorn.Server):
 def serve(**overrides: Any) -> None:
     """Serve until SIGINT or SIGTERM. Raises `StartError` if that cannot begin."""
     settings = Settings.read(**overrides)
-    configure_logging(settings)
+    lines = configure_logging(settings)
     # uvicorn takes these signals while it runs, and passes them on once it has shut down.
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
@@ -54,7 +54,7 @@ def serve(**overrides: Any) -> None:
         from service.app import create_app
 
         config = uvicorn.Config(
-            create_app(parts),
+            create_app(parts, lines),
             lifespan="on",
             log_config=None,
             access_log=False,

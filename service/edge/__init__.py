@@ -1,0 +1,1 @@
+"""What every request passes through: the guard, its id, the metrics and the log."""

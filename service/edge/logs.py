@@ -1,0 +1,109 @@
+"""One line for each event, as JSON or, on a terminal, as text.
+
+Lines are formatted and written by a thread of their own, so a slow or stuck reader of standard
+error never holds up a request: past a backlog, the oldest lines are dropped.
+"""
+
+import atexit
+import logging
+import os
+import sys
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from typing import Any
+
+import orjson
+
+from service.settings import Settings
+
+request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
+
+_BACKLOG = 20_000  # lines: a few megabytes, and seconds of the heaviest traffic
+_GATHER_SECONDS = 0.05  # one wake-up and one write then serve many requests
+_LAST_WORDS_SECONDS = 1.0  # how long an exit waits for a stuck reader
+_RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+
+class Log(logging.Handler):
+    """The handler of every logger, and a cheaper way in for the line of each request."""
+
+    def __init__(self, as_json: bool) -> None:
+        super().__init__()
+        self._format = _json_line if as_json else _text_line
+        self._events: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
+        self._pending = threading.Event()
+        self._ending = False
+        self._writer = threading.Thread(target=self._write, name="log", daemon=True)
+        self._writer.start()
+        atexit.register(self.finish)
+
+    def add(self, event: dict[str, Any]) -> None:
+        """Queue an event that has `time` (seconds since 1970), `level` and `event`."""
+        self._events.append(event)
+        if not self._pending.is_set():
+            self._pending.set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        event = {
+            "time": record.created,
+            "level": record.levelname.lower(),
+            "event": record.getMessage(),
+            "logger": record.name,
+        }
+        if current := request_id.get():
+            event["request_id"] = current
+        event |= {name: value for name, value in vars(record).items() if name not in _RECORD_FIELDS}
+        if record.exc_info:
+            event["traceback"] = logging.Formatter().formatException(record.exc_info)
+        self.add(event)
+
+    def finish(self) -> None:
+        """Write what is left."""
+        self._ending = True
+        self._pending.set()
+        self._writer.join(_LAST_WORDS_SECONDS)
+
+    def _write(self) -> None:
+        while self._events or not self._ending:
+            self._pending.wait()
+            time.sleep(_GATHER_SECONDS)
+            if not self._ending:
+                self._pending.clear()
+            text = b"".join(self._format(self._events.popleft()) for _ in range(len(self._events)))
+            with suppress(OSError):  # a closed pipe or a full disk
+                while text:
+                    text = text[os.write(2, text) :]
+
+
+def _json_line(event: dict[str, Any]) -> bytes:
+    event["time"] = datetime.fromtimestamp(event["time"], UTC)
+    options = orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
+    try:
+        return orjson.dumps(event, default=str, option=options)
+    except TypeError:  # text that is not Unicode, or keys that are not text
+        return orjson.dumps({key: ascii(value) for key, value in event.items()}, option=options)
+
+
+def _text_line(event: dict[str, Any]) -> bytes:
+    clock = time.strftime("%H:%M:%S", time.localtime(event.pop("time")))
+    event.pop("logger", None)
+    head = f"{clock} {event.pop('level'):7} {event.pop('event')}"
+    tail = f"\n{event.pop('traceback')}" if "traceback" in event else ""
+    fields = "".join(f" {name}={value}" for name, value in event.items())
+    return f"{head}{fields}{tail}\n".encode(errors="backslashreplace")
+
+
+def configure_logging(settings: Settings) -> Log:
+    """Send every logger to standard error. Libraries are heard from warnings up."""
+    automatic = settings.log_format == "auto"
+    log = Log(as_json=not sys.stderr.isatty() if automatic else settings.log_format == "json")
+    level = logging.getLevelNamesMapping()[settings.log_level.upper()]
+    logging.basicConfig(handlers=[log], level=max(level, logging.WARNING), force=True)
+    logging.captureWarnings(True)
+    for name in ("wmelm", "service"):
+        logging.getLogger(name).setLevel(level)
+    return log

@@ -1,0 +1,93 @@
+"""What each input does to the prediction."""
+
+import numpy as np
+
+from service.page.charts import marks
+from service.page.charts.marks import Chart, Spec, layer, number_axis, panel, rows
+from service.page.charts.study import Study, span
+from wmelm_core.columns.features import Category
+from wmelm_core.rows import glance
+from wmelm_core.stored import Floats
+
+MOST_INPUTS = 12
+MOST_LEVELS = 10
+MOST_LINES = 8  # as many classes as there are colours
+STEPS = 120  # along an input: about one for every two pixels
+AVERAGED_ROWS = 50  # enough for a steady shape
+
+
+def effects(study: Study) -> Chart | None:
+    """Partial dependence: the mean prediction over sampled rows, as one input is set to each value."""
+    classes = study.model.classes
+    if study.dimensions == 1 and not classes:
+        return None
+    sweeps = {feature: _sweep(study, feature) for feature in _by_importance(study)}
+    if classes:
+        commonest = np.argsort(-np.nansum(study.sample.actual == range(len(classes)), axis=0))
+        lines = np.array([1]) if len(classes) == 2 else np.sort(commonest[:MOST_LINES])
+        names = marks.labels(classes[line] for line in lines)
+        y = number_axis("effect", "probability" if len(lines) > 1 else f"P({names[0]})", (0, 1))
+    else:
+        lines, names = np.array([study.k]), marks.labels([study.target])
+        means = np.concatenate([mean[:, study.k] for _, mean in sweeps.values()])
+        y = number_axis("effect", study.target, marks.padded(span(means, far=np.inf)))
+    panels = [
+        _effect(study, feature, settings, mean[:, lines], names, y, first=not place)
+        for place, (feature, (settings, mean)) in enumerate(sweeps.items())
+    ]
+    caption = "The average prediction as one input moves and the others stay as they are."
+    if len(study.inputs) > MOST_INPUTS:
+        caption += f" The {MOST_INPUTS} that matter most."
+    return Chart("Each input's effect", caption, panels)
+
+
+def importance(study: Study) -> Chart | None:
+    if len(study.inputs) < 2:
+        return None
+    names = [study.model.features[feature] for feature in _by_importance(study)]
+    bars = rows(input=marks.labels(names), share=[study.model.report["importance"][name] for name in names])
+    x = {"field": "share", "type": "quantitative", "title": None, "axis": {"format": ".0%", "tickCount": 5}}
+    encoding = {"x": x, "y": marks.label_axis("input", None), "tooltip": marks.tooltip("share")}
+    bar = layer("bar", bars, encoding, cornerRadiusEnd=3, height={"band": min(0.7, 0.12 * len(names))})
+    caption = "Each input's share in what moves the predictions."
+    return Chart("Importance", caption, [panel("The importance of each input", marks.MEDIUM, bar)])
+
+
+def _by_importance(study: Study) -> list[int]:
+    shares = [study.model.report["importance"][name] for name in study.model.features]
+    return np.argsort(np.negative(shares), kind="stable")[:MOST_INPUTS].tolist()
+
+
+def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
+    """The values that an input is set to, and the mean outputs at each."""
+    schema = study.model.schema
+    columns, given = np.flatnonzero(schema.source == feature), schema.inputs[feature]
+    if isinstance(given, Category):
+        settings = marks.labels(level or "(none)" for level in given.levels[:MOST_LEVELS])
+        encoded = given.slots[:MOST_LEVELS, None] == np.arange(len(columns))
+    else:
+        settings = np.linspace(*study.span(feature), STEPS)
+        encoded = np.outer(settings, columns == columns[0])  # and 0 in any flag for "missing"
+    x = np.tile(glance(study.model.held.x, AVERAGED_ROWS), (len(settings), 1, 1))
+    x[:, :, columns] = encoded[:, None, :]
+    outputs = study.model.outputs(x.reshape(-1, schema.width))
+    return settings, outputs.reshape(*x.shape[:2], -1).mean(axis=1)
+
+
+def _effect(
+    study: Study, feature: int, settings: np.ndarray, means: Floats, names: np.ndarray, y: Spec, first: bool
+) -> Spec:
+    described = study.inputs[feature]
+    encoding: Spec = {"y": y, "tooltip": marks.tooltip("effect")}
+    if len(names) > 1:
+        legend = {"orient": "top", "columns": 3, "labelLimit": 60, "symbolType": "circle"} if first else None
+        encoding["color"] = {"field": "line", "type": "nominal", "title": None, "sort": None, "legend": legend}
+    if described["kind"] == "category":
+        encoding["x"] = marks.label_axis("x", described["name"], labelAngle=-40, labelLimit=60)
+        mark, style = "circle", {"size": 70, "opacity": 1}
+    else:
+        encoding["x"] = marks.input_axis("x", described, study.span(feature))
+        mark, style, settings = "line", {"strokeWidth": 2}, marks.placed(described, settings)
+    data = rows(x=np.repeat(settings, len(names)), line=np.tile(names, len(settings)), effect=means.ravel())
+    height = marks.SMALL if len(study.inputs) > 2 else marks.MEDIUM
+    return panel(f"The effect of {marks.short(described['name'])}", height, layer(mark, data, encoding, **style))

@@ -1,0 +1,140 @@
+"""The look of the charts, and the pieces of Vega-Lite that they share.
+
+Users' text appears only in titles and as data. Field names are fixed, and so are those in tooltips,
+which Vega-Lite pastes into expressions.
+"""
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+Spec = dict[str, Any]
+
+BLUE, ORANGE, GREY, INK, SOFT = "#1f5fd6", "#e8710a", "#8792a5", "#17202e", "#5a6577"
+LARGE, MEDIUM, SMALL = 340, 220, 130  # heights of panels, in pixels
+PICTURE_WIDTH = 720
+LONGEST_TITLE = 60
+
+CONFIG: Spec = {
+    "font": "Helvetica, Arial, sans-serif",
+    "aria": False,  # the page labels each panel as one image
+    "view": {"stroke": None},
+    "mark": {"color": BLUE},
+    "range": {"category": [BLUE, ORANGE, "#1a9c6b", "#c2338f", "#7a56d6", "#b59a00", "#17a2b8", SOFT]},
+    "axis": {
+        "labelColor": SOFT,
+        "labelFontSize": 11.5,
+        "labelLimit": 130,
+        "labelSeparation": 8,
+        "titleColor": INK,
+        "titleFontSize": 12.5,
+        "titleFontWeight": "normal",
+        "titlePadding": 8,
+        "titleLimit": 220,
+        "gridColor": "#eceff4",
+        "domainColor": "#c6ccd7",
+        "tickColor": "#c6ccd7",
+    },
+    "legend": {"labelColor": SOFT, "labelFontSize": 11.5, "titleFontSize": 12.5, "titleFontWeight": "normal", "titleLimit": 110},
+    "title": {"anchor": "start", "fontSize": 16, "subtitleColor": SOFT, "subtitlePadding": 6, "offset": 14},
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Panels have a height and no width: the page or the picture lays them out."""
+
+    title: str
+    caption: str
+    panels: list[Spec]
+
+    def for_page(self) -> Spec:
+        panels = [panel | {"config": CONFIG} for panel in self.panels]
+        return {"title": self.title, "caption": self.caption, "panels": panels}
+
+    def as_picture(self) -> Spec:
+        """One whole Vega-Lite document."""
+        columns = min(len(self.panels), 3)
+        return {
+            "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
+            "title": {"text": self.title, "subtitle": self.caption},
+            "concat": [panel | {"width": PICTURE_WIDTH // columns} for panel in self.panels],
+            "columns": columns,
+            "padding": 16,
+            "config": CONFIG,
+        }
+
+
+def panel(description: str, height: int, *layers: Spec) -> Spec:
+    return {"description": description, "height": height, "layer": list(layers)}
+
+
+def layer(mark: str, data: Spec, encoding: Spec, **style: Any) -> Spec:
+    return {"data": data, "mark": {"type": mark, **style}, "encoding": encoding}
+
+
+def rows(**columns: Any) -> Spec:
+    """Inline data from columns of one length, without the rows that hold NaN."""
+    lists = [np.asarray(column).tolist() for column in columns.values()]
+    known = (row for row in zip(*lists, strict=True) if all(cell == cell for cell in row))
+    return {"values": [dict(zip(columns, row, strict=True)) for row in known]}
+
+
+def short(name: object) -> str:
+    text = _printable(name)
+    return text if len(text) <= LONGEST_TITLE else text[: LONGEST_TITLE - 1] + "…"
+
+
+def labels(names: Iterable[object]) -> np.ndarray:
+    """Names as text, whole: cut short, two might become one."""
+    return np.array([_printable(name) for name in names], dtype=object)
+
+
+def _printable(name: object) -> str:
+    return "".join(c if c.isprintable() else " " for c in str(name))
+
+
+def number_axis(field: str, title: str | None, domain: tuple[float, float] | None = None) -> Spec:
+    scale: Spec = {"zero": False} | ({"domain": domain, "nice": False} if domain else {})
+    axis = {"tickCount": {"expr": "min(width, 2 * height) / 75 + 1"}}
+    extreme = domain and not 1e-4 < max(map(abs, domain)) < 1e7
+    axis |= {"format": "~e"} if extreme else {}
+    return {"field": field, "type": "quantitative", "title": title and short(title), "scale": scale, "axis": axis}
+
+
+def input_axis(field: str, described: Spec, domain: tuple[float, float]) -> Spec:
+    """The axis of a numeric input, whose values have been through `placed`."""
+    axis = number_axis(field, described["name"], domain)
+    if described["kind"] == "number":
+        return axis
+    axis["axis"].pop("format", None)
+    axis["axis"] |= {"format": "%H:%M"} if described["kind"] == "time" else {}
+    scale = {"type": "utc", "domain": [placed(described, end) for end in domain]}
+    return axis | {"type": "temporal", "scale": scale}
+
+
+def placed(described: Spec, values: Any) -> Any:
+    """Dates and times are seconds to a model, and milliseconds to Vega."""
+    return values if described["kind"] == "number" else 1000 * values
+
+
+def label_axis(field: str, title: str | None, **axis: Any) -> Spec:
+    """Labels in the order of the data."""
+    return {"field": field, "type": "nominal", "title": title and short(title), "sort": None, "axis": {"ticks": False, "domain": False, "labelPadding": 6, **axis}}
+
+
+def tooltip(*fields: str) -> list[Spec]:
+    return [{"field": field, "type": "quantitative", "format": ".6~r"} for field in fields]
+
+
+def padded(domain: tuple[float, float]) -> tuple[float, float]:
+    pad = 0.04 * (domain[1] - domain[0])
+    return domain[0] - pad, domain[1] + pad
+
+
+def dot_size(count: int) -> float:
+    """Dots shrink as they get more, to keep about the same amount of ink."""
+    return min(60, max(12, 600 / math.sqrt(max(count, 1))))

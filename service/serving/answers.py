@@ -1,0 +1,116 @@
+"""A model's answers to any number of rows, worked out a batch at a time."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from dataclasses import dataclass
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from service.serving.cache import Loaded
+from wmelm_core.columns.faults import CellError
+from wmelm_core.errors import InputError
+
+_BATCH_CELLS = 1 << 20  # 8 MB of encoded inputs: enough for every thread, and little to hold
+_MOST_WARNINGS = 20
+_FIELDS = ("predictions", "outside", "lower", "upper", "gradients", "probabilities")
+
+
+@dataclass(slots=True)
+class Answers:
+    """`fields` holds those of `_FIELDS` that apply. Those of several batches are mapped files."""
+
+    loaded: Loaded
+    fields: dict[str, NDArray[Any]]
+    warnings: list[str]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.fields["predictions"])
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.loaded.model.classes or []
+
+    def outside_mask(self) -> NDArray[np.bool_]:
+        mask = np.zeros(self.n_rows, dtype=bool)
+        mask[self.fields["outside"]] = True
+        return mask
+
+    def document(self) -> dict[str, Any]:
+        """The reply, as JSON and npz have it."""
+        document = {"model_id": self.loaded.id, **self.fields}
+        if classes := self.loaded.model.classes:
+            document["classes"] = classes
+        if self.warnings:
+            document["warnings"] = self.warnings
+        return document
+
+
+def answer(loaded: Loaded, rows: Any, interval: float | None, gradient: bool) -> Answers:
+    """For one batch, in any form that a model takes."""
+    found = loaded.model.answer(rows, interval, gradient)
+    fields = {
+        name: np.ascontiguousarray(values)
+        for name in _FIELDS
+        if (values := getattr(found, name)) is not None
+    }
+    return Answers(loaded, fields, found.warnings)
+
+
+def batch_rows(loaded: Loaded) -> int:
+    model = loaded.model
+    return max(_BATCH_CELLS // (model.schema.width * len(model.classes or model.targets)), 1)
+
+
+def answer_all(
+    loaded: Loaded, tables: Iterable[Any], interval: float | None, gradient: bool, folder: Path
+) -> Answers:
+    """For tables of any length. Answers beyond one batch wait in nameless files in `folder`.
+
+    Nothing is sent before the last row is answered, so a fault in it is still a proper error.
+    """
+    batches = _answer_batches(loaded, tables, interval, gradient)
+    if (first := next(batches, None)) is None:
+        raise InputError("The file has no rows. Send at least one.", "empty_data")
+    if (second := next(batches, None)) is None:
+        return first
+    warnings: dict[str, None] = {}
+    with ExitStack() as stack:
+        files = {name: stack.enter_context(tempfile.TemporaryFile(dir=folder)) for name in first.fields}
+        for batch in chain([first, second], batches):
+            for name, values in batch.fields.items():
+                files[name].write(values.tobytes())
+            if len(warnings) < _MOST_WARNINGS:
+                warnings |= dict.fromkeys(batch.warnings)
+        fields = {name: _mapped(files[name], like) for name, like in first.fields.items()}
+    return Answers(loaded, fields, list(warnings))
+
+
+def _answer_batches(
+    loaded: Loaded, tables: Iterable[Any], interval: float | None, gradient: bool
+) -> Iterator[Answers]:
+    done, step = 0, batch_rows(loaded)
+    for table in tables:
+        for start in range(0, max(len(table), not done), step):
+            try:
+                batch = answer(loaded, table[start : start + step], interval, gradient)
+            except CellError as error:
+                raise error.moved(done) from None
+            if done:
+                batch.fields["outside"] = batch.fields["outside"] + done
+                where = f"Counting from row {done:,} as row 0"
+                batch.warnings = [f"{where}: {w}" if "row" in w else w for w in batch.warnings]
+            done += batch.n_rows
+            yield batch
+
+
+def _mapped(file: IO[bytes], like: NDArray[Any]) -> NDArray[Any]:
+    if not file.tell():
+        return like
+    file.flush()
+    return np.asarray(np.memmap(file, like.dtype, "r")).reshape(-1, *like.shape[1:])

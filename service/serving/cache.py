@@ -1,0 +1,84 @@
+"""The loaded models, least recently used first, within a budget of bytes.
+
+What is stored under an id never changes, so an entry is never stale: a swap only changes which id
+a name resolves to. A request holds on to the model that it was given, whatever happens meanwhile.
+"""
+
+import asyncio
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from service.problems import Problem
+from service.registry.directory import Directory
+from service.registry.records import Record
+from service.store import Store
+from wmelm_core.model import Model
+from wmelm_core.warming import exercise
+
+
+@dataclass(frozen=True, slots=True)
+class Loaded:
+    id: str
+    name: str | None
+    version: int
+    model: Model
+    nbytes: int
+
+
+class ModelCache:
+    """For use on the event loop only."""
+
+    def __init__(self, directory: Directory, store: Store, budget: int) -> None:
+        self._directory, self._store, self._budget = directory, store, budget
+        self._loaded: OrderedDict[str, Loaded] = OrderedDict()
+        self._loading: dict[str, asyncio.Task[Loaded]] = {}
+        self.nbytes = 0
+        self.loads = 0
+        self._directory.on_delete(self._drop)
+
+    def __len__(self) -> int:
+        return len(self._loaded)
+
+    async def get(self, ref: str) -> Loaded:
+        """The model that an id or a name serves, or the problem that says why there is none."""
+        record = self._directory.known(ref) or await self._directory.resolve(ref)
+        while (loaded := self._loaded.get(record.id)) is None:
+            try:
+                return await asyncio.shield(self._loading.get(record.id) or self._start(record))
+            except Problem:
+                # The file may be gone because its model was deleted a moment ago.
+                await self._directory.refresh()
+                failed, record = record, await self._directory.resolve(ref)
+                if record.id == failed.id:
+                    raise
+        self._loaded.move_to_end(record.id)
+        return loaded
+
+    def _start(self, record: Record) -> asyncio.Task[Loaded]:
+        """One load, however many requests wait for it."""
+        task = self._loading[record.id] = asyncio.create_task(self._load(record))
+        return task
+
+    async def _load(self, record: Record) -> Loaded:
+        try:
+            loaded = await asyncio.to_thread(self._read, record)
+        finally:
+            still_wanted = self._loading.pop(record.id, None) is not None
+        self.loads += 1
+        if still_wanted:
+            self._loaded[record.id] = loaded
+            self.nbytes += loaded.nbytes
+            # A model larger than the whole budget stays, alone: each request would load it anyway.
+            while self.nbytes > self._budget and len(self._loaded) > 1:
+                self._drop(next(iter(self._loaded)))
+        return loaded
+
+    def _read(self, record: Record) -> Loaded:
+        model = self._store.load(record)
+        exercise(model)  # builds its look-up tables, here and not on the loop
+        return Loaded(record.id, record.name, record.version, model, model.nbytes)
+
+    def _drop(self, model_id: str) -> None:
+        self._loading.pop(model_id, None)
+        if (loaded := self._loaded.pop(model_id, None)) is not None:
+            self.nbytes -= loaded.nbytes

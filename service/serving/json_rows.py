@@ -1,0 +1,129 @@
+"""JSON requests, with long lists decoded a piece at a time.
+
+A JSON decoder holds the GIL from its first byte to its last, and leaves a Python object for every
+number. So a long list is cut where an item seems to end, and each piece is decoded alone. The
+decoder is the judge of the cut: one inside a string or a row leaves a piece that is not JSON.
+"""
+
+import json
+import re
+import struct
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from itertools import chain, starmap
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from service.problems import Problem
+from service.tables import rows_to_frame
+from wmelm_core.stored import Floats
+
+PIECE_BYTES = 64 << 10  # decoded in under half a millisecond
+_TRIES = 50  # cuts to try before leaving the rest of a list in one piece
+_TEXT = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
+# An object, any options that are not objects or nested lists, and the opening of X.
+_UP_TO_ROWS = re.compile(
+    rb'\s*\{\s*(?:"(?!X")\w+"\s*:\s*(?:%s|[\w.+-]++|\[[^\[\]{}]*+\])\s*,\s*)*+"X"\s*:\s*\[\s*' % _TEXT
+)
+_ITEM_ENDS = {b"[": re.compile(rb"\]\s*,"), b"{": re.compile(rb"\}\s*,")}
+_COMMA = re.compile(rb",")
+_MARK = "the rows already taken"
+
+_any = msgspec.json.Decoder().decode
+_number_rows = msgspec.json.Decoder(list[list[float]]).decode
+_numbers = msgspec.json.Decoder(list[float]).decode
+
+
+def decode(body: bytes) -> Any:
+    try:
+        return _any(body)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return _decode_leniently(body)
+
+
+def _decode_leniently(body: bytes) -> Any:
+    """Python's own decoder takes NaN and 1e999, so their cell can be named, and says where it stops."""
+    try:
+        document = json.loads(body)
+        json.dumps(document, ensure_ascii=False).encode()
+    except json.JSONDecodeError as error:
+        place = f"line {error.lineno}, column {error.colno}"
+        fault = f"{error.msg.removesuffix(' at')} at {place}"
+        if not error.doc[error.pos :].strip():
+            fault = f"it is cut off at {place}"
+    except RecursionError:
+        fault = "it is nested too deeply"
+    except ValueError as error:
+        fault = str(error)[:100]
+    else:
+        if isinstance(document, dict) and isinstance(document.get("X"), list | dict):
+            rows_to_frame(document["X"])
+        return document
+    raise Problem(400, "malformed_json", f"The body is not valid JSON: {fault}.")
+
+
+def decode_request(body: bytes) -> Any:
+    """The document. If its X is long and all numbers, that is an array already."""
+    if len(body) < 2 * PIECE_BYTES or not (opening := _UP_TO_ROWS.match(body)):
+        return decode(body)
+    start = opening.end()
+    pieces = list(_cut(body, start, _numbers_or_items))
+    rest = body[:start] + b'"%s",' % _MARK.encode() + body[pieces[-1][1] if pieces else start :]
+    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        document = _any(rest)
+        if isinstance(rows := document["X"], list) and rows[:1] == [_MARK]:  # else X came twice
+            last = _numbers_or_items(msgspec.json.encode(rows[1:]))
+            return document | {"X": _joined([*(block for block, _ in pieces), last])}
+    return decode(body)
+
+
+def _joined(blocks: list[Any]) -> Floats | list[Any]:
+    if all(isinstance(b, np.ndarray) and b.shape[1:] == blocks[0].shape[1:] for b in blocks):
+        return np.concatenate(blocks)
+    return list(chain.from_iterable(b.tolist() if isinstance(b, np.ndarray) else b for b in blocks))
+
+
+def decode_list(text: bytes) -> list[Any]:
+    """A list that is known to be JSON."""
+    items, end = [], 1
+    for piece, end in _cut(text, len(text) - len(text[1:].lstrip()), _any):  # noqa: B007
+        items += piece
+    return items + decode(b"[" + text[end:])
+
+
+def _cut(body: bytes, start: int, read: Callable[[bytes], Any]) -> Iterator[tuple[Any, int]]:
+    """Pieces of the list whose first item is at `start`, each with the place after its comma."""
+    item_end = _ITEM_ENDS.get(body[start : start + 1], _COMMA)
+    look_from, failures = start + PIECE_BYTES, 0
+    while failures < _TRIES and (cut := item_end.search(body, look_from)):
+        try:
+            piece = read(b"[%s]" % body[start : cut.end() - 1])
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            look_from, failures = cut.end(), failures + 1
+            continue
+        yield piece, cut.end()
+        start, look_from, failures = cut.end(), cut.end() + PIECE_BYTES, 0
+
+
+def _numbers_or_items(piece: bytes) -> Floats | list[Any]:
+    with suppress(msgspec.ValidationError, struct.error, IndexError):
+        if not piece[1:200].lstrip().startswith(b"["):
+            return np.array(_numbers(piece))
+        rows = _number_rows(piece)
+        packed = b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
+        return np.frombuffer(packed).reshape(len(rows), len(rows[0]))
+    return _any(piece)
+
+
+def as_matrix(rows: list[Any], features: list[str]) -> Floats | None:
+    """Rows of plain numbers as an array, or None: the model's own reading then does the rest."""
+    try:
+        if type(rows[0]) is dict:
+            rows = [[row[name] for name in features] for row in rows]
+        elif type(rows[0]) is not list:
+            return np.array(msgspec.convert(rows, list[float])) if len(features) == 1 else None
+        return np.array(msgspec.convert(rows, list[list[float]]))
+    except (LookupError, TypeError, ValueError, msgspec.ValidationError):
+        return None

@@ -1,0 +1,125 @@
+"""What a call to /predict asks, whatever form it came in."""
+
+import math
+import re
+import zlib
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, ConfigDict, Field
+
+from service.problems import Problem
+from service.serving import json_rows
+from service.serving.answers import batch_rows
+from service.serving.cache import Loaded
+from service.settings import Settings
+from service.tables import ReadOptions, rows_to_frame, scan_table
+from wmelm_core.errors import LimitError
+
+# What NumPy writes for plain numbers. Any other header is left to the table reader.
+_PLAIN_NPY = re.compile(
+    rb"\x93NUMPY\x01\x00..\{'descr': '(<[fi][48])', 'fortran_order': False, "
+    rb"'shape': \(([1-9]\d{0,9}),(?: ([1-9]\d{0,3}))?\), \} *\n",
+    re.DOTALL,
+)
+_READING = frozenset(ReadOptions.model_fields)
+
+
+class Options(BaseModel):
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    model_id: str = Field(description="An id, a name, or `name@3` for a version.")
+    interval: float | None = Field(
+        None, gt=0, lt=1, description="Add `lower` and `upper`, which hold this share of new rows."
+    )
+    gradient: bool = Field(False, description="Add the slope along each input.")
+
+
+@dataclass(slots=True)
+class Question:
+    """Either `rows`, from JSON or npy, or a `file` for the table reader."""
+
+    options: Options
+    rows: NDArray[Any] | list[Any] | dict[str, Any] | None = None
+    file: bytes | Path | None = None
+    reading: ReadOptions | None = None
+
+    def matrix(self, loaded: Loaded) -> NDArray[Any] | None:
+        """The rows as an array, if they are all plain numbers."""
+        if isinstance(self.rows, list):
+            return json_rows.as_matrix(self.rows, loaded.model.features)
+        return self.rows if isinstance(self.rows, np.ndarray) else None
+
+    def tables(self, loaded: Loaded, settings: Settings) -> Iterable[Any]:
+        schema = loaded.model.schema
+        if self.file is not None:
+            return scan_table(self.file, self.reading, settings.limits, schema)
+        if isinstance(self.rows, np.ndarray) or (
+            isinstance(self.rows, list) and len(self.rows) <= batch_rows(loaded)
+        ):
+            return [self.rows]
+        return [rows_to_frame(self.rows, schema=schema)]
+
+
+def read_question(
+    fields: dict[str, Any], source: bytes | Path | None, is_json: bool, settings: Settings
+) -> Question:
+    """From the fields of the query and the form, and the body or the form's file."""
+    if source is None:
+        detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
+        raise Problem(422, "invalid_request", detail)
+    if is_json:
+        document = json_rows.decode_request(whole(source, settings))
+        rows = document.pop("X", None)
+        if not isinstance(rows, list | dict | np.ndarray) or not len(rows):
+            raise Problem(
+                422,
+                "invalid_request",
+                "X must be a list of one or more rows, such as [[1.5, 2]] or [{\"a\": 1.5}]; "
+                f"got {'nothing' if rows is None else repr(rows)[:60]}.",
+            )
+        return Question(Options.model_validate(fields | document), rows)
+    options = Options.model_validate({k: v for k, v in fields.items() if k not in _READING})
+    if _READING.isdisjoint(fields) and (array := _plain_npy(source)) is not None:
+        return Question(options, array)
+    return Question(options, file=source, reading=ReadOptions.model_validate(fields))
+
+
+def _plain_npy(source: bytes | Path) -> NDArray[Any] | None:
+    if not (isinstance(source, bytes) and (header := _PLAIN_NPY.match(source))):
+        return None
+    dtype, shape = np.dtype(header[1].decode()), [int(n) for n in header.groups()[1:] if n]
+    if len(source) - header.end() != math.prod(shape) * dtype.itemsize:
+        return None
+    return np.frombuffer(source, dtype, offset=header.end()).reshape(shape)
+
+
+def whole(source: bytes | Path, settings: Settings) -> bytes:
+    """A body that can only be read in memory, if it is within the limit for that."""
+    _check_size(source.stat().st_size if isinstance(source, Path) else len(source), settings)
+    return source.read_bytes() if isinstance(source, Path) else source
+
+
+def inflated(body: bytes, settings: Settings) -> bytes:
+    """A body that was sent with Content-Encoding gzip or deflate."""
+    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either header
+    try:
+        plain = stream.decompress(body, settings.max_json_bytes + 1)
+        _check_size(len(plain), settings)
+        if not stream.eof:
+            raise zlib.error("it is cut off")
+    except zlib.error as error:
+        raise Problem(400, "malformed_body", f"The body cannot be unpacked: {error}.") from None
+    return plain
+
+
+def _check_size(size: int, settings: Settings) -> None:
+    if size > settings.max_json_bytes:
+        raise LimitError(
+            f"A body of this kind may have up to {settings.max_json_bytes:,} bytes. Send the rows "
+            "in parts, or to /predict as Parquet, Arrow, npy or CSV."
+        )

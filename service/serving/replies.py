@@ -1,0 +1,154 @@
+"""The formats of a prediction's reply, and the choice among them."""
+
+import io
+import re
+from collections.abc import Callable, Iterator
+from functools import lru_cache, partial
+from typing import IO, Any
+
+import numpy as np
+import orjson
+import polars as pl
+from numpy.typing import NDArray
+from polars.io.plugins import register_io_source
+
+from service.problems import Problem
+from service.serving.answers import Answers
+
+JSON, NPY, NPZ, CSV = "application/json", "application/x-npy", "application/x-npz", "text/csv"
+ARROW_FILE, ARROW_STREAM = "application/vnd.apache.arrow.file", "application/vnd.apache.arrow.stream"
+PARQUET = "application/vnd.apache.parquet"
+
+LIGHT = (JSON, NPY, NPZ)  # written without Polars, whose threads a large request may be using
+
+_JSON_CELLS = 16_384  # orjson holds the GIL, here for about half a millisecond
+_FRAME_CELLS = 1 << 20
+# Text that a spreadsheet would run as a formula. A plain number is harmless.
+_FORMULA = re.compile(r"(?![+-][\d.]+$)(\s*[=+\-@]|[\t\r])")
+_OLD_ARROW = pl.CompatLevel.oldest()  # plain strings, which every Arrow library reads
+
+
+def json_bytes(value: Any) -> bytes:
+    """orjson writes arrays of numbers itself, and hands over those of text."""
+    return orjson.dumps(value, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
+
+
+def write_json_list(array: NDArray[Any], out: IO[bytes]) -> None:
+    step = max(_JSON_CELLS // max(array[:1].size, 1), 1)
+    out.write(b"[")
+    for start in range(0, len(array), step):
+        out.write(b"," if start else b"")
+        out.write(memoryview(json_bytes(array[start : start + step]))[1:-1])
+    out.write(b"]")
+
+
+def _write_json(answers: Answers, out: IO[bytes]) -> None:
+    for number, (name, value) in enumerate(answers.document().items()):
+        out.write(b'%s"%s":' % (b"," if number else b"{", name.encode()))
+        if isinstance(value, np.ndarray):
+            write_json_list(value, out)
+        else:
+            out.write(json_bytes(value))
+    out.write(b"}")
+
+
+def _write_npy(answers: Answers, out: IO[bytes]) -> None:
+    np.save(out, answers.fields["predictions"], allow_pickle=False)
+
+
+def _write_npz(answers: Answers, out: IO[bytes]) -> None:
+    np.savez(out, allow_pickle=False, **answers.document())
+
+
+def _columns(answers: Answers) -> dict[str, NDArray[Any]]:
+    """A column for each number in a row's answer. No name starts with a user's text."""
+    model = answers.loaded.model
+    targets = [f"_{name}" for name in model.targets] if len(model.targets) > 1 else [""]
+    names = {
+        "predictions": [f"prediction{target}" for target in targets],
+        "lower": [f"lower{target}" for target in targets],
+        "upper": [f"upper{target}" for target in targets],
+        "gradients": [f"gradient{target}_{name}" for target in targets for name in model.features],
+        "probabilities": [f"probability_{label}" for label in answers.classes],
+    }
+    columns: dict[str, NDArray[Any]] = {}
+    for field, values in answers.fields.items():
+        if field != "outside":
+            flat = values.reshape(len(values), len(names[field]))
+            for name, column in zip(names[field], flat.T, strict=True):
+                while name in columns:  # targets a and a_b, with inputs b_c and c
+                    name += "_"
+                columns[name] = column
+    return columns | {"outside": answers.outside_mask()}
+
+
+def _frames(columns: dict[str, NDArray[Any]]) -> Iterator[pl.DataFrame]:
+    """The table in slices: at least one, even if it is empty."""
+    step = max(_FRAME_CELLS // len(columns), 1)
+    for start in range(0, max(len(columns["outside"]), 1), step):
+        yield pl.DataFrame({name: cells[start : start + step] for name, cells in columns.items()})
+
+
+def _write_csv(answers: Answers, out: IO[bytes]) -> None:
+    formulas = {c: f"'{c}" for c in answers.classes if isinstance(c, str) and _FORMULA.match(c)}
+    for number, frame in enumerate(_frames(_columns(answers))):
+        if formulas:
+            frame = frame.with_columns(pl.col("prediction").replace(formulas))
+        frame.write_csv(text := io.BytesIO(), include_header=not number)
+        out.write(text.getbuffer())
+
+
+def _write_arrow_stream(answers: Answers, out: IO[bytes]) -> None:
+    """A stream is a schema, batches and an end mark; Polars writes only whole streams."""
+    end = b"\xff\xff\xff\xff\0\0\0\0"
+    for number, frame in enumerate(_frames(_columns(answers))):
+        stream = frame.write_ipc_stream(None, compat_level=_OLD_ARROW).getbuffer()
+        schema_bytes = 8 + int.from_bytes(stream[4:8], "little")
+        out.write(stream[schema_bytes if number else 0 : -len(end)])
+    out.write(end)
+
+
+def _write_with_footer(whole: str, sliced: str, answers: Answers, out: IO[bytes], **options: Any) -> None:
+    """A format that one call must write: by a frame's method `whole`, or a lazy frame's `sliced`."""
+    columns = _columns(answers)
+    first = next(_frames(columns))
+    if len(first) == answers.n_rows:
+        getattr(first, whole)(out, **options)
+    else:
+        source = register_io_source(lambda *_: _frames(columns), schema=first.schema)
+        getattr(source, sliced)(out, **options)
+
+
+WRITERS: dict[str, Callable[[Answers, IO[bytes]], None]] = {
+    JSON: _write_json,
+    CSV: _write_csv,
+    NPY: _write_npy,
+    NPZ: _write_npz,
+    ARROW_STREAM: _write_arrow_stream,
+    ARROW_FILE: partial(_write_with_footer, "write_ipc", "sink_ipc", compat_level=_OLD_ARROW),
+    # Predictions are nearly incompressible, so the fastest codec loses nothing.
+    PARQUET: partial(_write_with_footer, "write_parquet", "sink_parquet", compression="snappy"),
+}
+_SPELLINGS = {name: name for name in WRITERS} | {
+    "*/*": JSON,
+    "application/*": JSON,
+    "text/*": CSV,
+    "application/csv": CSV,
+    "application/x-parquet": PARQUET,
+    "application/parquet": PARQUET,
+}
+
+
+@lru_cache(maxsize=64)
+def negotiate(header: bytes) -> str:
+    """The format that an Accept header likes best: by weight, then exactness, then order."""
+    accept, offers = header.decode("latin-1"), []
+    for place, entry in enumerate((accept.strip() or "*/*").lower().split(",")):
+        name = entry.partition(";")[0].strip()
+        weight = float(found[1]) if (found := re.search(r";\s*q=([01]?\.\d+|[01])", entry)) else 1
+        if name in _SPELLINGS and weight:
+            offers.append((-weight, "*" in name, place, _SPELLINGS[name]))
+    if not offers:
+        detail = f"Accept: {accept[:200]!r} allows none of the formats: {', '.join(WRITERS)}."
+        raise Problem(406, "not_acceptable", detail)
+    return min(offers)[-1]

@@ -1,0 +1,68 @@
+"""The charts show what the model does."""
+
+import numpy as np
+import pytest
+
+from service.page.charts import CHARTS, Study
+from wmelm_core.recipe import Recipe
+from wmelm_core.training import train
+
+RNG = np.random.default_rng(0)
+A, B, C = RNG.uniform(size=(3, 200))
+
+
+def study(X, y, target=None, **recipe):
+    return Study.of(train(X, y, None, Recipe.parse(**{"algorithm": "elm"} | recipe)), target)
+
+
+def data(chart, panel=0, layer=0):
+    values = chart.panels[panel]["layer"][layer]["data"]["values"]
+    return {key: np.array([row[key] for row in values]) for key in values[0]}
+
+
+def test_a_curve_is_the_chosen_targets_prediction_with_its_interval():
+    both = study({"a": A}, {"up": A, "down": -A + 0.01 * B}, "Down")
+    curve = data(CHARTS["fit"](both))
+    answer = both.model.answer(curve["x"][:, None], 0.9)
+    assert curve["predicted"] == pytest.approx(answer.predictions[:, 1])
+    assert curve["upper"] == pytest.approx(answer.upper[:, 1])
+
+
+def test_a_far_flung_input_does_not_squash_the_axis():
+    assert data(CHARTS["fit"](study({"a": [*A, 9999]}, [*A, 0])))["x"].max() <= 1
+
+
+def test_a_map_holds_each_cells_prediction_and_is_blank_far_from_the_data():
+    cells = data(CHARTS["fit"](study({"a": A, "b": A * B}, 2 * A + A * B)))
+    a, b = (cells["x"] + cells["x2"]) / 2, (cells["y"] + cells["y2"]) / 2
+    assert cells["predicted"][b < a] == pytest.approx((2 * a + b)[b < a], abs=0.05)
+    assert (b - a).max() < 0.5
+
+
+def test_effects_come_in_order_of_importance_and_follow_each_kind_of_input():
+    site = np.where(C > 0.5, "north", "south")
+    day = np.datetime64("2024-01-01") + (B * 100).astype(int)
+    X = {"day": day, "site": site, "a": np.where(np.arange(200) % 20, A, np.nan)}
+    mixed = study(X, 20 * np.nan_to_num(X["a"]) + 3 * (C > 0.5) + B)
+    effects = CHARTS["effects"](mixed)
+    a, sites, days = (data(effects, panel) for panel in range(3))
+    assert np.polyfit(a["x"], a["effect"], 1)[0] == pytest.approx(20, abs=0.5)
+    by_site = dict(zip(sites["x"], sites["effect"], strict=True))
+    assert by_site["north"] - by_site["south"] == pytest.approx(3, abs=0.2)
+    assert str(np.datetime64(int(days["x"][0]), "ms")).startswith("2024-01")
+    assert mixed.form()[0]["typical"].startswith("2024-02")
+
+
+def test_the_confusion_matrix_adds_up_to_the_accuracy():
+    labels = np.digitize(A + 0.3 * B, [0.4, 0.9])
+    classes = study({"a": A}, labels, algorithm="auto", task="classification")
+    cells = data(CHARTS["fit"](classes))
+    right = cells["rows"][cells["actual"] == cells["predicted"]].sum() / cells["rows"].sum()
+    assert right == pytest.approx(classes.model.metrics["accuracy"])
+
+
+def test_a_constant_target_still_has_axes():
+    constant = study({"a": A, "b": B, "c": C}, np.full(200, 4.2))
+    charts = {name: make(constant) for name, make in CHARTS.items()}
+    low, high = charts["fit"].panels[0]["layer"][0]["encoding"]["x"]["scale"]["domain"]
+    assert low < 4.2 < high and charts["growth"] is None

@@ -1,0 +1,165 @@
+"""The page, in Chromium, against a real service."""
+
+import csv
+import io
+import json
+import re
+import shutil
+import subprocess
+
+import numpy as np
+import pytest
+from playwright.sync_api import expect
+
+PHONE = {"width": 360, "height": 740}
+MARKUP = "<img src=x onerror=alert(1)>"
+QUOTES = """it's "$HOME"; a\\b, [c].d"""
+
+
+def as_csv(columns):
+    csv.writer(text := io.StringIO()).writerows([columns, *zip(*columns.values(), strict=True)])
+    return text.getvalue()
+
+
+def drop(page, name, text):
+    page.get_by_role("heading", name="New model").wait_for()
+    page.evaluate(
+        """([name, text]) => {
+            const dataTransfer = new DataTransfer();
+            dataTransfer.items.add(new File([text], name));
+            document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
+        }""",
+        [name, text],
+    )
+
+
+def drawn(page, chart):
+    """Wait for every chart, and return the number of colours in this one."""
+    page.locator(f".chart-{chart}").first.wait_for()
+    expect(page.locator(".panel[aria-busy=true]")).to_have_count(0)
+    return page.locator(f".chart-{chart} canvas").first.evaluate(
+        """canvas => new Set(new Uint32Array(
+            canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer
+        )).size"""
+    )
+
+
+def button(page, name):
+    return page.get_by_role("button", name=name, exact=True)
+
+
+def run_copied_command(page, folder=None):
+    if not shutil.which("curl"):
+        pytest.skip("needs curl")
+    button(page, "Copy").click()
+    button(page, "Copied").wait_for()
+    command = page.evaluate("navigator.clipboard.readText()")
+    return json.loads(subprocess.check_output(command, shell=True, cwd=folder))
+
+
+def fits_its_window(page):
+    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):
+    def press(control, key="Enter"):
+        """Reach `control` with the Tab key alone."""
+        control.wait_for(state="attached")
+        for _ in range(60):
+            if control.evaluate("element => element === document.activeElement"):
+                return page.keyboard.press(key)
+            page.keyboard.press("Tab")
+        raise AssertionError(f"Tab never reached {control}")
+
+    lines = [f"{x:.2f};7;{3 * x:.2f}".replace(".", ",") for x in np.linspace(0, 5, 51)]
+    (path := tmp_path / "page-probe.csv").write_text("\n".join(["volts;rig;bar", *lines]))
+    page.goto(server.url)
+    with page.expect_file_chooser() as chooser:
+        press(page.locator("input[type=file]"), "Space")
+    chooser.value.set_files(path)
+    expect(page.get_by_text("51 rows, 3 columns")).to_be_visible()
+    expect(page.get_by_role("cell", name="0.3").first).to_be_visible()
+    press(page.get_by_label("Machine"), "End")
+    press(button(page, "Train"))
+
+    assert drawn(page, "fit") > 20
+    expect(page.get_by_role("img", name="bar against volts")).to_be_visible()
+    expect(page.get_by_role("listitem").filter(has_text="rig:")).to_be_visible()
+    press(page.get_by_label("volts", exact=True), "2")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("status")).to_contain_text(re.compile(r"bar = (6|5\.99)"))
+    assert run_copied_command(page)["predictions"] == pytest.approx([6], abs=0.01)
+
+
+def test_users_text_stays_text_on_a_phone_and_in_a_shell(page, server, tmp_path):
+    a, b = np.random.default_rng(0).uniform(size=(2, 90))
+    labels = np.where(a > 0.5, MARKUP, QUOTES)
+    text = as_csv({MARKUP: a, QUOTES: b, "other": a * b, "@" + "long" * 40: labels})
+    (tmp_path / f"{QUOTES}.csv").write_text(text)
+    page.set_viewport_size(PHONE)
+    page.goto(server.url)
+    drop(page, f"{QUOTES}.csv", text)
+    page.get_by_label("other").uncheck()
+    page.get_by_label("Machine").select_option("auto")
+    expect(page.get_by_label("As", exact=True)).to_have_value("classification")
+    assert fits_its_window(page) and not page.locator("main img").count()
+
+    model = run_copied_command(page, tmp_path)
+    assert model["features"] == [MARKUP, QUOTES]
+    page.goto(f"{server.url}/#/models/{model['id']}")
+    assert drawn(page, "fit") > 20 and drawn(page, "effects") > 20
+    page.get_by_label(MARKUP, exact=True).fill("0.9")
+    button(page, "Predict").click()
+    expect(page.get_by_role("status").locator("strong")).to_have_text(MARKUP)
+    assert fits_its_window(page) and not page.locator("main img").count()
+    assert run_copied_command(page)["predictions"] == [MARKUP]
+
+
+def test_models_are_compared_pinned_downloaded_and_deleted(page, server):
+    X = np.random.default_rng(0).uniform(size=(80, 3))
+    old = server.train(X[:, :2], X[:, 0] + X[:, 1], name="page-life")
+    new = server.train(X, X.sum(axis=1), name="page-life")
+    page.goto(server.url)
+    for version in (1, 2):
+        page.get_by_label(f"Compare page-life, version {version}").check()
+    button(page, "Compare").click()
+    expect(page.get_by_role("row", name="Inputs")).to_have_text("Inputsx0, x1x0, x1, x2")
+    expect(page.locator(".chart-fit")).to_have_count(2)
+    assert drawn(page, "fit") > 200
+
+    page.get_by_role("table").get_by_role("link", name="page-life v1").click()
+    button(page, "Pin").click()
+    expect(button(page, "Unpin")).to_be_focused()
+    assert server.http.get("/models/page-life").json()["id"] == old["id"]
+    with page.expect_download() as download:
+        button(page, "Download npz").click()
+    assert download.value.suggested_filename == "page-life-v1.npz"
+    assert server.http.post("/models/import", content=download.value.path().read_bytes()).is_success
+
+    page.once("dialog", lambda dialog: dialog.accept())
+    button(page, "Delete").click()
+    expect(page.get_by_label("Compare page-life, version 1")).to_have_count(0)
+    assert server.http.get("/models/page-life").json()["id"] == new["id"]
+
+
+def test_with_a_key_errors_and_a_job_that_is_cancelled(page, start_server):
+    server = start_server(workers=0, api_key="a-key-for-the-tests")
+    page.goto(server.url)
+    for key, words in [("wrong", "WMELM_API_KEY"), ("a-key-for-the-tests", "refused")]:
+        expect(page.get_by_role("dialog")).to_contain_text(words)
+        page.get_by_label("API key").fill(key)
+        page.keyboard.press("Enter")
+    expect(page.get_by_text("None yet.")).to_be_visible()
+
+    drop(page, "short.csv", "x,y\n1,2\n2,4\n")
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("at least 3 rows")
+    expect(page.locator(".command")).to_contain_text("Bearer $WMELM_API_KEY")
+
+    drop(page, "line.csv", as_csv({"x": [0.1, 0.4, 0.5, 0.9], "y": [1, 4, 5, 9]}))
+    page.get_by_text("4 rows").wait_for()
+    button(page, "Train").click()
+    expect(page.get_by_role("progressbar")).to_be_visible()
+    page.reload()
+    button(page, "Cancel").click()
+    expect(page.get_by_text("Training was cancelled.")).to_be_visible()
