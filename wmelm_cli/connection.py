@@ -67,9 +67,11 @@ file_argument = click.argument("file", type=click.File("rb"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 reading_options = together(
     click.option("--missing-values", metavar="A,B", help="Cells that mean missing, such as -200."),
+    click.option("--categorical", metavar="A,B", help="Columns of numbers that are really labels."),
     click.option(
         "--separator", help="What separates cells. Found out unless given, as are the next."
     ),
+    click.option("--skip-rows", type=int, metavar="N", help="Rows above the table."),
     click.option("--decimal", help="The decimal mark: . or ,"),
     click.option("--header", help="Whether the first row holds names: true or false."),
     click.option("--date-order", help="dmy, mdy or ymd."),

@@ -136,7 +136,7 @@ def preview(client: "Client", file: IO[bytes], as_json: bool, **reading: Any) ->
     if as_json:
         print_json(table)
         return
-    print_table([("rows", table["n_rows"]), *table["reading"].items()])
+    print_table([line for line in table["reading"].items() if line[0] != "columns" and line[1] != []])
     click.echo()
     columns = [
         (column["name"], column["type"], column["missing"], [row[i] for row in table["rows"][:3]])

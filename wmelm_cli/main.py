@@ -5,15 +5,22 @@ import click
 from wmelm_cli import learning, managing, predicting, serve
 
 
-class InOrder(click.Group):
-    """Lists its commands in the order in which a user meets them."""
+class Commands(click.Group):
+    """Lists commands in the order in which a user meets them, and keeps errors to one line."""
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)
 
+    def invoke(self, ctx: click.Context) -> object:
+        try:
+            return super().invoke(ctx)
+        except click.UsageError as error:
+            message = " ".join(error.format_message().split()).rstrip(".")
+            raise click.UsageError(f"{message}. See {(error.ctx or ctx).command_path} --help.") from None
+
 
 @click.group(
-    cls=InOrder,
+    cls=Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
         serve.serve,

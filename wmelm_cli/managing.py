@@ -48,7 +48,7 @@ def show(client: "Client", model: str, wait: bool, as_json: bool) -> None:
 @model_argument
 @output_option
 @click.option(
-    "--chart", default="fit", help="fit (the default), effects, importance, growth or nodes."
+    "--chart", default="fit", help="fit (the default), agreement, effects, importance, growth or nodes."
 )
 @click.option("--target", metavar="COLUMN", help="Which of several targets.")
 @click.option(

@@ -67,6 +67,10 @@ def print_model(model: "Model", as_json: bool) -> None:
         ("rows", model.n_rows),
         ("nodes", model.n_nodes),
         ("held-out", model.metrics),
+        *(("left out", f"{each['column']} ({each['reason']})") for each in report.get("left_out", [])),
+        ("no target", report.get("rows_without_target") or None),
+        ("wild rows", report.get("n_wild_rows") or None),
+        ("retrain", report["update"]["reason"] if report.get("update", {}).get("retrain") else None),
     ]
     print_table([line for line in lines if line[1] is not None])
 

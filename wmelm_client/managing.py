@@ -98,9 +98,10 @@ def plot(
 def charts(
     self: Session, model: Model | str, *, target: str | None = None
 ) -> Operation[list[dict[str, Any]]]:
-    """Every chart that the model has: its `name`, `title`, `caption` and Vega-Lite `spec`."""
+    """Every chart that the model has: its `name`, `title`, `caption` and Vega-Lite `panels`."""
     query = {"target": target} if target else {}
-    return (yield from self._send("GET", f"{model_path(model)}/charts", params=query)).json()
+    reply = yield from self._send("GET", f"{model_path(model)}/charts", params=query)
+    return reply.json()["charts"]
 
 
 def health(self: Session) -> Operation[bool]:

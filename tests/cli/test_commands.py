@@ -1,0 +1,129 @@
+"""The command line against a real service: in this process, except where being a process matters."""
+
+import csv
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+
+from benchmarks.launch import free_port
+from wmelm_cli.main import main
+
+WMELM = [sys.executable, "-m", "wmelm_cli"]
+ESCAPE = "\x1b[2J"
+
+
+@pytest.fixture(scope="module")
+def wmelm(server):
+    def run(*words, status=0, **options):
+        runner = CliRunner(env={"WMELM_URL": server.url})
+        result = runner.invoke(main, list(map(str, words)), catch_exceptions=False, color=True, **options)
+        assert result.exit_code == status, result.output
+        return result
+
+    return run
+
+
+@pytest.fixture(scope="module")
+def table(tmp_path_factory):
+    path = tmp_path_factory.mktemp("cli") / "pump.csv"
+    a, b = np.random.default_rng(0).uniform(size=(2, 80))
+    columns = np.c_[a, b, np.full(80, 7), 10 * a + b]
+    np.savetxt(path, columns, delimiter=",", header=f"a,b,same{ESCAPE},power", comments="")
+    return path
+
+
+@pytest.fixture(scope="module")
+def trained(wmelm, table):
+    return wmelm("train", table, "--target", "power", "--name", "cli-pump", "--algorithm", "elm")
+
+
+def test_train_waits_and_describes_the_model_in_plain_text(trained):
+    lines = {line[:9].strip(): line[9:].strip() for line in trained.stdout.splitlines()}
+    assert (lines["name"], lines["status"], lines["inputs"]) == ("cli-pump@1", "ready", "a, b")
+    assert "rmse" in lines["held-out"] and lines["left out"].startswith("same")
+    assert ESCAPE not in trained.output and not trained.stderr
+
+
+def test_predict_writes_csv_and_keeps_warnings_out_of_it(wmelm, trained):
+    result = wmelm("predict", "cli-pump", "-", "--interval", 0.9, input="b,a\n0.9,0.1\n9,9\n")
+    rows = list(csv.DictReader(result.stdout.splitlines()))
+    assert list(rows[0]) == ["prediction", "lower", "upper", "outside"]
+    assert float(rows[0]["prediction"]) == pytest.approx(1.9, abs=0.05)
+    assert "outside the training data: 1" in result.stderr
+
+
+def test_a_models_life(wmelm, table, tmp_path, monkeypatch):
+    def document(*words):
+        return json.loads(wmelm(*words, "--json").stdout)
+
+    monkeypatch.chdir(tmp_path)
+    options = ("-t", "power", "-f", "b,a", "-n", "cli-life", "--algorithm", "elm")
+    first = document("train", table, *options, "-p", "time_limit=200", "--no-wait")
+    shown = document("show", first["id"], "--wait")
+    assert (shown["features"], shown["params"]["time_limit"]) == (["b", "a"], 200)
+    assert document("update", "cli-life", table)["version"] == 2
+    assert document("pin", "cli-life@1")["pinned"]
+    assert "ready, pinned" in wmelm("models", "--name", "cli-life").stdout.splitlines()[2]
+    assert document("unpin", "cli-life")["version"] == 2
+
+    wmelm("export", "cli-life")
+    assert document("import", "cli-life.npz", "-n", "cli-life")["version"] == 3
+    wmelm("predict", "cli-life", table, "-o", "out.npy")
+    assert np.load("out.npy").tolist() == document("predict", "cli-life@2", table)["predictions"]
+    wmelm("plot", "cli-life", "-o", "fit.json")
+    assert json.loads(Path("fit.json").read_text())["title"]["text"] == "power over b and a"
+    wmelm("delete", "cli-life")
+    assert document("models", "--name", "cli-life") == []
+
+
+def test_preview_shows_how_a_file_is_read(wmelm):
+    result = wmelm("preview", "-", "--missing-values", "-200", input="a;b\n1,5;-200\n2,5;3\n")
+    assert result.stdout.splitlines()[-2].split() == ["a", "number", "0", "1.5,", "2.5"]
+    assert result.stdout.splitlines()[-1].split()[:3] == ["b", "number", "1"]
+
+
+def test_each_kind_of_error_is_one_line_with_its_own_exit_code(wmelm, table, trained, monkeypatch):
+    monkeypatch.setattr("wmelm_client.exchange.FIRST_PAUSE", 0)
+    for status, cause, words in [
+        (2, "no/such", ["export", "cli-pump", "-o", "no/such/folder.npz"]),
+        (2, "parquet", ["predict", "cli-pump", table, "-o", "out.doc"]),
+        (3, "'power'", ["train", table, "--target", "powder"]),
+        (4, "cli-nothing", ["show", "cli-nothing"]),
+        (5, "ready", ["cancel", "cli-pump"]),
+        (7, "wmelm serve", ["--url", f"127.0.0.1:{free_port()}", "models"]),
+    ]:
+        result = wmelm(*words, status=status)
+        [line] = result.stderr.splitlines()
+        assert line.startswith("Error: ") and cause in line and not result.stdout
+    assert len(wmelm("train", "absent.csv", "-t", "y", status=2).stderr.splitlines()) == 1
+
+
+def test_help_imports_nothing_heavy():
+    words = [sys.executable, "-X", "importtime", "-m", "wmelm_cli", "--help"]
+    result = subprocess.run(words, capture_output=True, text=True, check=True)
+    imported = {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
+    assert "predict" in result.stdout and "click" in imported
+    assert not imported & {"numpy", "httpx", "service"}
+
+
+def test_a_terminal_gets_a_progress_bar(server, table):
+    pty = pytest.importorskip("pty")
+    screen, terminal = pty.openpty()
+    words = ["train", table, "-t", "power", "--algorithm", "elm", "--json", "--url", server.url]
+    result = subprocess.run(WMELM + words, stdout=subprocess.PIPE, stderr=terminal, check=True)
+    assert b"100%" in os.read(screen, 1 << 16)
+    assert json.loads(result.stdout)["status"] == "ready"
+    os.close(screen), os.close(terminal)
+
+
+def test_a_reader_that_stops_early_causes_no_noise(server, table, trained):
+    words = ["predict", "cli-pump", table, "--url", server.url]
+    with subprocess.Popen(WMELM + words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdout.close()
+        assert not process.stderr.read()
