@@ -41,9 +41,8 @@ def compare(name, x, y, x_test, truth):
         away = abs(x_test[:, -1] - (JUMP if x.shape[1] == 1 else 0.5))
         ringing = abs(missed[(away > BESIDE_JUMP[0]) & (away < BESIDE_JUMP[1])]).max()
         rmse = np.sqrt(np.mean(missed**2))
-        print(
-            f"| {name} | {machine} | {model.n_nodes_} | {rmse:.4f} | {ringing:.4f} | {seconds:.2f} |"
-        )
+        figures = f"{model.n_nodes_} | {rmse:.4f} | {ringing:.4f} | {seconds:.2f}"
+        print(f"| {name} | {machine} | {figures} |")
     return predictions
 
 

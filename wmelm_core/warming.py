@@ -7,12 +7,20 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from wmelm_core.box import Box
+from wmelm_core.layers.linear import Linear
 from wmelm_core.model import Model
+from wmelm_core.network import Network
 from wmelm_core.recipe import Recipe
+from wmelm_core.stored import Floats
+from wmelm_core.trust.support import Support
 
 
 def warm_prediction() -> None:
-    """Ready what every prediction needs, whatever its nodes."""
+    """Start Numba, which takes far longer than any kernel does to load, on a flat network."""
+    x, zeros = np.zeros((1, 1)), np.zeros((2, 1))
+    box = Box(np.zeros(1, np.int64), np.zeros(1), np.ones(1), zeros)
+    _run(Network(box, (Linear(zeros),), 1, 0.0, 1.0, zeros, Support(x, 1.0, None), None, None), x)
 
 
 def warm_training() -> None:
@@ -23,13 +31,16 @@ def warm_training() -> None:
 
 def exercise(model: Model) -> None:
     """Run every kernel that predicting with this model can need."""
-    x = model.held.x[:1].copy()
-    model.outputs(x)
     for network in model.networks:
-        network.remoteness(x)
-        if network.noise is not None:
-            network.gradient(x)
-            network.error_size(x, np.zeros(len(x)))
+        _run(network, np.zeros((1, model.schema.width)))
+
+
+def _run(network: Network, x: Floats) -> None:
+    predicted = network.predict(x)
+    network.remoteness(x)
+    if network.noise is not None:
+        network.gradient(x)
+        network.error_size(x, predicted[:, 0])
 
 
 def specimens() -> Iterator[Model]:
