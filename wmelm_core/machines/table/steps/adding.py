@@ -1,0 +1,88 @@
+"""Add clusters of steps one after another, each a damped Newton step on what is still missed."""
+
+import numpy as np
+
+from wmelm_core.compiled import exp, inlined, kernel
+from wmelm_core.layers.steps import Shorts, locate
+from wmelm_core.machines.table.steps.growing import Singles, grow
+from wmelm_core.stored import Floats
+
+_RUN = 2048  # rows located at a time, to stay in the first-level cache
+
+
+@inlined
+def _scrambled(number: int) -> int:
+    """A well-mixed 32-bit hash, as a random number for each row that vectorises."""
+    number = np.uint32(np.uint32(number ^ (number >> 16)) * np.uint32(0x7FEB352D))
+    number = np.uint32(np.uint32(number ^ (number >> 15)) * np.uint32(0x846CA68B))
+    return np.uint32(number ^ (number >> 16))
+
+
+@kernel
+def _slopes(outputs: Floats, targets: Singles, w: Singles, room: Floats, pairs: np.ndarray) -> None:
+    """Each row's downhill slope and curvature of the loss, for each output; all are (k, n)."""
+    k, n = outputs.shape
+    if k == 1:
+        for row in range(n):
+            pairs[0, row] = complex(w[row] * (targets[0, row] - outputs[0, row]), w[row])
+        return
+    total = room[k]
+    for row in range(n):
+        total[row] = 0
+    for output in range(k):
+        for row in range(n):
+            room[output, row] = exp(outputs[output, row])
+            total[row] += room[output, row]
+    for output in range(k):
+        for row in range(n):
+            chance = room[output, row] / total[row]
+            slope, curvature = targets[output, row] - chance, chance * (1 - chance) + 1e-9
+            pairs[output, row] = complex(w[row] * slope, w[row] * curvature)
+
+
+@kernel
+def add_clusters(
+    ranks: Shorts, n_ranks: Shorts, targets: Singles, w: Singles, outputs: Floats,
+    chosen: Shorts, shifts: Singles, seeds: np.ndarray, share: float, rate: float, ridge: float,
+    least: float, margin: float, floor: float, steps: Shorts, weights: Floats,
+) -> None:  # fmt: skip
+    """Fill `steps`, (clusters, 3, cells), and `weights`, and bring `outputs`, (k, n), up to date.
+
+    A cluster's shape comes from a random `share` of the rows and from one output; its weights
+    come from all the rows, for every output. Rows of weight 0 are only predicted.
+    """
+    k, n = outputs.shape
+    pairs, room = np.empty((k, n), np.complex64), np.empty((k + 1, n if k > 1 else 0))
+    rows, cells = np.empty(n + 1, np.uint32), np.empty(n, np.uint16)
+    coarse = np.empty((chosen.shape[1], n), np.uint8)
+    sums = np.empty((4, steps.shape[2]), np.complex64)
+    limit = np.uint32(share * (2**32 - 1))
+    for cluster in range(len(steps)):
+        _slopes(outputs, targets, w, room, pairs)
+        seed, count = seeds[cluster], np.uint64(0)
+        for row in range(n):
+            cells[row] = (_scrambled(np.uint32(seed + row)) <= limit) & (w[row] > 0)
+        for row in range(n):
+            rows[count] = row
+            count += cells[row]
+        lead, squares, curvature = pairs[seed % k], np.float32(0), np.float32(0)
+        for row in range(n):
+            squares += lead[row].real ** 2
+            curvature += lead[row].imag
+        noise, mine = squares / curvature, steps[cluster]
+        grow(
+            ranks, n_ranks, chosen[cluster], shifts[cluster], rows[:count], lead,
+            np.float32(ridge), np.float32(least), margin * noise, floor * noise, coarse, mine,
+        )  # fmt: skip
+        for start in range(0, n, _RUN):
+            locate(ranks, start, mine[0], mine[1], mine[2], cells[start : start + _RUN])
+        for output in range(k):
+            for cell in range(sums.shape[1]):
+                sums[0, cell] = sums[1, cell] = sums[2, cell] = sums[3, cell] = 0
+            for row in range(n):  # four running sums, so that no addition waits for the last
+                sums[np.uint64(row & 3), cells[row]] += pairs[output, row]
+            for cell in range(sums.shape[1]):
+                total = sums[0, cell] + sums[1, cell] + sums[2, cell] + sums[3, cell]
+                weights[cluster, cell, output] = rate * total.real / (total.imag + ridge)
+            for row in range(n):
+                outputs[output, row] += weights[cluster, cells[row], output]
