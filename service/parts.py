@@ -2,9 +2,8 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+from contextlib import asynccontextmanager, contextmanager
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter
@@ -12,6 +11,7 @@ from fastapi import Depends, Request
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
+from service.incoming import Incoming
 from service.problems import unavailable
 from service.registry.database import Database
 from service.registry.directory import Directory
@@ -30,7 +30,6 @@ log = logging.getLogger("wmelm.server")
 Result = TypeVar("Result")
 
 _SWEEP_SECONDS = 15
-_STALE_UPLOAD_SECONDS = 6 * 3600  # far longer than reading the largest upload takes
 _READERS = 4  # uploads parsed at once, which bounds their memory
 
 
@@ -41,7 +40,7 @@ class Parts:
         self.settings = settings
         with _starting(f"the data folder {settings.data_dir}"):
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            settings.incoming.mkdir(exist_ok=True)
+            self._incoming = Incoming(settings.incoming)
         with _starting(f"the store {settings.store}"):
             self.store = Store(settings.store)
             self.store.check()
@@ -74,7 +73,11 @@ class Parts:
                 chore.cancel()
             await asyncio.wait(chores)
             self.trainer.stop(orderly=True)
-            self.registry.database.engine.dispose()
+            self.close()
+
+    def close(self) -> None:
+        self.registry.database.engine.dispose()
+        self._incoming.close()
 
     def check_ready(self) -> None:
         if self.directory.closing or not self.directory.reachable:
@@ -97,10 +100,7 @@ class Parts:
 
     def _sweep(self) -> None:
         self.registry.litter.sweep()
-        for path in self.settings.incoming.glob("*"):
-            with suppress(OSError):
-                if time.time() - path.stat().st_mtime > _STALE_UPLOAD_SECONDS:
-                    path.unlink()
+        self._incoming.sweep()
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -58,7 +58,8 @@ class Store:
 
     def put(self, key: str, content: bytes) -> None:
         with _outages():
-            obstore.put(self._files, key, content)
+            # In one piece: S3 would keep the parts of an upload whose writer was killed.
+            obstore.put(self._files, key, content, use_multipart=False)
         if self._root:
             # obstore renames the file into place, but leaves it in the kernel's cache.
             for path in (Path(key), *Path(key).parents):

@@ -19,13 +19,15 @@ _WATCH_SECONDS = 0.1
 # A step that is no longer wanted has this long to notice, before its process is ended.
 _GRACE_SECONDS = 1.0
 
+_idle = threading.Event()
+
 
 def dask_setup(worker: Worker) -> None:
     """Load the kernels while the worker would otherwise be idle. Dask calls this by name."""
-    from service.training import steps  # noqa: F401
-    from wmelm_core.warming import warm_training
+    from service.training import steps, warming  # noqa: F401
 
-    threading.Thread(target=warm_training, name="warm", daemon=True).start()
+    _idle.set()
+    threading.Thread(target=warming.warm, args=[_idle], name="warm", daemon=True).start()
 
 
 class _Watch(threading.Thread):
@@ -69,6 +71,7 @@ def run_step(step: str, *arguments: Any) -> Any:
     function: Callable[..., Any] = getattr(steps, step)
     watch = _Watch()
     watch.start()
+    _idle.clear()
     try:
         result = function(watch.progress, *arguments)
     except MemoryError:
@@ -82,5 +85,6 @@ def run_step(step: str, *arguments: Any) -> Any:
         raise failure from None
     finally:
         watch.done.set()
+        _idle.set()
     watch.report(1)
     return result

@@ -8,10 +8,9 @@ SPINS, DIES, RAISES, HOARDS, DAWDLES = range(900_001, 900_006)
 
 
 def dask_setup(worker):
-    from service.training import steps
-    from wmelm_core import warming
+    from service.training import steps, warming
 
-    warming.warm_training = lambda: None  # seconds of work that few tests need
+    warming.warm = lambda idle: None  # seconds of work that few tests need
     train = steps.train
 
     def misbehave(X, y, weights, recipe, progress):

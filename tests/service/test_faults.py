@@ -46,7 +46,9 @@ def test_workers_run_below_the_server_and_listen_on_loopback_only(victim):
     assert {link.laddr.ip for link in links} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize("process", ["spawn_main", "-m service.training"], ids=["worker", "scheduler"])
+@pytest.mark.parametrize(
+    "process", ["spawn_main", "-m service.training"], ids=["worker", "scheduler"]
+)
 def test_a_job_outlives_a_killed_process(victim, process):
     job = under_way(victim)
     (target,) = victim.running(process)
@@ -116,5 +118,10 @@ def test_kills_at_random_moments_under_load_lose_nothing(victim):
     counts = crashes.run(victim, kills=3)
     assert counts["jobs ready"] == counts["jobs accepted"] > 0
     assert counts["predictions"] > 0
-    faults = ("wrong or refused predictions", "jobs made twice", "stray processes", "orphaned files")
+    faults = (
+        "wrong or refused predictions",
+        "jobs made twice",
+        "stray processes",
+        "orphaned files",
+    )
     assert [counts[fault] for fault in faults] == [0, 0, 0, 0]

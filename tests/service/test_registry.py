@@ -5,6 +5,7 @@ import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
+from service.incoming import Incoming
 from service.parts import Parts
 from service.problems import Outage, Problem
 from service.registry import tables
@@ -28,7 +29,7 @@ def start(tmp_path):
 
     yield start
     for parts in opened:
-        parts.registry.database.engine.dispose()
+        parts.close()
 
 
 @pytest.fixture
@@ -103,3 +104,13 @@ def test_the_wrong_database_does_not_empty_the_store(start, files, tmp_path):
     start()[0].add_ready(SAVED, "kept")
     start(database_url=f"sqlite:///{tmp_path}/other.db")[0].litter.sweep()
     assert files() == ["model.joblib"]
+
+
+def test_half_received_uploads_go_at_a_start_unless_another_server_is_running(tmp_path):
+    first = Incoming(tmp_path)
+    (upload := tmp_path / "upload").touch()
+    Incoming(tmp_path).close()
+    assert upload.exists()
+    first.close()
+    Incoming(tmp_path).close()
+    assert not upload.exists()

@@ -42,7 +42,13 @@ def site():
         shared |= {"database_url": database.url, "store_url": bucket.url, "lease_seconds": 3}
         a, b = (stack.enter_context(Server(folder / name, **shared)) for name in "ab")
         yield SimpleNamespace(
-            a=a, b=b, database=database, bucket=bucket, scheduler=scheduler, worker=worker, port=port
+            a=a,
+            b=b,
+            database=database,
+            bucket=bucket,
+            scheduler=scheduler,
+            worker=worker,
+            port=port,
         )
 
 
@@ -123,7 +129,11 @@ def test_models_keep_serving_and_jobs_finish_when_the_database_comes_back(site):
 
 def test_another_replica_takes_over_from_one_that_dies(site):
     job = submit(site.a, seed=saboteur.DAWDLES)
-    until(lambda: job in site.a.log + site.b.log and site.a.http.get(f"/models/{job}").json()["progress"])
+    until(
+        lambda: (
+            job in site.a.log + site.b.log and site.a.http.get(f"/models/{job}").json()["progress"]
+        )
+    )
     holder, other = (site.a, site.b) if job in site.a.log else (site.b, site.a)
     holder.kill()
     assert outcome(other, job)["status"] == "ready"

@@ -87,7 +87,9 @@ def test_how_a_file_was_read_is_reported_and_remembered(server):
     fields = {"target": "t", "missing_values": "-200", "algorithm": "elm"}
     model = server.http.post("/train", params=WAIT, files={"file": text}, data=fields).json()
     assert model["report"]["reading"]["separator"] == ";"
-    assert predict(server, model["id"], [[-200, 0.5]]) == predict(server, model["id"], [[None, 0.5]])
+    assert predict(server, model["id"], [[-200, 0.5]]) == predict(
+        server, model["id"], [[None, 0.5]]
+    )
 
 
 def body(**changes):
