@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wmelm_core.columns.features import UNIX_START, Category, Quantity, quantities
+from wmelm_core.columns.features import Category, Quantity, quantities
 from wmelm_core.columns.habits import Habits
 from wmelm_core.columns.levels import learn_category
+from wmelm_core.columns.moments import UNIX_START, from_digits
 from wmelm_core.columns.names import fold
 from wmelm_core.columns.table import Column
 from wmelm_core.stored import Floats
@@ -16,7 +17,7 @@ MEDIAN_ROWS = 10_000  # the median of so many evenly spread rows is within about
 COMMON = 0.05  # a mark that is there, and absent, in this share of the rows is an input
 
 # Values alone cannot tell a row number from a real input that runs 1, 2, 3, so the name decides.
-NO_NAME = re.compile(r"(unnamed\W*\d*( level \d+)?|index level \d+|level 0|\.\.\.\d+)?")
+NO_NAME = re.compile(r"(unnamed[\W\d]*( level \d+)?|index level \d+|level 0|\.\.\.\d+)?")
 COUNTER = re.compile(
     r"(index|idx|#|no|nr|n°|num|rownames|rowid|(s|sl|sr|lfd)\W*(no|nr)"
     r"|(row|line|record|obs|observation|case|serial|entry)( ?(no|nr|num|number|index|#))?"
@@ -47,6 +48,8 @@ def choose(name: str, column: Column, y: Floats | None, most_columns: int) -> Ch
         return Choice(*learn_category(name, column, y, most_columns))
 
     values, style = quantities(name, column, holds, Habits())
+    if holds == "number" and (seconds := from_digits(values)) is not None:
+        holds, values, style = "date", seconds, None
     missing = np.isnan(values)
     known = values[~missing] if missing.any() else values
     if not len(known):

@@ -7,18 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core.columns.faults import CellError, not_finite, quote
+from wmelm_core.columns.faults import not_finite, quote
 from wmelm_core.columns.habits import Habits
+from wmelm_core.columns.moments import as_date, check_seconds, unix_unit
 from wmelm_core.columns.names import listed
 from wmelm_core.columns.table import Column
 from wmelm_core.stored import Floats, Ints, Stored, expect
 
 MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
-# Unix time is counted in seconds, or in these many parts of one. Dates from 1973 to 5138 take
-# each a range of its own.
-UNIX_UNITS = (1e3, 1e6, 1e9)
-UNIX_START = 1e8
-SPREADSHEET_1970 = 25569  # the serial day that spreadsheets give to 1970-01-01
 
 # The rows that training gives no support for, and a sentence on why.
 Doubt = tuple[Ints, str]
@@ -43,9 +39,7 @@ class Quantity(Stored, kind="quantity"):
         return ("number", "missing") if self.flagged else ("number",)
 
     def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
-        values, style = quantities(self.name, column, self.holds, habits)
-        if self.holds == "date" and style is None:
-            values = self._as_unix_time(values)
+        values = self._values(column, habits)
         missing = np.isnan(values)
         out[:, 0] = values
         if self.flagged:
@@ -62,27 +56,15 @@ class Quantity(Stored, kind="quantity"):
         )
         return [(rows, why)]
 
-    def _as_unix_time(self, values: Floats) -> Floats:
-        """Numbers given for dates: Unix time in any unit, 20240131, or a spreadsheet's 45322."""
-        seconds = values.copy()
-        for unit in UNIX_UNITS:
-            finer = np.abs(values) >= UNIX_START * unit
-            seconds[finer] = values[finer] / unit
-        rows = np.flatnonzero(np.abs(values) < UNIX_START)
-        if self.early or not len(rows):
-            return seconds
-        import polars as pl
-
-        small = values[rows]
-        digits = pl.Series(small).cast(pl.Int64).cast(pl.String)
-        days = digits.str.to_date("%Y%m%d", strict=False).cast(pl.Float64).to_numpy()
-        days = np.where(small >= 1e7, days, np.nan)
-        days = np.where((small >= 1e4) & (small < 1e5), small - SPREADSHEET_1970, days)
-        for row in rows[np.isnan(days)][:1].tolist():
-            fault = "is not a date. Write it as 2024-01-31, or as Unix time."
-            raise CellError(row, self.name, float(values[row]), fault, "not_a_date")
-        seconds[rows] = days * 86400
-        return seconds
+    def _values(self, column: Column, habits: Habits) -> Floats:
+        if self.holds == "number" and (unit := unix_unit(self.fill)) and _holds_dates(column):
+            return quantities(self.name, column, "date", habits)[0] * unit
+        values, style = quantities(self.name, column, self.holds, habits)
+        if style is None and self.holds == "date":
+            return as_date(self.name, values, self.early)
+        if style is None and self.holds == "time":
+            check_seconds(self.name, values, self.fill)
+        return values
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "kind": self.holds, "typical": self.fill}
@@ -175,6 +157,14 @@ def quantities(name: str, column: Column, holds: str, habits: Habits) -> tuple[F
         row = int(infinite.argmax())
         raise not_finite(row, name, float(values[row]))
     return values, style
+
+
+def _holds_dates(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return False
+    from wmelm_core.columns.cells.kinds import kind_of, tidied
+
+    return kind_of(tidied(column)) == "date"
 
 
 def _count(rows: Ints) -> str:

@@ -63,7 +63,8 @@ def _numbers(name: str, column: Column) -> Floats:
         check_flat(name, column)
         column = tidied(column)
         if kind_of(column) == "text":
-            for row in column.is_not_null().arg_true().head(1):
+            words = column.cast(str).cast(float, strict=False).is_null() & column.is_not_null()
+            for row in (words if words.any() else column.is_not_null()).arg_true().head(1):
                 fault = "is not a number. To predict labels, set `task` to 'classification'."
                 raise CellError(row, name, column[row], fault, "not_a_number")
     return quantities(name, column, "number", Habits())[0]

@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import IO
 
 import polars as pl
+from flatbuffers.number_types import Uint8Flags, Uint64Flags
+from flatbuffers.table import Table
 
 from service.tables.context import Cells, Context, chunk_rows, reading
 from service.tables.formats.parquet import flat_columns
@@ -86,9 +88,8 @@ def _outline(stream: IO[bytes]) -> tuple[bytes, list[_Message]]:
     stream.seek(-10, 2)
     (length,) = struct.unpack("<I", stream.read(4))
     stream.seek(size - 10 - length)
-    footer = stream.read(length)
-    root = _pointed(footer, 0)
-    starts = [row[0] for field in (2, 3) for row in _structs(footer, root, field, "<qqq")]
+    footer = _root(stream.read(length))
+    starts = [row[0] for field in (2, 3) for row in _structs(footer, field, "<qqq")]
     messages = [_message(stream, start, size) for start in starts]
     stream.seek(8)
     schema = stream.read(min(starts, default=size - 10 - length) - 8).lstrip(b"\0")
@@ -102,45 +103,35 @@ def _message(stream: IO[bytes], start: int, size: int) -> _Message:
     _, length = struct.unpack("<II", stream.read(8))
     if not length:
         return _Message(0, start, len(END), 0, 0)
-    meta = stream.read(min(length, size))
-    root = _pointed(meta, 0)
-    kind, body = _scalar(meta, root, 1, "<B"), _scalar(meta, root, 3, "<Q")
+    root = _root(stream.read(min(length, size)))
+    kind, body = root.GetSlot(_slot(1), 0, Uint8Flags), root.GetSlot(_slot(3), 0, Uint64Flags)
     if start + 8 + length + body > size:
         raise struct.error("a batch runs past the end")
     rows, unpacked = 0, body
     if kind in (DICTIONARY, BATCH):
-        batch = _pointed(meta, _field(meta, root, 2))
-        if kind == DICTIONARY:
-            batch = _pointed(meta, _field(meta, batch, 1))
-        rows = _scalar(meta, batch, 0, "<Q")
-        if _field(meta, batch, 3):  # compressed: each buffer starts with its unpacked length
-            for offset, packed in _structs(meta, batch, 2, "<qq"):
+        batch = _child(root, 2) if kind == BATCH else _child(_child(root, 2), 1)
+        rows = batch.GetSlot(_slot(0), 0, Uint64Flags)
+        if batch.Offset(_slot(3)):  # compressed: each buffer starts with its unpacked length
+            for offset, packed in _structs(batch, 2, "<qq"):
                 stream.seek(start + 8 + length + offset)
                 unpacked += max(struct.unpack("<q", stream.read(8))[0], 0) if packed >= 8 else 0
     return _Message(kind, start, 8 + length + body, rows, unpacked)
 
 
-def _field(data: bytes, table: int, number: int) -> int:
-    """Where a field of a FlatBuffers table is, or 0 if it is absent."""
-    index = table - struct.unpack_from("<i", data, table)[0]
-    if 4 + 2 * number >= struct.unpack_from("<H", data, index)[0]:
-        return 0
-    (offset,) = struct.unpack_from("<H", data, index + 4 + 2 * number)
-    return offset and table + offset
+def _slot(field: int) -> int:
+    return 4 + 2 * field
 
 
-def _pointed(data: bytes, at: int) -> int:
-    return at + struct.unpack_from("<I", data, at)[0]
+def _root(data: bytes) -> Table:
+    return Table(data, Table(data, 0).Indirect(0))
 
 
-def _scalar(data: bytes, table: int, number: int, layout: str) -> int:
-    at = _field(data, table, number)
-    return at and struct.unpack_from(layout, data, at)[0]
+def _child(table: Table, field: int) -> Table:
+    return Table(table.Bytes, table.Indirect(table.Pos + table.Offset(_slot(field))))
 
 
-def _structs(data: bytes, table: int, number: int, layout: str) -> list[tuple[int, ...]]:
-    if not (at := _field(data, table, number)):
+def _structs(table: Table, field: int, layout: str) -> list[tuple[int, ...]]:
+    if not (at := table.Offset(_slot(field))):
         return []
-    at = _pointed(data, at)
-    length = struct.unpack_from("<I", data, at)[0] * struct.calcsize(layout)
-    return list(struct.iter_unpack(layout, data[at + 4 : at + 4 + length]))
+    start, length = table.Vector(at), table.VectorLen(at) * struct.calcsize(layout)
+    return list(struct.iter_unpack(layout, table.Bytes[start : start + length]))

@@ -8,7 +8,11 @@ from service.tables.layout.looks import Row, filled, is_comment, look
 from wmelm_core.columns.cells.blanks import PADDING
 
 TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt)\W*")
-AVERAGE = re.compile(r"(?i)(?:average|mean|mittelwert)\W*")  # which may also be a rating
+# Each may also be a label, so it counts only where a value belongs, or below a gap or a total.
+STATISTIC = re.compile(
+    r"(?i)(?:average|avg|mean|mittelwert|median|min(?:imum)?|max(?:imum)?|count|sd|std|std?\W*dev)\W*"
+)
+MOST_STATISTICS = 6
 CLOSING = re.compile(r"```|\(\d+ rows?(?: affected)?\)")
 
 
@@ -28,7 +32,10 @@ def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bo
     if look(first) != "w" or layout.width == 1 or not above:
         return False
     misplaced = place in layout.valued
-    if TOTAL.fullmatch(first) or (misplaced and AVERAGE.fullmatch(first)):
+    summed = any(
+        not filled(other) or any(map(TOTAL.fullmatch, other)) for other in above[-MOST_STATISTICS:]
+    )
+    if TOTAL.fullmatch(first) or ((misplaced or summed) and STATISTIC.fullmatch(first)):
         recurs = any(other[place : place + 1] == [row[place]] for other in above)
         return len(above) > 1 and not recurs and not is_label(first)
     if any(look(cell) == "v" for _, cell in others):

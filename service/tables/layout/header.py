@@ -55,7 +55,11 @@ def find_layout(
     if place is None or place >= len(rows):
         return Layout(grid.reach_up(top), None, grid.width, grid.valued)
     start = place + 1
-    while start < len(rows) and (not filled(rows[start]) or grid.is_legend(start, top)):
+    while start < len(rows) and (
+        not filled(rows[start])
+        or grid.is_legend(start, top)
+        or (start < top and known is None and grid.is_subheading(start))
+    ):
         start += 1
     width = grid.width or len(rows[place])
     return Layout(start, rows[place], width, grid.valued, known is not None)
@@ -163,14 +167,13 @@ class _Grid:
             return None
         if not self.valued:
             return None if self._recurs(top) else top
-        if self._numbers_are_names(top):
-            return top
         best, most = None, 0.0
         for i in self._run_above(top):
             score = self._as_header(i)
             if score > most:
                 best, most = i, score
-        return best
+        names_all = most > max(self.width - 1, 1)
+        return top if not names_all and self._numbers_are_names(top) else best
 
     def _as_header(self, i: int) -> float:
         """How well a row would do as the header: the more distinct names, the better."""
@@ -188,7 +191,7 @@ class _Grid:
             return 0
         if filled(row) + (not cells[0]) <= min(1, self.width - 1):
             return 0  # a title
-        units = sum(bool(UNIT.fullmatch(name)) for name in names) * 2 > len(names)
+        units = sum(bool(UNIT.fullmatch(name)) for name in names) * 2 >= len(names)
         return len(names) - units / 2 - values / 4 - is_comment(row) / 4
 
     def _recurs(self, i: int) -> bool:
@@ -250,6 +253,11 @@ class _Grid:
         units = sum(bool(UNIT.fullmatch(cell)) for cell in cells)
         no_units = set(cells) == {"-"} and len(cells) > 1
         return is_comment(self.rows[i]) or no_units or (words > values and units * 2 >= len(cells))
+
+    def is_subheading(self, i: int) -> bool:
+        """A further row of a header: words and gaps, where the table has several values."""
+        values, words = self.tally(i)
+        return not values and words > 0 and len(self.valued) > 2
 
 
 def _number(cell: str) -> float:

@@ -2,6 +2,8 @@
 
 import codecs
 from collections.abc import Generator, Iterator
+from functools import partial
+from itertools import chain
 
 import chardet
 
@@ -13,35 +15,25 @@ BLOCK = 8 << 20  # bytes; small enough to stay in memory that is already mapped
 LONGEST_LINE = 8 << 20
 # A table has too few words to tell one 8-bit code page from another, so only the Western one is
 # a candidate. The others need `encoding`.
-ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"),
-)
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 QUOTED_LINES = 1000  # the most lines that a quoted cell is expected to span
+
+detect = partial(chardet.detect, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)
 
 
 def decoded(source: Source, context: Context) -> Generator[bytes]:
     """The file as UTF-8, in pieces."""
-    data = source.read_lines(BLOCK)
-    encoding = (
-        context.options.encoding
-        or chardet.detect(data, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)[
-            "encoding"
-        ]
-    )
-    encoding = "utf-8" if encoding in (None, "ascii") else encoding
-    context.notes["encoding"] = encoding
+    pieces = iter(partial(source.read_lines, BLOCK), b"")
+    head = next(pieces, b"")
+    encoding = context.options.encoding or detect(head)["encoding"]
+    if encoding is None:
+        raise not_a_table("neither text nor in a known format")
+    encoding = context.notes["encoding"] = encoding.replace("ascii", "utf-8")  # its superset
     if encoding == "cp1252" and not context.options.encoding:
         context.remark("Read as Windows-1252. If letters look wrong, set `encoding`.")
-    decoder = codecs.getincrementaldecoder(encoding)()
     try:
-        while data:
-            plain = encoding == "utf-8" and data.isascii()
-            yield data if plain else decoder.decode(data).encode()
-            data = source.read_lines(BLOCK)
-        decoder.decode(b"", final=True)
+        yield from map(str.encode, codecs.iterdecode(chain([head], pieces), encoding))
     except UnicodeError as error:
-        if b"\0" in data[:1000] and not encoding.startswith(("utf-16", "utf-32")):
-            raise not_a_table("neither text nor in a known format") from None
         raise InputError(
             f"The file is not {encoding} text throughout ({error}). Set `encoding` to the one "
             "it was saved in, such as 'cp1252' or 'cp1251', or save it as UTF-8.",

@@ -16,7 +16,6 @@ import polars as pl
 
 from service.tables.context import Cells, Context, no_rows
 from service.tables.layout import PROFILE_ROWS, Row, filled, footer_length, is_comment
-from service.tables.source import not_a_table
 from service.tables.text.dialect import (
     ONE_COLUMN,
     SPACES,
@@ -36,7 +35,6 @@ csv.field_size_limit(LONGEST_CELL)
 
 # With no leading zero, and few enough digits to be exact, lest it be a code.
 PLAIN = r"[+-]?(?:(?:0|[1-9][0-9]{{0,14}})(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?"
-CONTROLS = re.compile(r"[\x00-\x08\x0e-\x1a]")
 
 
 def read_delimited(blocks: Iterator[tuple[bytes, bool]], context: Context) -> Cells:
@@ -44,14 +42,8 @@ def read_delimited(blocks: Iterator[tuple[bytes, bool]], context: Context) -> Ce
     above = context.options.skip_rows or 0
     start = _past_lines(block, 0, above)
     lines = head_lines(block, start)
-    text = "".join(lines[:PROFILE_ROWS])
     if not "".join(lines).strip():
         raise no_rows()
-    if (
-        len(CONTROLS.findall(text)) > max(len(text) / 20, 8)
-        and "\0" * 4 not in text.partition("\n")[2]
-    ):
-        raise not_a_table("neither text nor in a known format")
     context.limits.check_shape(0, max(max(lines, key=len).count(mark) for mark in ",;\t") // 4)
     try:
         dialect = find_dialect(lines, context)
@@ -175,6 +167,9 @@ class _Parser:
         quoted = b'"' in block
         if quoted and any(series.str.contains(r'\n|^\s+"').any() for series in texts):
             return False
+        header = self.layout.header
+        if header and any((series == header[int(series.name)]).any() for series in texts[-1:]):
+            return False
         numbers = [series for series in frame if series.dtype != pl.String]
         if all(series.has_nulls() for series in numbers):
             empty = [series.is_null() for series in numbers]
@@ -192,7 +187,9 @@ class _Parser:
         rows, start, width = [], self.line, self.width
         try:
             for row in reader:
-                if len(row) == width and row[0].strip() and not row[0].startswith("# "):
+                if row == self.layout.header and self.layout.valued:
+                    self.context.remark("Left out the repeats of the header.")
+                elif len(row) == width and row[0].strip() and not row[0].startswith("# "):
                     rows.append(row)
                 elif fitted := self._fitted(row):
                     rows.append(fitted)

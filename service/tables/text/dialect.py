@@ -25,6 +25,8 @@ ONE_COLUMN = "\x1f"  # stands for no separator at all
 SEPARATORS = ("\t", ";", "|", ",", SPACES, ONE_COLUMN)
 HEAD_BYTES = 1 << 18
 NUMBER = re.compile(r"\W?(?:[\d.]+,\d+|\d{1,3}(?:,\d{3})+[.\d]*)\W?")  # with commas of its own
+ANY_SEPARATOR = re.compile(r"[\s,;|]+")
+OTHER_SEPARATOR = re.compile(r"[^\s,;|]+[,;|]\S+")
 FEWEST_LINES = 8  # looked at even if they are longer than that
 
 
@@ -179,12 +181,18 @@ def _fault(separator: str, layout: Layout, body: list[Row], context: Context) ->
     body = [row for row in body if not is_comment(row)]
     ragged = sum(len(row) < layout.width or filled(row[layout.width :]) > 0 for row in body)
     cells = [cell for row in body[:FEWEST_LINES] for cell in row[:100]]
-    fault = ragged / max(len(body), 1) + sum(map(_is_glued, cells)) / max(len(cells), 1)
+    names = [*(layout.header or ()), *[""] * 100][:100]
+    glued = sum(
+        _is_glued(*pair) for row in body[:FEWEST_LINES] for pair in zip(row, names, strict=False)
+    )
+    fault = ragged / max(len(body), 1) + glued / max(len(cells), 1)
     if separator == ONE_COLUMN:
         unsplit = (cell for cell in (*(layout.header or ()), *cells) if not NUMBER.fullmatch(cell))
         fault += 1.5 * any(re.search(r"[\t;|]|,(?! )", cell) for cell in unsplit)
     if separator == SPACES and not layout.valued:
         fault += 0.5  # words have spaces between them anyway
+    if separator == SPACES and body and all(map(_has_other_separator, body[:FEWEST_LINES])):
+        fault += 1
     if context.schema and not layout.header:
         widths = (context.habits.columns, context.schema.given, context.schema.features)
         used = max((i + 1 for row in body for i, cell in enumerate(row) if cell), default=0)
@@ -195,9 +203,15 @@ def _fault(separator: str, layout: Layout, body: list[Row], context: Context) ->
     return fault - layout.known_header
 
 
-def _is_glued(cell: str) -> bool:
-    """Several values in one cell, which some other separator would part."""
+def _is_glued(cell: str, name: str) -> bool:
+    """Several values in one cell, which another separator would part, as it would their name."""
     if look(cell) != "w":
         return False
-    parts = [look(part) for part in re.split(r"[\s,;|]+", cell.strip()[:200])]
-    return parts.count("v") >= max(2, len(parts) / 2)
+    parts = [look(part) for part in ANY_SEPARATOR.split(cell.strip()[:200])]
+    named_alike = not name or len(ANY_SEPARATOR.split(name.strip())) == len(parts)
+    return named_alike and parts.count("v") >= max(2, len(parts) / 2)
+
+
+def _has_other_separator(row: Row) -> bool:
+    """Within a cell that was not quoted, and is no number."""
+    return any(OTHER_SEPARATOR.fullmatch(cell) and not NUMBER.fullmatch(cell) for cell in row)

@@ -51,7 +51,8 @@ def test_a_date_may_come_later_in_any_spelling():
     for column in (
         ["1/31/2024"],
         ["20240131"],
-        [20240131, 45322, MIDNIGHT, MIDNIGHT * 1e3, MIDNIGHT * 1e9],
+        [20240131000000],
+        [45322, MIDNIGHT, MIDNIGHT * 1e3, MIDNIGHT * 1e9],
         [dt.date(2024, 1, 31), pd.Timestamp("2024-01-31"), np.datetime64("2024-01-31")],
         np.array(["2024-01-31"], dtype="M8[D]"),
         pd.Series(pd.to_datetime(["2024-01-31 01:00"])).dt.tz_localize("Europe/Oslo"),

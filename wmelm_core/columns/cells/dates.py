@@ -24,16 +24,23 @@ DAY = r"(\d{1,2})(?:st|nd|rd|th|\.)?"
 # Each brings one spelling to year-month-day, which DATE then reads.
 REWRITES = (
     (r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ", ""),
+    (r"([+-]\d\d:?\d\d)(?: [a-z]{3,4}|\[.*\]| \(.*\))$", "${1}"),  # a zone's name, after its offset
+    (r"^(\d\d?:[\d:]+(?: ?[ap]m)?),? (\d+[-/.]\d+[-/.]\d+)$", "${2} ${1}"),
+    (r"^q([1-4])[ /-]?(\d{4})$", "${2}q${1}"),
+    *((rf"^((?:19|20)\d\d)[ /-]?q{q + 1}$", f"${{1}}-{3 * q + 1}-1") for q in range(4)),
     (rf"^{DAY}[ /-]?{MONTH}[ ,/-]*(\d{{4}}|\d\d)\b", "${3}-${2}-${1}"),
     (rf"^{MONTH} +{DAY} (\d+:[\d:]+(?: utc| gmt)?) (\d{{4}})$", "${4}-${1}-${2} ${3}"),
     (rf"^{MONTH}[ /-]{DAY}[ ,/-]+(\d{{4}}|\d\d)\b", "${3}-${1}-${2}"),
     (rf"^{MONTH}[ ,/-]+(\d{{4}})$", "${2}-${1}-1"),
+    (rf"^{MONTH}-(\d\d)$", "${2}-${1}-1"),  # as Excel shows a month
     (rf"^(\d{{4}})[ /-]{MONTH}$", "${1}-${2}-1"),
     (r"^((?:1[6-9]|2[01])\d\d)[/m-](\d\d)$", "${1}-${2}-1"),
     (r"^(\d\d?)/((?:19|20)\d\d)$", "${2}-${1}-1"),
     (r"^(\d{4})(\d\d)(\d\d)[t _](\d\d):?(\d\d):?(\d\d)", "${1}-${2}-${3} ${4}:${5}:${6}"),
     (r"^(\d{4}) ?[年년] ?(\d\d?) ?[月월] ?(\d\d?) ?[日일]", "${1}-${2}-${3}"),
 )
+# Hours ahead of UTC. Names that several zones share, such as CST, BST and IST, are not read.
+ZONES = dict(cet=1, cest=2, eet=2, eest=3, jst=9, est=-5, edt=-4, mst=-7, mdt=-6, pst=-8, pdt=-7)  # noqa: C408
 CLOCK = (
     r"(?<hour>\d{1,2})(?:[:.h](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d+)?))?)?"
     r" ?(?:(?<half>[ap])\.?m\.?)?"
@@ -41,9 +48,10 @@ CLOCK = (
 ZONE = r" ?(?:z|utc|gmt)? ?(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
 DATE = (
     r"^(?<a>\d{4}|\d\d?)[-/.] ?(?<b>\d\d?|[a-z]{3})[a-z]*[-/.] ?(?<c>\d{4}|\d\d?)"
-    rf"(?:(?:t|_|,? +(?:at )?){CLOCK}{ZONE})?$"
+    rf"(?:(?:[t_:]|,? +(?:at )?){CLOCK}{ZONE})?$"
 )
-TIME = r"^\d{1,2}(?::\d\d|\.\d\d\.\d\d| ?[ap]\.?m)"  # 18.00 alone is a number
+DAYS = r"(?:(?<days>\d+) days?,? )?"
+TIME = rf"^{DAYS}\d\d?(?::\d\d|\.\d\d\.\d\d| ?[ap]\.?m)"  # 18.00 alone is a number
 CENTURY_TURNS = 69  # a two-digit year from here up is 19xx, as POSIX has it
 
 
@@ -57,6 +65,7 @@ def read_dates(text: pl.Series, habit: str | None = None, forced: str | None = N
     cell = _plain(pl.first())
     for pattern, replacement in REWRITES:
         cell = cell.str.replace(pattern, replacement)
+    cell = cell.str.replace_many({f" {name}": f"{hours:+03}" for name, hours in ZONES.items()})
     parts = text.to_frame().select(cell.str.extract_groups(DATE)).to_series().struct.unnest()
     orders = [forced] if forced else ["dmy", "mdy", "ymd"]
     readings = parts.select(
@@ -80,11 +89,13 @@ def read_dates(text: pl.Series, habit: str | None = None, forced: str | None = N
 def read_times(text: pl.Series) -> Reading:
     """Seconds since midnight, or since the start for an elapsed time such as 36:15:00."""
     cell = _plain(pl.first())
-    parts = pl.when(cell.str.contains(TIME)).then(cell).str.extract_groups(f"^{CLOCK}$")
+    cell = cell.str.replace(
+        r"^(\d\d?:\d\d[.,]\d)$", "0:${1}"
+    )  # Excel's minutes, seconds and tenths
+    parts = pl.when(cell.str.contains(TIME)).then(cell).str.extract_groups(f"^{DAYS}{CLOCK}$")
     fields = text.to_frame().select(parts).to_series().struct.unnest()
-    return Reading(
-        fields.select(pl.when(pl.col("hour").is_not_null()).then(_clock(99))).to_series()
-    )
+    seconds = _number("days").fill_null(0) * 86400 + _clock(99)
+    return Reading(fields.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series())
 
 
 def _plain(cell: pl.Expr) -> pl.Expr:

@@ -13,8 +13,9 @@ from wmelm_core.stored import Floats
 
 SAMPLE = 1000  # cells that decide a column's kind; every cell is then held to it
 MANY_CODES = 12  # distinct values past which a column is no short list of labels
-WITH_UNIT = r"^[<>~≈]? ?[+-]?[0-9]+(?:[.,][0-9]+)* ?[\p{L}°µ/²³]{0,6}$"
-DATE_OR_TIME = r"(?i)\d\D+\d|\d{4}|[ap]\.?m"  # what they all have; it spares most labels the trial
+RECURS = 3  # times; a word among numbers that comes less often is a slip
+WITH_UNIT = r"^[<>~≈]? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?[\p{L}°µ/²³]{0,6}$"
+DATE_OR_TIME = r"(?i)\d\D+\d|\d{4}|[ap]\.?m|^\pL{3}-\d\d$"  # spares most labels the trial
 NOUNS = {"number": "a number", "date": "a date", "time": "a time"}
 
 
@@ -36,7 +37,7 @@ def kind_of(series: pl.Series) -> str:
     cells = cells.filter(~cells.str.contains(NO_NUMBER))
     if cells.is_empty():
         return "number" if series.n_unique() <= 1 else "text"
-    if not cells.str.contains(r"^\P{L}*\d|\d\D+\d|\d{4}").any():
+    if not cells.str.contains(rf"^\P{{L}}*\d|^[A-Z]{{1,3}}\W*\d|{DATE_OR_TIME}").any():
         return "text"  # no cell is like a number or a date
     shares = {}
     for kind in NOUNS:
@@ -58,13 +59,12 @@ def kind_of(series: pl.Series) -> str:
 
 
 def _are_codes(cells: pl.Series, read: pl.Series) -> bool:
-    """Whole numbers among many different words, as in ticket numbers 349909 and PC 17599."""
+    """Whole numbers among many different words, as in ticket numbers 349909 and PC 17599, or in a
+    short list of labels that recur, such as 1, 2 and 3+."""
     words = cells.filter(~read)
-    return (
-        words.n_unique() > max(MANY_CODES, len(cells) // 20)
-        and cells.filter(read).str.contains(r"^[0-9]+$").all()
-        and not _are_measures(words)
-    )
+    many = words.n_unique() > max(MANY_CODES, len(cells) // 20) and not _are_measures(words)
+    few = cells.n_unique() <= MANY_CODES and (words.unique_counts() >= RECURS).all()
+    return (many or few) and cells.filter(read).str.contains(r"^[0-9]+$").all()
 
 
 def _are_measures(cells: pl.Series) -> bool:

@@ -13,7 +13,7 @@ from wmelm_core.columns.names import fold
 from wmelm_core.stored import Floats, Ints
 
 NO_LABEL = ""  # the key, and the label, of a cell with no value
-TRUTH = {"true": "1", "false": "0"}
+TRUTH = {"true": "1", "false": "0", "yes": "1", "no": "0"}
 NUMBER = re.compile(r"[+-]?(?:[0-9]{1,28}(?:\.[0-9]{0,28})?|\.[0-9]{1,28})(?:e[+-]?[0-9]{1,2})?")
 
 

@@ -4,7 +4,7 @@ import polars as pl
 
 from wmelm_core.columns.cells.reading import Reading
 
-CURRENCY = r"\s?[$€£¥₹]\s?"
+CURRENCY = r"\s?(?:(?:US|[ACR])?\$|[€£¥₹₽₩]|USD|EUR|GBP|CHF|zł|kr\.?)\s?"
 EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # a fraction, or thousands
 
 
@@ -45,6 +45,7 @@ def _cast(text: pl.Series) -> pl.Series:
 def _undress(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The digits with a plain sign, and what to divide by: 100 for a percentage."""
     bare = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
+    bare = bare.str.replace(r"""^'(.+)$|^="(.+)"$""", "${1}${2}")  # a spreadsheet's marks for text
     scale = bare.str.ends_with("%").cast(pl.Float64) * 99 + 1
     bare = bare.str.replace(r"\s?%$", "").str.replace(CURRENCY, "")
     bare = bare.str.replace(r"^\(([0-9.,' ]+)\)$|^([0-9.,' ]+)-$", "-${1}${2}")

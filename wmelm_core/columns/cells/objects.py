@@ -2,8 +2,11 @@
 
 import datetime as dt
 from decimal import Decimal
+from enum import Enum
 from numbers import Integral, Real
+from pathlib import PurePath
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 import polars as pl
@@ -89,6 +92,8 @@ def _plain(row: int, name: str, value: Any) -> str | float | bool | None:
         return value.isoformat()
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
+    if isinstance(value, UUID | PurePath | Enum) or type(value).__name__ == "Interval":
+        return str(value)
     if type(value).__name__ == "Period":
         return value.start_time.isoformat()
     raise not_a_cell(row, name, value)
