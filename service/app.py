@@ -1,5 +1,7 @@
 """Puts the routes together."""
 
+import asyncio
+import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -12,58 +14,53 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from service.api import health, inference, metrics, models, plot, predict, preview, train, transfer
+from service.api.state import State
 from service.edge.layer import error_response, surround
 from service.edge.logs import Log
-from service.edge.metrics import Metrics
 from service.page import routes as page
 from service.parts import Parts
 from service.problems import Problem, as_problem, invalid_fields, responses
-from service.serving.cache import ModelCache
-from service.serving.lanes import Lanes
+from service.serving.lanes import SWITCH_SECONDS
 from wmelm_core.errors import InputError
 from wmelm_core.warming import warm_prediction
 
 _DESCRIPTION = """Send a table, get back a small, fast model with honest error bars.
 
 Try `POST /train` with its first example, and then `POST /predict`."""
+_ROUTES = (train, preview, predict, transfer, models, plot, inference, health, metrics, page)
+_PRELOADED = 8  # the newest models, which are the likeliest to be asked for
+_PRELOAD_SECONDS = 0.5  # how long being ready waits for them; the rest load meanwhile
 
 
 def create_app(parts: Parts, log: Log) -> ASGIApp:
-    @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        warm_prediction()
-        async with parts.running():
-            yield
-
     app = FastAPI(
         title="wmelm",
         version=version("wmelm"),
         description=_DESCRIPTION,
-        lifespan=lifespan,
+        lifespan=_lifespan,
         responses=responses("4XX", "5XX"),
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state.parts = parts
-    app.state.models = ModelCache(parts.directory, parts.store, parts.settings.cache_bytes)
-    app.state.lanes = Lanes(parts.settings.incoming)
-    app.state.metrics = Metrics(parts.registry, app.state.models)
-    for routes in (
-        train,
-        preview,
-        predict,
-        transfer,
-        models,
-        plot,
-        inference,
-        health,
-        metrics,
-        page,
-    ):
+    app.state = State.around(parts)  # type: ignore[assignment]
+    for routes in _ROUTES:
         app.include_router(routes.router)
     for kind in (Problem, InputError, ValidationError, HTTPException, ClientDisconnect, OSError):
         app.add_exception_handler(kind, _answer)
     app.add_exception_handler(RequestValidationError, _answer)
-    return surround(app, parts.settings, log, {"/predict": predict.predict})
+    return surround(app, parts.settings, log, predict.SHORTCUTS | inference.SHORTCUTS)
+
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    parts = app.state.parts
+    warm_prediction()
+    sys.setswitchinterval(SWITCH_SECONDS)
+    async with parts.running():
+        newest, _ = parts.registry.page(limit=_PRELOADED, status="ready")
+        preloading = asyncio.create_task(app.state.models.preload([r.id for r in newest]))
+        await asyncio.wait([preloading], timeout=_PRELOAD_SECONDS)
+        yield
+        preloading.cancel()
 
 
 async def _answer(request: Request, error: Exception) -> Response:

@@ -1,22 +1,24 @@
 """The Open Inference Protocol, as KServe, Triton and MLServer speak it."""
 
+from functools import partial
 from importlib.metadata import version as package_version
-from typing import IO, Annotated, Any
+from typing import IO, Any
 
 import numpy as np
-from fastapi import APIRouter, Depends, Path, Request, Response
+from fastapi import APIRouter, Request, Response
 from numpy.typing import NDArray
 from starlette.concurrency import run_in_threadpool
 
 from service.api import inference_docs as docs
-from service.api.schemas import Reference
+from service.api.predict import plain_body
+from service.api.state import State
 from service.api.uploads import receive
 from service.parts import PartsDep
 from service.registry.records import ID
 from service.serving import tensors
 from service.serving.answers import Answers, answer_all
 from service.serving.cache import Loaded
-from service.serving.lanes import SMALL_BYTES
+from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Lanes
 from service.serving.questions import inflated, whole
 from wmelm_core.columns.faults import quote
 from wmelm_core.model import Model
@@ -24,6 +26,7 @@ from wmelm_core.model import Model
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=docs.ERRORS)
 
 JSON_LENGTH = "Inference-Header-Content-Length"
+_JSON_LENGTH_KEY = JSON_LENGTH.lower().encode()
 DEFAULT_INTERVAL = 0.9  # for a request that asks for `lower` or `upper` and names no level
 _MOST_VERSIONS = 500
 
@@ -44,45 +47,60 @@ async def ready(parts: PartsDep) -> dict[str, bool]:
     return {"ready": True}
 
 
-async def _served(request: Request, name: Reference) -> Loaded:
-    return await request.app.state.models.get(name)
-
-
-async def _version(request: Request, name: Reference, version: Annotated[str, Path(examples=["1"])]) -> Loaded:
-    loaded = await request.app.state.models.get(name) if ID.fullmatch(name) else None
-    if loaded and str(loaded.version) == version:
+async def _find(request: Request) -> Loaded:
+    """The model that the path names."""
+    models, path = request.app.state.models, request.path_params
+    if "version" not in path:
+        return await models.get(path["name"])
+    loaded = await models.get(path["name"]) if ID.fullmatch(path["name"]) else None
+    if loaded and str(loaded.version) == path["version"]:
         return loaded
-    return await request.app.state.models.get(f"{name}@{version}")
+    return await models.get("{name}@{version}".format_map(path))
 
 
-def _add_model_routes(path: str, find: Any, suffix: str) -> None:
-    Found = Annotated[Loaded, Depends(find)]
-
-    @router.get(path, summary="Model metadata", operation_id=f"metadata{suffix}")
-    async def metadata(parts: PartsDep, loaded: Found) -> docs.Metadata:
-        numbers = [loaded.version]
-        if loaded.name:
-            page = dict(limit=_MOST_VERSIONS, offset=0, name=loaded.name, status="ready")  # noqa: C408
-            records, _ = await run_in_threadpool(parts.registry.page, **page)
-            numbers = sorted(record.version for record in records)
-        inputs, outputs = _inputs(loaded.model), _outputs(loaded.model)
-        return docs.Metadata(loaded.name or loaded.id, [*map(str, numbers)], "wmelm", inputs, outputs)
-
-    @router.get(f"{path}/ready", summary="Model ready", operation_id=f"ready{suffix}")
-    async def model_ready(loaded: Found) -> docs.Ready:
-        return docs.Ready(loaded.name or loaded.id, ready=True)
-
-    @router.post(f"{path}/infer", summary="Infer", operation_id=f"infer{suffix}", **docs.INFER)
-    async def infer(request: Request, parts: PartsDep, loaded: Found) -> Response:
-        """Send one tensor of rows, or a tensor for each feature under its name."""
-        async with receive(request, parts.settings) as upload:
-            source = upload.source or b""
-            small = isinstance(source, bytes) and len(source) < SMALL_BYTES
-            return await request.app.state.lanes.run(_infer, request, loaded, source, small=small)
+async def metadata(request: Request, parts: PartsDep) -> docs.Metadata:
+    loaded = await _find(request)
+    numbers = [loaded.version]
+    if loaded.name:
+        page = partial(parts.registry.page, limit=_MOST_VERSIONS, name=loaded.name, status="ready")
+        numbers = sorted(record.version for record in (await run_in_threadpool(page))[0])
+    inputs, outputs = _inputs(loaded.model), _outputs(loaded.model)
+    return docs.Metadata(loaded.name or loaded.id, [*map(str, numbers)], "wmelm", inputs, outputs)
 
 
-_add_model_routes("/models/{name}", _served, "")
-_add_model_routes("/models/{name}/versions/{version}", _version, "_of_version")
+async def model_ready(request: Request) -> docs.Ready:
+    loaded = await _find(request)
+    return docs.Ready(loaded.name or loaded.id, ready=True)
+
+
+async def infer(request: Request) -> Response:
+    """Send one tensor of rows, or a tensor for each feature under its name."""
+    state: State = request.app.state
+    loaded, headers = await _find(request), dict(request.scope["headers"])
+    json_length = headers.get(_JSON_LENGTH_KEY)
+    if (body := await plain_body(request, headers)) is None:
+        packed = headers.get(b"content-encoding", b"identity") != b"identity"
+        async with receive(request, state.parts.settings) as upload:
+            body = await state.lanes.run(whole, upload.source or b"", state.parts.settings)
+        if packed:
+            body = await state.lanes.run(inflated, body, state.parts.settings)
+    if not (small := len(body) < SMALL_BYTES):
+        inference, inputs = await state.lanes.run(tensors.read_inference, body, json_length)
+    else:
+        inference, inputs = tensors.read_inference(body, json_length)
+        (first, *others) = inputs.values()
+        if not others and first.size <= FEW_CELLS and first.dtype.kind == "f":
+            return _infer(state, loaded, inference, inputs)
+    return await state.lanes.run(_infer, state, loaded, inference, inputs, small=small)
+
+
+SHORTCUTS = {}
+for path, suffix in ("/models/{name}", ""), ("/models/{name}/versions/{version}", "_of_version"):
+    about = partial(docs.operation, path, suffix)
+    router.get(path, **about("Model metadata"))(metadata)
+    router.get(f"{path}/ready", **about("Model ready"))(model_ready)
+    router.post(f"{path}/infer", **about("Infer", docs.BODY), **docs.INFERRED)(infer)
+    SHORTCUTS[f"{router.prefix}{path}/infer"] = infer
 
 
 def _inputs(model: Model) -> list[docs.Tensor]:
@@ -105,27 +123,30 @@ def _outputs(model: Model) -> list[docs.Tensor]:
     return [*values, docs.Tensor("gradients", "FP64", [*shape, len(model.features)]), outside]
 
 
-def _infer(request: Request, loaded: Loaded, source: Any) -> Response:
-    state = request.app.state
-    body = whole(source, state.parts.settings)
-    if request.headers.get("content-encoding", "identity") != "identity":
-        body = inflated(body, state.parts.settings)
-    inference, inputs = tensors.read_inference(body, request.headers.get(JSON_LENGTH))
+def _infer(
+    state: State, loaded: Loaded, inference: tensors.Inference, inputs: dict[str, NDArray[Any]]
+) -> Response:
     parameters = inference.parameters or tensors.Parameters()
     wanted = {output.name: output.parameters for output in inference.outputs or ()}
-    known = [output.name for output in _outputs(loaded.model)]
+    known = [output.name for output in _outputs(loaded.model)] if wanted else []
     if unknown := wanted.keys() - known:
         raise tensors.refusal(f"There is no output {quote(min(unknown))}; there are {known}.")
-    interval = parameters.interval or (DEFAULT_INTERVAL if wanted.keys() & {"lower", "upper"} else None)
+    interval = parameters.interval or (
+        DEFAULT_INTERVAL if wanted.keys() & {"lower", "upper"} else None
+    )
     gradient = parameters.gradient or "gradients" in wanted
-    answers = answer_all(loaded, [_rows(inputs, loaded.model)], interval, gradient, state.lanes.folder)
-    state.metrics.count_rows(answers.n_rows, len(answers.fields["outside"]))
+    answers = answer_all(
+        loaded, [_rows(inputs, loaded.model)], interval, gradient, state.lanes.folder
+    )
+    state.metrics.count_rows(answers)
 
     fields = answers.fields | {"outside": answers.outside_mask()}
     outputs = []
-    for name in wanted or [name for name in known if name in fields]:
+    for name in wanted or fields:
         binary = options.binary_data if (options := wanted.get(name)) else None
-        outputs.append((name, fields[name], parameters.binary_data_output if binary is None else binary))
+        outputs.append(
+            (name, fields[name], parameters.binary_data_output if binary is None else binary)
+        )
     return _reply(state.lanes, _head(inference, answers), outputs)
 
 
@@ -153,7 +174,9 @@ def _head(inference: tensors.Inference, answers: Answers) -> dict[str, Any]:
     return head | ({"id": inference.id} if inference.id else {}) | {"parameters": parameters}
 
 
-def _reply(lanes: Any, head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]]) -> Response:
+def _reply(
+    lanes: Lanes, head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]]
+) -> Response:
     headers: dict[str, str] = {}
 
     def write(out: IO[bytes]) -> None:
@@ -162,4 +185,6 @@ def _reply(lanes: Any, head: dict[str, Any], outputs: list[tuple[str, NDArray[An
 
     binary = any(as_binary for *_, as_binary in outputs)
     size = sum(values.nbytes for _, values, _ in outputs)
-    return lanes.reply(write, size, "application/octet-stream" if binary else "application/json", headers)
+    return lanes.reply(
+        write, size, "application/octet-stream" if binary else "application/json", headers
+    )

@@ -84,13 +84,26 @@ _OCTETS = {"application/octet-stream": BINARY}
 ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"model": InferenceError, "description": "An error"} for status in ("4XX", "5XX")
 }
-INFER: dict[str, Any] = {
-    "response_model": Inferred,
-    "responses": {200: {"content": _OCTETS}},
-    "openapi_extra": {
-        "requestBody": {
-            "required": True,
-            "content": {"application/json": {"schema": _REQUEST, "example": _EXAMPLE}, **_OCTETS},
-        }
-    },
+INFERRED: dict[str, Any] = {"response_model": Inferred, "responses": {200: {"content": _OCTETS}}}
+BODY = {
+    "requestBody": {
+        "required": True,
+        "content": {"application/json": {"schema": _REQUEST, "example": _EXAMPLE}, **_OCTETS},
+    }
 }
+
+
+def operation(
+    path: str, suffix: str, summary: str, extra: dict[str, Any] | None = None
+) -> dict[str, Any]:
+    """The options of a route that reads its path for itself."""
+    parameters = [
+        {"name": name, "in": "path", "required": True, "schema": _TEXT, "example": example}
+        for name, example in (("name", "probe"), ("version", "1"))
+        if f"{{{name}}}" in path
+    ]
+    return {
+        "summary": summary,
+        "operation_id": summary.lower().replace(" ", "_") + suffix,
+        "openapi_extra": {"parameters": parameters, **(extra or {})},
+    }

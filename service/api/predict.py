@@ -2,17 +2,20 @@
 
 import json
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
+from starlette.requests import ClientDisconnect
 
 from service.api import predict_docs
-from service.api.uploads import gathered, is_json_object, receive
+from service.api.state import State
+from service.api.uploads import IN_MEMORY_BYTES, gathered, is_json_object, receive
 from service.problems import Problem
 from service.serving import replies
 from service.serving.answers import Answers, answer, answer_all
 from service.serving.cache import Loaded
-from service.serving.lanes import FEW_CELLS, SMALL_BYTES
+from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Reply
 from service.serving.questions import Question, inflated, read_question, whole
 
 router = APIRouter(tags=["Predict"])
@@ -33,22 +36,50 @@ async def predict(request: Request) -> Response:
     Send JSON, or a table (CSV, Parquet, Arrow, npy, a workbook) as the body or as a form's `file`.
     `Accept` picks the reply's format. The examples use the model that /train's first example makes.
     """
-    state, headers = request.app.state, dict(request.scope["headers"])
+    scope = request.scope
+    state: State = scope["app"].state
+    headers = dict(scope["headers"])
     media_type = replies.negotiate(headers.get(b"accept", b""))
-    encoding = headers.get(b"content-encoding")
-    small = int(headers.get(b"content-length", SMALL_BYTES)) < SMALL_BYTES and not encoding
-    if small and not headers.get(b"content-type", b"").lower().startswith(b"multipart/"):
-        body, query = await request.body(), request.scope["query_string"]
-        fields = gathered(request.query_params.multi_items()) if query else {}
-        question = _read(state, fields, body or None, is_json_object(body), None)
-        return await _respond(state, question, media_type, small)
-    async with receive(request, state.parts.settings) as upload:
-        given = upload.fields, upload.source, upload.is_json, encoding
-        question = await state.lanes.run(_read, state, *given, small=small)
-        return await _respond(state, question, media_type, small)
+    if (body := await plain_body(request, headers)) is None:
+        async with receive(request, state.parts.settings) as upload:
+            given = upload.fields, upload.source, upload.is_json, headers.get(b"content-encoding")
+            small = isinstance(upload.source, bytes) and len(upload.source) < SMALL_BYTES
+            small = small and b"content-encoding" not in headers
+            question = await state.lanes.run(_read_packed, state, *given, small=small)
+            return await _respond(state, question, media_type, small)
+    fields = gathered(request.query_params.multi_items()) if scope["query_string"] else {}
+    plain = fields, body or None, is_json_object(body), state.parts.settings
+    if len(body) < SMALL_BYTES:
+        return await _respond(state, read_question(*plain), media_type, True)
+    return await _respond(state, await state.lanes.run(read_question, *plain), media_type, False)
 
 
-def _read(state: Any, fields: dict[str, Any], source: Any, is_json: bool, encoding: bytes | None) -> Question:
+SHORTCUTS = {"/predict": predict}
+
+
+async def plain_body(request: Request, headers: dict[bytes, bytes]) -> bytes | None:
+    """The body, unless it is a form, is packed, or may be too long to hold."""
+    if (
+        int(headers.get(b"content-length", IN_MEMORY_BYTES)) >= IN_MEMORY_BYTES
+        or b"content-encoding" in headers
+        or headers.get(b"content-type", b"")[:10].lower() == b"multipart/"
+    ):
+        return None
+    pieces = []
+    while "body" in (message := await request.receive()):  # twice as fast as `request.body`
+        pieces.append(message["body"])
+        if not message["more_body"]:
+            return b"".join(pieces)
+    raise ClientDisconnect
+
+
+def _read_packed(
+    state: State,
+    fields: dict[str, Any],
+    source: bytes | Path | None,
+    is_json: bool,
+    encoding: bytes | None,
+) -> Question:
     settings = state.parts.settings
     if source and (encoding == b"deflate" or (encoding == b"gzip" and "model_id" not in fields)):
         # The table reader unpacks gzip itself, as it goes. A JSON request it would not know.
@@ -57,7 +88,7 @@ def _read(state: Any, fields: dict[str, Any], source: Any, is_json: bool, encodi
     return read_question(fields, source, is_json, settings)
 
 
-async def _respond(state: Any, question: Question, media_type: str, small: bool) -> Response:
+async def _respond(state: State, question: Question, media_type: str, small: bool) -> Response:
     options = question.options
     if media_type == replies.NPY and (options.gradient or options.interval):
         detail = f"An npy reply holds only predictions. For more, send Accept: {replies.NPZ}."
@@ -69,24 +100,27 @@ async def _respond(state: Any, question: Question, media_type: str, small: bool)
     return _reply(state, answer(loaded, matrix, options.interval, options.gradient), media_type)
 
 
-def _work(state: Any, loaded: Loaded, question: Question, media_type: str) -> Response:
+def _work(state: State, loaded: Loaded, question: Question, media_type: str) -> Response:
     options, tables = question.options, question.tables(loaded, state.parts.settings)
     answers = answer_all(loaded, tables, options.interval, options.gradient, state.lanes.folder)
     return _reply(state, answers, media_type)
 
 
-def _reply(state: Any, answers: Answers, media_type: str) -> Response:
-    n_outside = len(answers.fields["outside"])
-    state.metrics.count_rows(answers.n_rows, n_outside)
+def _reply(state: State, answers: Answers, media_type: str) -> Response:
+    state.metrics.count_rows(answers)
     if media_type == replies.JSON and answers.n_rows <= FEW_CELLS:
-        return Response(replies.json_bytes(answers.document()), media_type=media_type)
-    headers = {}
-    if media_type != replies.JSON:
-        headers = {"Wmelm-Model-Id": answers.loaded.id, "Wmelm-Outside": str(n_outside)}
-        warnings = [warning[:300] for warning in answers.warnings]
-        while len(text := json.dumps(warnings)) > _WARNING_HEADER_BYTES:
-            warnings.pop()
-        if warnings:
-            headers["Wmelm-Warnings"] = text
+        return Reply(replies.json_bytes(answers.document()), media_type)
+    headers = {} if media_type == replies.JSON else _headers(answers)
+    write = partial(replies.WRITERS[media_type], answers)
     size = sum(values.nbytes for values in answers.fields.values())
-    return state.lanes.reply(partial(replies.WRITERS[media_type], answers), size, media_type, headers)
+    return state.lanes.reply(write, size, media_type, headers)
+
+
+def _headers(answers: Answers) -> dict[str, str]:
+    """What a JSON reply says beside its numbers."""
+    n_outside = len(answers.fields["outside"])
+    headers = {"Wmelm-Model-Id": answers.loaded.id, "Wmelm-Outside": str(n_outside)}
+    warnings = [warning[:300] for warning in answers.warnings]
+    while len(text := json.dumps(warnings)) > _WARNING_HEADER_BYTES:
+        warnings.pop()
+    return headers | {"Wmelm-Warnings": text} if warnings else headers

@@ -41,12 +41,21 @@ _EXAMPLES = {
     "rows": {"model_id": "probe", "X": [[0.25], [0.5]]},
     "interval and slope": {"model_id": "probe", "X": [0.25], "interval": 0.9, "gradient": True},
 }
-_FORM = {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"], **_FIELDS}}
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": BINARY["schema"], **_FIELDS},
+}
 _TABLES = [kind for kind in replies.WRITERS if kind not in (replies.JSON, replies.NPZ)]
 
 REQUEST = {
     "parameters": [
-        {"name": name, "in": "query", "schema": schema, "description": schema.get("description", "")}
+        {
+            "name": name,
+            "in": "query",
+            "schema": schema,
+            "description": schema.get("description", ""),
+        }
         for name, schema in _FIELDS.items()
     ],
     "requestBody": {

@@ -62,7 +62,11 @@ def _exported(model: Model, format: Format) -> bytes:
 
 
 _NAME = {"type": "string", "description": "The model becomes the next version of this name."}
-_FORM = {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"], "name": _NAME}}
+_FORM = {
+    "type": "object",
+    "required": ["file"],
+    "properties": {"file": BINARY["schema"], "name": _NAME},
+}
 
 
 @router.post(

@@ -13,6 +13,7 @@ from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import Request
 from starlette.responses import Response
+from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.edge.guard import Guard, is_open
@@ -58,8 +59,8 @@ def _document_key(app: FastAPI) -> None:
 class Edge:
     """Guards, numbers, counts and logs each request.
 
-    A POST to a path in `shortcuts` goes straight to its endpoint, the very one that `app` would
-    reach after a hundred microseconds of routing and dependency solving.
+    A POST to a route in `shortcuts` goes straight to its endpoint, the very one that `app` would
+    reach after routing and dependency solving that take longer than a prediction.
     """
 
     def __init__(
@@ -69,7 +70,10 @@ class Edge:
         log: Log | None,
         shortcuts: dict[str, Endpoint],
     ) -> None:
-        self._app, self._guard, self._log, self._shortcuts = app, guard, log, shortcuts
+        self._app, self._guard, self._log = app, guard, log
+        self._shortcuts = [
+            (compile_path(route)[0].fullmatch, route, shortcuts[route]) for route in shortcuts
+        ]
         self._metrics = app.state.metrics
         self._prefix, self._numbers = secrets.token_hex(6), itertools.count()
 
@@ -84,7 +88,7 @@ class Edge:
         else:
             identity = f"{self._prefix}-{next(self._numbers):x}"
         request_id.set(identity)
-        status, route = 0, None
+        status, route = 0, ""
 
         def reply(message: Message) -> Awaitable[None]:
             nonlocal status
@@ -95,10 +99,13 @@ class Edge:
 
         try:
             receive = self._guard.admit(scope, headers, receive)
-            if scope["method"] == "POST" and (endpoint := self._shortcuts.get(scope["path"])):
-                scope["app"], route = self._app, scope["path"]
-                response = await endpoint(Request(scope, receive))
-                await response(scope, receive, reply)
+            for match, template, endpoint in self._shortcuts if scope["method"] == "POST" else ():
+                if found := match(scope["path"]):
+                    scope["app"], scope["path_params"] = self._app, found.groupdict()
+                    route = template
+                    response = await endpoint(Request(scope, receive))
+                    await response(scope, receive, reply)
+                    break
             else:
                 await self._app(scope, receive, reply)
         except Exception as error:
@@ -106,23 +113,11 @@ class Edge:
             if not status:
                 await error_response(problem, scope["path"])(scope, receive, reply)
         route = route or getattr(scope.get("route"), "path", "unmatched")
-        self._account(scope, route, status, time.perf_counter() - started, identity)
-        return None
-
-    def _account(self, scope: Scope, route: str, status: int, seconds: float, identity: str) -> None:
+        seconds = time.perf_counter() - started
         self._metrics.count_request(scope["method"], route, status, seconds)
         if self._log and not (status == 200 and route.startswith(_POLLED)):
-            event = {
-                "time": time.time(),
-                "level": "info",
-                "event": "request",
-                "request_id": identity,
-                "method": scope["method"],
-                "route": route,
-                "status": status,
-                "ms": int(seconds * 1e5) / 100,
-            }
-            self._log.add(event)
+            self._log.add_request(identity, scope["method"], route, status, seconds)
+        return None
 
 
 def error_response(problem: Problem, path: str) -> Response:
@@ -130,7 +125,9 @@ def error_response(problem: Problem, path: str) -> Response:
     if path != "/v2" and not path.startswith("/v2/"):
         return problem_response(problem)
     status = 400 if problem.status == 422 else problem.status
-    return Response(json.dumps({"error": problem.detail}), status, problem.headers, "application/json")
+    return Response(
+        json.dumps({"error": problem.detail}), status, problem.headers, "application/json"
+    )
 
 
 def _report(error: Exception) -> Problem:

@@ -10,6 +10,7 @@ import os
 import sys
 import threading
 import time
+import traceback
 from collections import deque
 from contextlib import suppress
 from contextvars import ContextVar
@@ -31,9 +32,10 @@ _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color
 class Log(logging.Handler):
     """The handler of every logger, and a cheaper way in for the line of each request."""
 
-    def __init__(self, as_json: bool) -> None:
+    def __init__(self, as_json: bool, debug: bool) -> None:
         super().__init__()
         self._format = _json_line if as_json else _text_line
+        self._trace = traceback.format_exception if debug else _without_messages
         self._events: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
         self._pending = threading.Event()
         self._ending = False
@@ -41,8 +43,23 @@ class Log(logging.Handler):
         self._writer.start()
         atexit.register(self.finish)
 
-    def add(self, event: dict[str, Any]) -> None:
-        """Queue an event that has `time` (seconds since 1970), `level` and `event`."""
+    def add_request(
+        self, identity: str, method: str, route: str, status: int, seconds: float
+    ) -> None:
+        """`route` is a template, such as /models/{id}: a path or a query may hold users' words."""
+        event = {
+            "time": time.time(),
+            "level": "info",
+            "event": "request",
+            "request_id": identity,
+            "method": method,
+            "route": route,
+            "status": status,
+            "ms": int(seconds * 1e5) / 100,
+        }
+        self._add(event)
+
+    def _add(self, event: dict[str, Any]) -> None:
         self._events.append(event)
         if not self._pending.is_set():
             self._pending.set()
@@ -57,9 +74,9 @@ class Log(logging.Handler):
         if current := request_id.get():
             event["request_id"] = current
         event |= {name: value for name, value in vars(record).items() if name not in _RECORD_FIELDS}
-        if record.exc_info:
-            event["traceback"] = logging.Formatter().formatException(record.exc_info)
-        self.add(event)
+        if record.exc_info and (error := record.exc_info[1]):
+            event["traceback"] = "".join(self._trace(error))
+        self._add(event)
 
     def finish(self) -> None:
         """Write what is left."""
@@ -77,6 +94,17 @@ class Log(logging.Handler):
             with suppress(OSError):  # a closed pipe or a full disk
                 while text:
                     text = text[os.write(2, text) :]
+
+
+def _without_messages(error: BaseException) -> list[str]:
+    """The stacks and types of an error and its causes. Their messages may quote users' data."""
+    lines: list[str] = []
+    link: traceback.TracebackException | None = traceback.TracebackException.from_exception(error)
+    while link:
+        kind = next(line for line in link.format_exception_only() if line[0] != " ")
+        lines[:0] = [*link.stack.format(), kind.partition(":")[0].strip() + "\n"]
+        link = link.__cause__ or (None if link.__suppress_context__ else link.__context__)
+    return lines
 
 
 def _json_line(event: dict[str, Any]) -> bytes:
@@ -100,7 +128,8 @@ def _text_line(event: dict[str, Any]) -> bytes:
 def configure_logging(settings: Settings) -> Log:
     """Send every logger to standard error. Libraries are heard from warnings up."""
     automatic = settings.log_format == "auto"
-    log = Log(as_json=not sys.stderr.isatty() if automatic else settings.log_format == "json")
+    as_json = not sys.stderr.isatty() if automatic else settings.log_format == "json"
+    log = Log(as_json, debug=settings.log_level == "debug")
     level = logging.getLevelNamesMapping()[settings.log_level.upper()]
     logging.basicConfig(handlers=[log], level=max(level, logging.WARNING), force=True)
     logging.captureWarnings(True)

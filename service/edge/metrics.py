@@ -1,62 +1,60 @@
 """Prometheus metrics. Every label comes from a fixed set, never from a request's own text."""
 
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPMethod
-from typing import Any, get_args
+from itertools import accumulate
+from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.metrics_core import CounterMetricFamily, GaugeMetricFamily, Metric
+import numpy as np
+from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from prometheus_client.metrics_core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
+from prometheus_client.utils import floatToGoString
 
 from service.problems import Outage
 from service.registry.records import Status
 from service.registry.registry import Registry
+from service.serving.answers import Answers
 from service.serving.cache import ModelCache
 
-_SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
+_SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, float("inf"))
 _METHODS = frozenset(HTTPMethod.__members__)
 
 
 class Metrics:
     def __init__(self, models: Registry, cache: ModelCache) -> None:
         self._models, self._cache = models, cache
-        self.registry = CollectorRegistry()
-        self._requests = Counter(
-            "wmelm_requests",
-            "Requests answered.",
-            ["method", "route", "status"],
-            registry=self.registry,
-        )
-        self._seconds = Histogram(
-            "wmelm_request_seconds",
-            "Time from a request's headers to the end of its reply.",
-            ["method", "route"],
-            buckets=_SECONDS,
-            registry=self.registry,
-        )
-        self._series: dict[tuple[str, str, int], tuple[Any, Any]] = {}
-        self.rows = Counter("wmelm_predicted_rows", "Rows predicted.", registry=self.registry)
-        self.outside = Counter(
-            "wmelm_outside_rows", "Rows predicted beyond the data.", registry=self.registry
-        )
-        ProcessCollector(registry=self.registry)
-        self.registry.register(self)
+        # By method, route and status: a count for each bucket, then the sum of the seconds. Only
+        # the event loop writes here, so it does without the locks of the library's histogram.
+        self._tallies: dict[tuple[str, str, int], list[float]]
+        self._tallies = defaultdict(lambda: [0.0] * (len(_SECONDS) + 1))
+        self.registry = registry = CollectorRegistry()
+        self._rows = Counter("wmelm_predicted_rows", "Rows predicted.", registry=registry)
+        self._outside = Counter("wmelm_outside_rows", "Rows beyond the data.", registry=registry)
+        ProcessCollector(registry=registry)
+        registry.register(self)
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         """`route` is a template, such as /models/{id}."""
-        key = (method if method in _METHODS else "OTHER", route, status)
-        if (series := self._series.get(key)) is None:  # `labels` costs more than the counting
-            series = self._series[key] = self._requests.labels(*key), self._seconds.labels(*key[:2])
-        series[0].inc()
-        series[1].observe(seconds)
+        tally = self._tallies[method if method in _METHODS else "OTHER", route, status]
+        tally[bisect_left(_SECONDS, seconds)] += 1
+        tally[-1] += seconds
 
-    def count_rows(self, n_rows: int, n_outside: int) -> None:
-        self.rows.inc(n_rows)
-        if n_outside:
-            self.outside.inc(n_outside)
+    def count_rows(self, answers: Answers) -> None:
+        self._rows.inc(answers.n_rows)
+        if n_outside := len(answers.fields["outside"]):
+            self._outside.inc(n_outside)
 
     def collect(self) -> Iterator[Metric]:
         """What is read at the time of a scrape. It queries the database."""
+        yield from self._requests()
         cache = self._cache
         yield GaugeMetricFamily("wmelm_cached_models", "Models in memory.", len(cache))
         yield GaugeMetricFamily("wmelm_cached_bytes", "Size of the models in memory.", cache.nbytes)
@@ -67,3 +65,18 @@ class Metrics:
             for status in get_args(Status):
                 models.add_metric([status], counts.get(status, 0))
             yield models
+
+    def _requests(self) -> tuple[Metric, Metric]:
+        labels = ["method", "route", "status"]
+        counts = CounterMetricFamily("wmelm_requests", "Requests answered.", labels=labels)
+        about = "Time from a request's headers to the end of its reply."
+        times = HistogramMetricFamily("wmelm_request_seconds", about, labels=labels[:2])
+        by_route: dict[tuple[str, str], list[list[float]]] = {}
+        for (method, route, status), tally in self._tallies.copy().items():
+            counts.add_metric([method, route, str(status)], sum(tally[:-1]))
+            by_route.setdefault((method, route), []).append(tally)
+        for key, tallies in by_route.items():
+            *buckets, total = np.sum(tallies, axis=0).tolist()
+            bounds = map(floatToGoString, _SECONDS)
+            times.add_metric(key, list(zip(bounds, accumulate(buckets), strict=True)), total)
+        return counts, times

@@ -81,7 +81,9 @@ def answer_all(
         return first
     warnings: dict[str, None] = {}
     with ExitStack() as stack:
-        files = {name: stack.enter_context(tempfile.TemporaryFile(dir=folder)) for name in first.fields}
+        files = {
+            name: stack.enter_context(tempfile.TemporaryFile(dir=folder)) for name in first.fields
+        }
         for batch in chain([first, second], batches):
             for name, values in batch.fields.items():
                 files[name].write(values.tobytes())

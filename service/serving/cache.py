@@ -6,6 +6,7 @@ a name resolves to. A request holds on to the model that it was given, whatever 
 
 import asyncio
 from collections import OrderedDict
+from contextlib import suppress
 from dataclasses import dataclass
 
 from service.problems import Problem
@@ -53,6 +54,13 @@ class ModelCache:
                     raise
         self._loaded.move_to_end(record.id)
         return loaded
+
+    async def preload(self, ids: list[str]) -> None:
+        """Load these in turn, until half of the budget is used. A faulty one waits to be asked."""
+        for model_id in ids:
+            if self.nbytes < self._budget / 2:
+                with suppress(Problem):
+                    await self.get(model_id)
 
     def _start(self, record: Record) -> asyncio.Task[Loaded]:
         """One load, however many requests wait for it."""

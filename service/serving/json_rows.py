@@ -8,7 +8,7 @@ decoder is the judge of the cut: one inside a string or a row leaves a piece tha
 import json
 import re
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain, starmap
 from typing import Any
@@ -17,15 +17,15 @@ import msgspec
 import numpy as np
 
 from service.problems import Problem
-from service.tables import rows_to_frame
 from wmelm_core.stored import Floats
 
-PIECE_BYTES = 64 << 10  # decoded in under half a millisecond
+PIECE_BYTES = 32 << 10  # decoded in a fifth of a millisecond
 _TRIES = 50  # cuts to try before leaving the rest of a list in one piece
 _TEXT = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"'
 # An object, any options that are not objects or nested lists, and the opening of X.
 _UP_TO_ROWS = re.compile(
-    rb'\s*\{\s*(?:"(?!X")\w+"\s*:\s*(?:%s|[\w.+-]++|\[[^\[\]{}]*+\])\s*,\s*)*+"X"\s*:\s*\[\s*' % _TEXT
+    rb'\s*\{\s*(?:"(?!X")\w+"\s*:\s*(?:%s|[\w.+-]++|\[[^\[\]{}]*+\])\s*,\s*)*+"X"\s*:\s*\[\s*'
+    % _TEXT
 )
 _ITEM_ENDS = {b"[": re.compile(rb"\]\s*,"), b"{": re.compile(rb"\}\s*,")}
 _COMMA = re.compile(rb",")
@@ -44,7 +44,7 @@ def decode(body: bytes) -> Any:
 
 
 def _decode_leniently(body: bytes) -> Any:
-    """Python's own decoder takes NaN and 1e999, so their cell can be named, and says where it stops."""
+    """Python's own decoder says where it stops, and takes NaN, so that its cell can be named."""
     try:
         document = json.loads(body)
         json.dumps(document, ensure_ascii=False).encode()
@@ -58,8 +58,6 @@ def _decode_leniently(body: bytes) -> Any:
     except ValueError as error:
         fault = str(error)[:100]
     else:
-        if isinstance(document, dict) and isinstance(document.get("X"), list | dict):
-            rows_to_frame(document["X"])
         return document
     raise Problem(400, "malformed_json", f"The body is not valid JSON: {fault}.")
 
@@ -69,7 +67,7 @@ def decode_request(body: bytes) -> Any:
     if len(body) < 2 * PIECE_BYTES or not (opening := _UP_TO_ROWS.match(body)):
         return decode(body)
     start = opening.end()
-    pieces = list(_cut(body, start, _numbers_or_items))
+    pieces = list(_cut(body, start))
     rest = body[:start] + b'"%s",' % _MARK.encode() + body[pieces[-1][1] if pieces else start :]
     with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
         document = _any(rest)
@@ -85,21 +83,23 @@ def _joined(blocks: list[Any]) -> Floats | list[Any]:
     return list(chain.from_iterable(b.tolist() if isinstance(b, np.ndarray) else b for b in blocks))
 
 
-def decode_list(text: bytes) -> list[Any]:
-    """A list that is known to be JSON."""
-    items, end = [], 1
-    for piece, end in _cut(text, len(text) - len(text[1:].lstrip()), _any):  # noqa: B007
-        items += piece
-    return items + decode(b"[" + text[end:])
+def decode_list(text: bytes) -> Floats | list[Any]:
+    """A list that is known to be JSON. If it is all numbers, or rows of them, it is an array."""
+    if len(text) < PIECE_BYTES:
+        return _numbers_or_items(text)
+    start = len(text) - len(text[1:].lstrip())
+    pieces = list(_cut(text, start))
+    last = _numbers_or_items(b"[" + text[pieces[-1][1] if pieces else start :])
+    return _joined([*(block for block, _ in pieces), last])
 
 
-def _cut(body: bytes, start: int, read: Callable[[bytes], Any]) -> Iterator[tuple[Any, int]]:
+def _cut(body: bytes, start: int) -> Iterator[tuple[Any, int]]:
     """Pieces of the list whose first item is at `start`, each with the place after its comma."""
     item_end = _ITEM_ENDS.get(body[start : start + 1], _COMMA)
     look_from, failures = start + PIECE_BYTES, 0
     while failures < _TRIES and (cut := item_end.search(body, look_from)):
         try:
-            piece = read(b"[%s]" % body[start : cut.end() - 1])
+            piece = _numbers_or_items(b"[%s]" % body[start : cut.end() - 1])
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             look_from, failures = cut.end(), failures + 1
             continue

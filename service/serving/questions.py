@@ -39,6 +39,9 @@ class Options(BaseModel):
     gradient: bool = Field(False, description="Add the slope along each input.")
 
 
+_options = Options.__pydantic_validator__.validate_python
+
+
 @dataclass(slots=True)
 class Question:
     """Either `rows`, from JSON or npy, or a `file` for the table reader."""
@@ -47,10 +50,11 @@ class Question:
     rows: NDArray[Any] | list[Any] | dict[str, Any] | None = None
     file: bytes | Path | None = None
     reading: ReadOptions | None = None
+    spells_nan: bool = False  # which a model would take for a missing value, but JSON does not
 
     def matrix(self, loaded: Loaded) -> NDArray[Any] | None:
         """The rows as an array, if they are all plain numbers."""
-        if isinstance(self.rows, list):
+        if isinstance(self.rows, list) and not self.spells_nan:
             return json_rows.as_matrix(self.rows, loaded.model.features)
         return self.rows if isinstance(self.rows, np.ndarray) else None
 
@@ -58,9 +62,8 @@ class Question:
         schema = loaded.model.schema
         if self.file is not None:
             return scan_table(self.file, self.reading, settings.limits, schema)
-        if isinstance(self.rows, np.ndarray) or (
-            isinstance(self.rows, list) and len(self.rows) <= batch_rows(loaded)
-        ):
+        few = isinstance(self.rows, list) and len(self.rows) <= batch_rows(loaded)
+        if isinstance(self.rows, np.ndarray) or (few and not self.spells_nan):
             return [self.rows]
         return [rows_to_frame(self.rows, schema=schema)]
 
@@ -73,17 +76,17 @@ def read_question(
         detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
         raise Problem(422, "invalid_request", detail)
     if is_json:
-        document = json_rows.decode_request(whole(source, settings))
+        document = json_rows.decode_request(body := whole(source, settings))
         rows = document.pop("X", None)
         if not isinstance(rows, list | dict | np.ndarray) or not len(rows):
             raise Problem(
                 422,
                 "invalid_request",
-                "X must be a list of one or more rows, such as [[1.5, 2]] or [{\"a\": 1.5}]; "
+                'X must be a list of one or more rows, such as [[1.5, 2]] or [{"a": 1.5}]; '
                 f"got {'nothing' if rows is None else repr(rows)[:60]}.",
             )
-        return Question(Options.model_validate(fields | document), rows)
-    options = Options.model_validate({k: v for k, v in fields.items() if k not in _READING})
+        return Question(_options(fields | document), rows, spells_nan=b"NaN" in body)
+    options = _options({k: v for k, v in fields.items() if k not in _READING})
     if _READING.isdisjoint(fields) and (array := _plain_npy(source)) is not None:
         return Question(options, array)
     return Question(options, file=source, reading=ReadOptions.model_validate(fields))

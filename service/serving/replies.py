@@ -16,15 +16,18 @@ from service.problems import Problem
 from service.serving.answers import Answers
 
 JSON, NPY, NPZ, CSV = "application/json", "application/x-npy", "application/x-npz", "text/csv"
-ARROW_FILE, ARROW_STREAM = "application/vnd.apache.arrow.file", "application/vnd.apache.arrow.stream"
+ARROW_FILE, ARROW_STREAM = (
+    "application/vnd.apache.arrow.file",
+    "application/vnd.apache.arrow.stream",
+)
 PARQUET = "application/vnd.apache.parquet"
 
 LIGHT = (JSON, NPY, NPZ)  # written without Polars, whose threads a large request may be using
 
-_JSON_CELLS = 16_384  # orjson holds the GIL, here for about half a millisecond
+_JSON_CELLS = 4096  # orjson holds the GIL, here for a fifth of a millisecond
 _FRAME_CELLS = 1 << 20
 # Text that a spreadsheet would run as a formula. A plain number is harmless.
-_FORMULA = re.compile(r"(?![+-][\d.]+$)(\s*[=+\-@]|[\t\r])")
+_FORMULA = re.compile(r"(?![+-][\d.]+$)(\s*[=+\-@＝＋－＠]|[\t\r])")
 _OLD_ARROW = pl.CompatLevel.oldest()  # plain strings, which every Arrow library reads
 
 
@@ -108,8 +111,10 @@ def _write_arrow_stream(answers: Answers, out: IO[bytes]) -> None:
     out.write(end)
 
 
-def _write_with_footer(whole: str, sliced: str, answers: Answers, out: IO[bytes], **options: Any) -> None:
-    """A format that one call must write: by a frame's method `whole`, or a lazy frame's `sliced`."""
+def _write_with_footer(
+    whole: str, sliced: str, answers: Answers, out: IO[bytes], **options: Any
+) -> None:
+    """A format written in one call: a frame's method `whole`, or a lazy frame's `sliced`."""
     columns = _columns(answers)
     first = next(_frames(columns))
     if len(first) == answers.n_rows:

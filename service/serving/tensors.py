@@ -38,7 +38,7 @@ class Input(Struct):
     name: str
     shape: Annotated[list[Count], Meta(min_length=1, max_length=2)]
     datatype: Literal[DATATYPES]  # type: ignore[valid-type]
-    data: msgspec.Raw = msgspec.Raw(b"null")  # noqa: RUF009 (it is immutable)
+    data: msgspec.Raw = msgspec.Raw(b"null")
     parameters: InputParameters | None = None
 
 
@@ -72,12 +72,16 @@ def refusal(detail: str) -> Problem:
     return Problem(400, "invalid_inference", detail)
 
 
-def read_inference(body: bytes, json_length: str | None) -> tuple[Inference, dict[str, NDArray[Any]]]:
+def read_inference(
+    body: bytes, json_length: bytes | None
+) -> tuple[Inference, dict[str, NDArray[Any]]]:
     """The request, and its tensors by name. `json_length` is Inference-Header-Content-Length."""
     try:
         end = len(body) if json_length is None else int(json_length)
         if not 0 <= end <= len(body):
-            raise ValueError(f"Inference-Header-Content-Length exceeds the body's {len(body)} bytes")
+            raise ValueError(
+                f"Inference-Header-Content-Length exceeds the body's {len(body)} bytes"
+            )
         inference = _decode(memoryview(body)[:end])
     except (msgspec.DecodeError, ValueError, RecursionError) as error:
         raise refusal(f"The request cannot be read: {error}.") from None
@@ -85,7 +89,7 @@ def read_inference(body: bytes, json_length: str | None) -> tuple[Inference, dic
     for tensor in inference.inputs:
         if tensor.name in tensors:
             raise refusal(f"Input {quote(tensor.name)} is given twice.")
-        size = tensor.parameters and tensor.parameters.binary_data_size
+        size = tensor.parameters.binary_data_size if tensor.parameters else None
         try:
             if size is None:
                 cells = _from_json(tensor)
@@ -106,6 +110,11 @@ def _from_json(tensor: Input) -> NDArray[Any]:
     if not (text := bytes(tensor.data)).startswith(b"["):
         raise ValueError("it has neither a list as `data` nor a `binary_data_size`")
     cells = decode_list(text)
+    if isinstance(cells, np.ndarray) and tensor.datatype in _NUMBERS and tensor.datatype != "BOOL":
+        if cells.shape[1:] not in ((), (tensor.shape[-1],)):
+            raise ValueError("its rows have other lengths")
+        return cells
+    cells = cells.tolist() if isinstance(cells, np.ndarray) else cells
     if cells and all(type(row) is list for row in cells):
         if {len(row) for row in cells} != {tensor.shape[-1]}:
             raise ValueError("its rows have other lengths")
@@ -137,7 +146,7 @@ def datatype_of(array: NDArray[Any]) -> str:
 def write_outputs(
     head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]], out: IO[bytes]
 ) -> int | None:
-    """Write a reply with these (name, values, as binary). If any is binary, give the JSON's length."""
+    """Write these (name, values, as binary). If any is binary, give the length of the JSON."""
     blocks = []
     out.write(json_bytes(head)[:-1] + b',"outputs":[')
     for number, (name, values, binary) in enumerate(outputs):

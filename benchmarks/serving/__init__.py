@@ -1,0 +1,1 @@
+"""What a prediction costs the server, beside MLServer and a bare ASGI app."""
