@@ -42,8 +42,11 @@ def _pool(x: Floats, w: Floats, r: Floats, sides: Ints, sums: Floats) -> int:
         sums[cell, d + 2] += (w[row] * r[row]) ** 2
     count = 0
     for cell in range(len(sums)):
-        if (weight := sums[cell, d]) > 0:
+        weight = sums[cell, d]
+        if weight > 0:
             for column in range(d + 3):
-                sums[count, column] = sums[cell, column] / (weight if column < d else 1.0)
+                sums[count, column] = sums[cell, column]
+            for axis in range(d):
+                sums[count, axis] /= weight
             count += 1
     return count
