@@ -2,6 +2,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --quiet --locked --inexact --python $(BIN)/python
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test lint bench-setup
 

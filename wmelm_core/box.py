@@ -15,6 +15,8 @@ from wmelm_core.stored import Floats, Ints, Stored, expect
 # reaches past each edge by as far as the outermost few rows span, up to a twentieth of the range.
 MARGIN_ROWS, MAX_MARGIN = 4, 0.05
 LARGEST = 1e150  # squares must stay finite
+EDGE = 1e-7  # rounding must not put the outermost training row outside
+TILE_ROWS = 64  # taken an input at a time, while they are in the CPU's nearest cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,10 +50,18 @@ class Box(Stored, kind="box"):
         return cls(columns[order], low[order], per_span[order], reach.take(order, axis=1))
 
     def __call__(self, x: Floats) -> Floats:
-        """u, (n, d), which lies outside [0, 1] for rows beyond the box."""
-        unit = np.empty((len(x), len(self.columns)))
-        _to_unit(x, self.columns, self.low, self.per_span, unit)
-        return unit
+        """c, (n, d): u clipped to [0, 1]."""
+        return self.enter(x, np.zeros(self.reach.shape), 1)[0]
+
+    def enter(self, x: Floats, slopes: Floats, n_outputs: int) -> tuple[Floats, Floats, Floats]:
+        """c; outputs that are 0 but for Σ slopeᵢ·(uᵢ − cᵢ) in the first; and by how much each row
+        lies past `reach`, summed over the inputs. `slopes`, (2, d), are the low and high faces'.
+        """
+        n_rows = len(x)
+        unit = np.empty((n_rows, len(self.columns)))
+        out, past = np.zeros((n_rows, n_outputs)), np.zeros(n_rows)
+        _enter(x, self.columns, self.low, self.per_span, self.reach, slopes, unit, out, past)
+        return unit, out, past
 
     def check(self, width: int) -> None:
         expect(self.columns, (None,), np.int64)
@@ -77,8 +87,26 @@ def _extremes(x: Floats) -> tuple[Floats, Floats]:
 
 
 @kernel
-def _to_unit(x: Floats, columns: Ints, low: Floats, per_span: Floats, unit: Floats) -> None:
-    for row in range(len(x)):
+def _enter(
+    x: Floats,
+    columns: Ints,
+    low: Floats,
+    per_span: Floats,
+    reach: Floats,
+    slopes: Floats,
+    unit: Floats,
+    out: Floats,
+    past: Floats,
+) -> None:
+    for start in range(0, len(x), TILE_ROWS):
         for axis in range(len(columns)):
-            at = (x[row, columns[axis]] - low[axis]) * per_span[axis]
-            unit[row, axis] = min(max(at, -1e100), 1e100)
+            column, origin, factor = np.uint64(columns[axis]), low[axis], per_span[axis]
+            first, last = max(reach[0, axis] - EDGE, 0.0), min(reach[1, axis] + EDGE, 1.0)
+            for row in range(np.uint64(start), np.uint64(min(start + TILE_ROWS, len(x)))):
+                at = (x[row, column] - origin) * factor
+                if at < first or at > last:
+                    far = min(max(at, -1e100), 1e100)
+                    at = min(max(at, 0.0), 1.0)
+                    out[row, 0] += slopes[int(far > 1), axis] * (far - at)
+                    past[row] += max(reach[0, axis] - EDGE - far, far - reach[1, axis] - EDGE, 0.0)
+                unit[row, axis] = at

@@ -133,7 +133,7 @@ class Memory(Stored, kind="memory"):
         """The settled evidence of all the rows so far."""
         if isinstance(self.past, Evidence):
             return self.past
-        return self._of_rows(network, self.past, network.box(self.past.x).clip(0, 1))
+        return self._of_rows(network, self.past, network.box(self.past.x))
 
     def _of_rows(self, network: Network, rows: Rows, unit: Floats) -> Evidence:
         w = rows.w if self.unit_weight == 1 else rows.w / self.unit_weight

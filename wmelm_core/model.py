@@ -96,16 +96,17 @@ class Model(Stored, kind="model"):
         """Predictions, with an interval that holds this share of new rows and slopes if asked."""
         self._check_options(interval, gradient)
         x, unsupported, warnings = self._encode(X)
-        values = self.outputs(x)
-        remoteness = self.networks[0].remoteness(x)
-        for network in self.networks[1:]:
-            remoteness += network.remoteness(x)
+        values, remoteness = self.networks[0].assess(x)
+        if len(self.networks) > 1:
+            others = [network.assess(x) for network in self.networks[1:]]
+            values = np.hstack([values, *(part for part, _ in others)])
+            remoteness += sum(part for _, part in others)
         if len(unsupported):
             remoteness[unsupported] = 1
         outside = remoteness.nonzero()[0]
         if self.classes is not None:
             labels = self.labels[values.argmax(axis=1)]
-            return Answer(labels, outside, warnings, probabilities=values)
+            return Answer(labels, outside, warnings, probabilities=probabilities(values))
 
         targets = 0 if self.flat else slice(None)
         answer = Answer(values[:, targets], outside, warnings)

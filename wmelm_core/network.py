@@ -11,9 +11,8 @@ from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.stored import Floats, Stored, expect
 from wmelm_core.trust.drift import Drift
-from wmelm_core.trust.extrapolation import extend
 from wmelm_core.trust.noise import Noise
-from wmelm_core.trust.support import OUTSIDE, Support, beyond
+from wmelm_core.trust.support import OUTSIDE, Support
 
 SERIAL_ROWS = 1024  # below this, starting threads costs more than it saves
 BLOCK_CELLS = 65_536  # rows times inputs that stay in the CPU's cache
@@ -21,7 +20,7 @@ BLOCK_CELLS = 65_536  # rows times inputs that stay in the CPU's cache
 
 @dataclass(frozen=True, eq=False)
 class Network(Stored, kind="network"):
-    """y = offset + scale·(Σ layer(c) + Σ slopeᵢ·(uᵢ − cᵢ)), u = box(x), c = u clipped to [0, 1].
+    """y = offset + scale·(Σ layer(c) + Σ slopeᵢ·(uᵢ − cᵢ)), for u and c as in `Box`.
 
     Every method takes the encoded inputs, (n, width). A classifier's outputs are its logits; it
     has no `noise`, and its slopes are 0.
@@ -43,11 +42,21 @@ class Network(Stored, kind="network"):
 
     def predict(self, x: Floats) -> Floats:
         """(n, n_outputs)."""
-        return _by_blocks(self._predict, x)
+        return _by_blocks(self._predict, x)[0]
 
-    def _predict(self, x: Floats) -> Floats:
-        unit = self.box(x)
-        out = extend(unit, self.slopes, self.n_outputs)
+    def _predict(self, x: Floats) -> tuple[Floats]:
+        unit, out, _ = self.box.enter(x, self.slopes, self.n_outputs)
+        return (self._values(unit, out),)
+
+    def assess(self, x: Floats) -> tuple[Floats, ...]:
+        """The predictions, and a remoteness that is 0 for the rows that the data supports."""
+        return _by_blocks(self._assess, x)
+
+    def _assess(self, x: Floats) -> tuple[Floats, Floats]:
+        unit, out, past = self.box.enter(x, self.slopes, self.n_outputs)
+        return self._values(unit, out), self.support.add_distance(unit, OUTSIDE, past)
+
+    def _values(self, unit: Floats, out: Floats) -> Floats:
         for layer in self.layers:
             layer.add_values(unit, out)
         out *= self.scale
@@ -56,23 +65,17 @@ class Network(Stored, kind="network"):
 
     def gradient(self, x: Floats) -> Floats:
         """(n, n_outputs, width), in the user's units."""
-        return _by_blocks(self._gradient, x)
+        return _by_blocks(self._gradient, x)[0]
 
-    def _gradient(self, x: Floats) -> Floats:
-        unit = self.box(x)
-        slope = base.gradient(self.layers, unit.clip(0, 1), self.n_outputs)
-        slope = np.where(unit[:, None] < 0, self.slopes[0], slope)
-        slope = np.where(unit[:, None] > 1, self.slopes[1], slope)
+    def _gradient(self, x: Floats) -> tuple[Floats]:
+        box = self.box
+        slope = base.gradient(self.layers, box(x), self.n_outputs)
+        within = x[:, None, box.columns] - box.low
+        slope = np.where(within < 0, self.slopes[0], slope)
+        slope = np.where(within > 1 / box.per_span, self.slopes[1], slope)
         out = np.zeros((len(x), self.n_outputs, x.shape[1]))
-        out[:, :, self.box.columns] = slope * (self.scale * self.box.per_span)
-        return out
-
-    def remoteness(self, x: Floats) -> Floats:
-        """(n,): positive for the rows that the training rows do not support, else 0."""
-        return _by_blocks(lambda rows: self._distance(self.box(rows), OUTSIDE), x)
-
-    def _distance(self, unit: Floats, radii: float) -> Floats:
-        return np.maximum(beyond(unit, self.box.reach), self.support.distance(unit, radii))
+        out[:, :, box.columns] = slope * (self.scale * box.per_span)
+        return (out,)
 
     def error_size(self, x: Floats, predicted: Floats, at_least: Floats | float = 0.0) -> Floats:
         """(n,): σ in the user's units, for rows taken to be `at_least` this far from the data."""
@@ -80,11 +83,10 @@ class Network(Stored, kind="network"):
         noise, drift, least = self.noise, self.drift, np.broadcast_to(at_least, len(x))
 
         def block(rows: slice) -> Floats:
-            unit = self.box(x[rows])
-            distance = np.maximum(self._distance(unit, 1.0), least[rows])
-            rise = extend(unit, self.slopes, 1)[:, 0]
+            unit, rise, past = self.box.enter(x[rows], self.slopes, 1)
+            distance = np.maximum(self.support.add_distance(unit, 1.0, past), least[rows])
             size = noise.size(unit, (predicted[rows] - self.offset) / self.scale)
-            return self.scale * drift.widen(size, distance, rise)
+            return self.scale * drift.widen(size, distance, rise[:, 0])
 
         return np.concatenate([np.empty(0), *in_blocks(block, len(x))])
 
@@ -101,10 +103,15 @@ class Network(Stored, kind="network"):
             layer.check(n_inputs, self.n_outputs)
 
 
-def _by_blocks(function: Callable[[Floats], Floats], x: Floats) -> Floats:
+def _by_blocks(function: Callable[[Floats], tuple[Floats, ...]], x: Floats) -> tuple[Floats, ...]:
     if len(x) <= SERIAL_ROWS:
         return function(x)
     size = min(max(BLOCK_CELLS // x.shape[1], SERIAL_ROWS), -(-len(x) // n_threads()))
-    out = np.empty((len(x), *function(x[:1]).shape[1:]))
-    in_blocks(lambda rows: np.copyto(out[rows], function(x[rows])), len(x), size)
-    return out
+    outs = tuple(np.empty((len(x), *part.shape[1:])) for part in function(x[:1]))
+
+    def fill(rows: slice) -> None:
+        for out, part in zip(outs, function(x[rows]), strict=True):
+            out[rows] = part
+
+    in_blocks(fill, len(x), size)
+    return outs

@@ -144,7 +144,7 @@ def _share(network: Network, memory: Memory, rows: Rows) -> Share:
         bound = curvature(chances)
         wanted = rows.y[:, None] == np.arange(network.n_outputs)
         missed, w = (wanted - chances) / bound[:, None], w * bound
-    evidence = Evidence.of(network.box(rows.x).clip(0, 1), w * sound, missed, memory.grid)
+    evidence = Evidence.of(network.box(rows.x), w * sound, missed, memory.grid)
     if is_small(rows):
         return Share(evidence, surprise, rows)
     return Share(evidence.compact(network), surprise, None)

@@ -15,6 +15,8 @@ from wmelm_core.recipe import Recipe
 from wmelm_core.stored import Floats
 from wmelm_core.trust.support import Support
 
+MANY_ROWS = 64  # enough for a layer to take the kernel that it keeps for many rows
+
 
 def warm_prediction() -> None:
     """Start Numba, which takes far longer than any kernel does to load, on a flat network."""
@@ -32,12 +34,12 @@ def warm_training() -> None:
 def exercise(model: Model) -> None:
     """Run every kernel that predicting with this model can need."""
     for network in model.networks:
-        _run(network, np.zeros((1, model.schema.width)))
+        for n_rows in (1, MANY_ROWS):
+            _run(network, np.zeros((n_rows, model.schema.width)))
 
 
 def _run(network: Network, x: Floats) -> None:
-    predicted = network.predict(x)
-    network.remoteness(x)
+    predicted, _ = network.assess(x)
     if network.noise is not None:
         network.gradient(x)
         network.error_size(x, predicted[:, 0])

@@ -54,7 +54,7 @@ def fit_network(
     unit = box(rows.x)
     w = rows.w if rows.w.min() == 1 == rows.w.max() else _rounded(rows.w / rows.w.mean())
     offset, scale = (0.0, 1.0) if n_classes else _spread(rows.y, w)
-    data = Data(unit.clip(0, 1, out=unit), _gridded(rows.y, offset, scale), w, n_classes)
+    data = Data(unit, _gridded(rows.y, offset, scale), w, n_classes)
 
     warp = squeeze(unit, data.y)
     seen = replace(data, x=_rounded(unit if warp is None else warp(unit)))

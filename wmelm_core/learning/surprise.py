@@ -10,7 +10,6 @@ from wmelm_core.memory import probabilities
 from wmelm_core.network import Network
 from wmelm_core.rows import GLANCE_ROWS, Rows
 from wmelm_core.stored import Floats
-from wmelm_core.trust.support import beyond
 
 CAP = 8.0  # σ; a wild reading counts as no more surprising than this
 WILD = 3.0  # times the largest held-out score but for the top thousandth
@@ -50,8 +49,9 @@ class Surprise:
 
 def judge(network: Network, rows: Rows, outputs: Floats) -> tuple[Surprise, NDArray[np.bool_]]:
     """The surprise of these rows, and which of them may move the weights."""
-    unit_box = np.repeat([[0.0], [1.0]], len(network.box.columns), axis=1)
-    sound = beyond(network.box(rows.x), unit_box) <= NEAR_BOX
+    box = network.box
+    margin = max(box.reach[0].max(), 1 - box.reach[1].min())
+    sound = box.enter(rows.x, network.slopes, 1)[2] <= margin + NEAR_BOX
     judged = np.arange(0, len(rows), 1 + len(rows) // GLANCE_ROWS)
     x, y = rows.x[judged], rows.y[judged]
     if network.noise is None:
@@ -69,6 +69,6 @@ def judge(network: Network, rows: Rows, outputs: Floats) -> tuple[Surprise, NDAr
         suspects = np.flatnonzero(missed > limit * size.min(initial=np.inf))
         size = network.error_size(rows.x[suspects], outputs[suspects, 0])
         sound[suspects] &= missed[suspects] <= limit * size
-    remote = np.count_nonzero(network.remoteness(x))
+    remote = np.count_nonzero(network.assess(x)[1])
     counts = len(rows), int((~sound).sum()), len(y), int(remote)
     return Surprise(*counts, float(loss), float(expected), float(variance)), sound

@@ -9,7 +9,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from wmelm_core.compiled import kernel
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.rows import glance
@@ -51,18 +50,3 @@ def _opening_slope(stops: Floats, effect: Floats, slack: float) -> float:
         if count == 2 or abs(rise - slope * run).max() <= slack:
             return slope
         count = count // 2 + 1
-
-
-@kernel
-def extend(unit: Floats, slopes: Floats, n_outputs: int) -> Floats:
-    """Clip `unit` to the box, in place, and return Σ sᵢ·(uᵢ − cᵢ) as the first of the outputs."""
-    out = np.zeros((len(unit), n_outputs))
-    for row in range(len(unit)):
-        for axis in range(unit.shape[1]):
-            if unit[row, axis] < 0:
-                out[row, 0] += slopes[0, axis] * unit[row, axis]
-                unit[row, axis] = 0
-            elif unit[row, axis] > 1:
-                out[row, 0] += slopes[1, axis] * (unit[row, axis] - 1)
-                unit[row, axis] = 1
-    return out

@@ -1,6 +1,7 @@
 """Where the training rows are, so that a row far from all of them can be told."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,8 +15,9 @@ from wmelm_core.stored import Floats, Stored, expect
 ANCHORS = 256
 CELLS_SEARCHED = 100_000  # rows times inputs among which anchors are chosen
 GROUP = 32  # anchors compared at a time; most rows are near one of the first
+NEARLY_ALL = 0.9
 OUTSIDE = 2.0  # radii
-EDGE = 1e-7  # rounding must not put the outermost training row outside
+GRID_SIDES = {1: 2048, 2: 64, 3: 20}  # cells a side, by the number of inputs; else a single cell
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,20 +34,34 @@ class Support(Stored, kind="support"):
     @classmethod
     def of(cls, x: Floats, numeric: NDArray[np.bool_], squeeze: Warp | None) -> Self:
         """From rows that have been squeezed already."""
+        from scipy.spatial.distance import cdist
+
         seen = glance(x, int(np.clip(CELLS_SEARCHED // x.shape[1], 1000, 10_000)))
-        chosen, distances = _farthest_first(np.ascontiguousarray(seen.T), ANCHORS)
-        # Had the last anchors not been among the rows, they would have been this far from one.
-        radius = distances[-max(1, len(chosen) // 2) :].mean() if len(chosen) < ANCHORS else 0
+        chosen, covering = _farthest_first(np.ascontiguousarray(seen.T), ANCHORS)
+        # A new row cannot be an anchor itself, so it lies as far off as a row does from the others.
+        apart = cdist(glance(seen, 500), seen[chosen])
+        radius = np.quantile(apart.min(axis=1, where=apart > 0, initial=apart.max()), NEARLY_ALL)
         # Points between the levels of a designed grid are as good as on it.
         steps = [np.diff(np.unique(column)) for column in seen.T[numeric]]
         between = np.linalg.norm([np.quantile(step, 0.9) / 2 for step in steps if len(step)])
-        radius = float(np.hypot(max(radius, distances[-1], 1 / len(seen)), between))
+        radius = float(np.hypot(max(radius, covering, 1 / len(seen)), between))
         return cls(np.ascontiguousarray(seen[chosen].T), radius, squeeze)
 
-    def distance(self, unit: Floats, radii: float) -> Floats:
-        """By how much each row is more than `radii` radii from every anchor; else 0."""
-        unit = unit if self.squeeze is None else self.squeeze(unit.clip(0, 1))
-        return _excess(unit, self.anchors, radii * self.radius)
+    def add_distance(self, unit: Floats, radii: float, out: Floats) -> Floats:
+        """Add to `out` by how much each row is more than `radii` radii from every anchor."""
+        unit = unit if self.squeeze is None else self.squeeze(unit)
+        _add_excess(unit, self.anchors, radii * self.radius, *self._grid, out)
+        return out
+
+    @cached_property
+    def _grid(self) -> tuple[int, Floats]:
+        """The side of a grid, and the farthest that a row in each cell can be from an anchor."""
+        n_inputs = len(self.anchors)
+        side = GRID_SIDES.get(n_inputs, 1)
+        cells = np.arange(side**n_inputs)[:, None] // side ** np.arange(n_inputs)[::-1] % side
+        bounds = np.full(len(cells), np.sqrt(n_inputs) / side / 2)
+        _add_excess((cells + 0.5) / side, self.anchors, 0.0, 1, np.full(1, np.inf), bounds)
+        return side, bounds
 
     def check(self, n_inputs: int) -> None:
         expect(self.anchors, (n_inputs, None))
@@ -56,20 +72,9 @@ class Support(Stored, kind="support"):
 
 
 @kernel
-def beyond(unit: Floats, reach: Floats) -> Floats:
-    """By how much each row lies past the range of the training rows, summed over the inputs."""
-    past = np.zeros(len(unit))
-    for row in range(len(unit)):
-        for axis in range(unit.shape[1]):
-            at = unit[row, axis]
-            past[row] += max(reach[0, axis] - EDGE - at, at - reach[1, axis] - EDGE, 0.0)
-    return past
-
-
-@kernel
-def _farthest_first(columns: Floats, count: int) -> tuple[np.ndarray, Floats]:
-    """Rows, each the farthest from those before it, and those distances."""
-    chosen, distances = np.zeros(count, np.int64), np.zeros(count)
+def _farthest_first(columns: Floats, count: int) -> tuple[np.ndarray, float]:
+    """Rows, each the farthest from those before it, and how far from them any other row is."""
+    chosen, farthest = np.zeros(count, np.int64), 0.0
     nearest, squares = np.full(columns.shape[1], np.inf), np.empty(columns.shape[1])
     for step in range(1, count):
         squares.fill(0.0)
@@ -83,15 +88,21 @@ def _farthest_first(columns: Floats, count: int) -> tuple[np.ndarray, Floats]:
             if nearest[row] > farthest:
                 farthest, chosen[step] = nearest[row], row
         if farthest == 0:
-            return chosen[:step], distances[:step]
-        distances[step] = np.sqrt(farthest)
-    return chosen, distances
+            return chosen[:step], 0.0
+    return chosen, np.sqrt(farthest)
 
 
 @kernel
-def _excess(x: Floats, anchors: Floats, limit: float) -> Floats:
-    excess, squares = np.zeros(len(x)), np.empty(GROUP)
+def _add_excess(
+    x: Floats, anchors: Floats, limit: float, side: int, bounds: Floats, out: Floats
+) -> None:
+    squares = np.empty(GROUP)
     for row in range(len(x)):
+        cell = 0
+        for axis in range(x.shape[1] if side > 1 else 0):
+            cell = cell * side + min(max(int(x[row, axis] * side), 0), side - 1)
+        if bounds[cell] <= limit:
+            continue
         nearest = np.inf
         for start in range(0, anchors.shape[1], GROUP):
             count = min(GROUP, anchors.shape[1] - start)
@@ -104,5 +115,4 @@ def _excess(x: Floats, anchors: Floats, limit: float) -> Floats:
                 nearest = min(nearest, squares[anchor])
             if nearest <= limit * limit:
                 break
-        excess[row] = max(np.sqrt(nearest) - limit, 0.0)
-    return excess
+        out[row] += max(np.sqrt(nearest) - limit, 0.0)
