@@ -69,7 +69,7 @@ reading_options = together(
     click.option("--missing-values", metavar="A,B", help="Cells that mean missing, such as -200."),
     click.option("--categorical", metavar="A,B", help="Columns of numbers that are really labels."),
     click.option(
-        "--separator", help="What separates cells. Found out unless given, as are the next."
+        "--separator", help="What separates cells.  [default: found out, as are those below]"
     ),
     click.option("--skip-rows", type=int, metavar="N", help="Rows above the table."),
     click.option("--decimal", help="The decimal mark: . or ,"),

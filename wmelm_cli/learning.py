@@ -13,7 +13,7 @@ from wmelm_cli.connection import (
     reading_options,
     together,
 )
-from wmelm_cli.printing import print_json, print_model, print_table, progress_bar
+from wmelm_cli.printing import print_json, print_model, print_table, progress_bar, sending
 
 if TYPE_CHECKING:
     from wmelm_client import Client, Model
@@ -93,8 +93,9 @@ def train(
 
     FILE is CSV or other text, Excel, Parquet, Arrow or JSON, gzipped or not; - is standard input.
     """
-    model = client.train(file, wait=False, **options)
-    print_model(model if no_wait else _watch(client, model, timeout), as_json)
+    with sending(file) as source:
+        model = client.train(source, wait=False, **options)
+    print_model(model if no_wait else watch(client, model, timeout), as_json)
 
 
 @click.command()
@@ -112,8 +113,9 @@ def update(
     **options: Any,
 ) -> None:
     """Fold new rows into a model, as its next version."""
-    new = client.update(model, file, wait=False, **options)
-    print_model(new if no_wait else _watch(client, new, timeout), as_json)
+    with sending(file) as source:
+        new = client.update(model, source, wait=False, **options)
+    print_model(new if no_wait else watch(client, new, timeout), as_json)
 
 
 @click.command()
@@ -136,7 +138,10 @@ def preview(client: "Client", file: IO[bytes], as_json: bool, **reading: Any) ->
     if as_json:
         print_json(table)
         return
-    print_table([line for line in table["reading"].items() if line[0] != "columns" and line[1] != []])
+    reading = {key: value for key, value in table["reading"].items() if key != "columns"}
+    if "separator" in reading:
+        reading["separator"] = repr(reading["separator"])  # it may be a blank
+    print_table([line for line in reading.items() if line[1] != []])
     click.echo()
     columns = [
         (column["name"], column["type"], column["missing"], [row[i] for row in table["rows"][:3]])
@@ -145,10 +150,12 @@ def preview(client: "Client", file: IO[bytes], as_json: bool, **reading: Any) ->
     print_table([("COLUMN", "TYPE", "MISSING", "FIRST VALUES"), *columns])
 
 
-def _watch(client: "Client", model: "Model", timeout: float | None) -> "Model":
+def watch(client: "Client", model: "Model | str", timeout: float | None = None) -> "Model":
+    """Wait for a model, with a progress bar on a terminal."""
     try:
         with progress_bar() as draw:
             return client.wait(model, timeout=timeout, on_progress=draw)
     except KeyboardInterrupt:
-        click.echo(f"Training goes on. To stop it: wmelm cancel {model.id}", err=True)
+        reference = model if isinstance(model, str) else model.id
+        click.echo(f"Training goes on. To stop it: wmelm cancel {reference}", err=True)
         raise

@@ -15,8 +15,11 @@ class Commands(click.Group):
         try:
             return super().invoke(ctx)
         except click.UsageError as error:
-            message = " ".join(error.format_message().split()).rstrip(".")
-            raise click.UsageError(f"{message}. See {(error.ctx or ctx).command_path} --help.") from None
+            message = " ".join(error.format_message().split())
+            message += "" if message.endswith((".", "?")) else "."
+            raise click.UsageError(
+                f"{message} See {(error.ctx or ctx).command_path} --help."
+            ) from None
 
 
 @click.group(

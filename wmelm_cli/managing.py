@@ -5,6 +5,7 @@ from typing import IO, TYPE_CHECKING, Any
 import click
 
 from wmelm_cli.connection import connected, file_argument, json_option, model_argument, output
+from wmelm_cli.learning import watch
 from wmelm_cli.printing import print_json, print_model, print_models
 
 if TYPE_CHECKING:
@@ -41,25 +42,30 @@ def models(client: "Client", as_json: bool, **filters: Any) -> None:
 @connected
 def show(client: "Client", model: str, wait: bool, as_json: bool) -> None:
     """Describe a model. --json adds its whole report."""
-    print_model(client.wait(model) if wait else client.get(model), as_json)
+    print_model(watch(client, model) if wait else client.get(model), as_json)
 
 
 @click.command()
 @model_argument
 @output_option
 @click.option(
-    "--chart", default="fit", help="fit (the default), agreement, effects, importance, growth or nodes."
+    "--chart",
+    default="fit",
+    help="fit (the default), regions, agreement, effects, importance, growth or nodes.",
 )
 @click.option("--target", metavar="COLUMN", help="Which of several targets.")
 @click.option(
     "--format", type=click.Choice(["png", "svg", "json"]), help="[default: as FILE ends, or png]"
 )
+@json_option
 @connected
-def plot(client: "Client", model: str, path: str | None, format: str | None, **which: Any) -> None:
+def plot(
+    client: "Client", model: str, path: str | None, format: str | None, as_json: bool, **which: Any
+) -> None:
     """Save a picture of the fit."""
     path = path or f"{model}.{format or 'png'}"
     client.plot(model, output(path), format=format, **which)
-    _saved(path)
+    _saved(path, as_json)
 
 
 @click.command()
@@ -68,12 +74,15 @@ def plot(client: "Client", model: str, path: str | None, format: str | None, **w
 @click.option(
     "--format", type=click.Choice(["npz", "onnx", "joblib"]), help="[default: as FILE ends, or npz]"
 )
+@json_option
 @connected
-def export(client: "Client", model: str, path: str | None, format: str | None) -> None:
+def export(
+    client: "Client", model: str, path: str | None, format: str | None, as_json: bool
+) -> None:
     """Save a model as npz, ONNX or joblib."""
     path = path or f"{model}.{format or 'npz'}"
     client.export(model, output(path), format=format)
-    _saved(path)
+    _saved(path, as_json)
 
 
 @click.command("import")
@@ -117,6 +126,10 @@ def delete(client: "Client", references: tuple[str, ...], as_json: bool) -> None
         print_json({"deleted": references})
 
 
-def _saved(path: str) -> None:
-    if path != "-":
+def _saved(path: str, as_json: bool) -> None:
+    if path == "-":
+        return
+    if as_json:
+        print_json({"saved": path})
+    else:
         click.echo(f"Saved {path}", err=True)

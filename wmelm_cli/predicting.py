@@ -13,7 +13,7 @@ from wmelm_cli.connection import (
     output,
     reading_options,
 )
-from wmelm_cli.printing import one_line
+from wmelm_cli.printing import counted, one_line, sending
 
 if TYPE_CHECKING:
     from wmelm_client import Client
@@ -45,8 +45,9 @@ def predict(
     Columns are matched by name. FILE may be - for standard input.
     """
     format = "json" if as_json else None
-    headers = client.predict_to(model, file, output(path), format=format, **options)
+    with sending(file) as source:
+        headers = client.predict_to(model, source, output(path), format=format, **options)
     for warning in json.loads(headers.get("Wmelm-Warnings", "[]")):
         click.echo(f"Warning: {one_line(warning)}", err=True)
     if outside := int(headers.get("Wmelm-Outside", 0)):
-        click.echo(f"Warning: rows outside the training data: {outside:,}.", err=True)
+        click.echo(f"Warning: {counted(outside)} outside the training data.", err=True)

@@ -1,10 +1,12 @@
 """Models and tables as text for a terminal."""
 
+import io
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from contextlib import ExitStack, contextmanager
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
@@ -12,6 +14,7 @@ if TYPE_CHECKING:
     from wmelm_client import Model
 
 BAR_STEPS = 100
+SLOW_UPLOAD = 10_000_000  # bytes; about a second on an office network
 
 
 def one_line(value: object) -> str:
@@ -55,6 +58,7 @@ def print_model(model: "Model", as_json: bool) -> None:
         print_json(model.document)
         return
     report = model.report or {}
+    left_out = report.get("left_out", [])
     lines = [
         ("id", model.id),
         ("name", label(model)),
@@ -66,17 +70,31 @@ def print_model(model: "Model", as_json: bool) -> None:
         ("classes", model.classes),
         ("rows", model.n_rows),
         ("nodes", model.n_nodes),
-        ("held-out", model.metrics),
-        *(("left out", f"{each['column']} ({each['reason']})") for each in report.get("left_out", [])),
-        ("no target", report.get("rows_without_target") or None),
-        ("wild rows", report.get("n_wild_rows") or None),
-        ("retrain", report["update"]["reason"] if report.get("update", {}).get("retrain") else None),
+        *(("held-out", scores) for scores in _scores(model.metrics or {})),
+        *(("left out", "{column} ({reason})".format(**each)) for each in left_out),
+        ("no target", counted(report.get("rows_without_target"))),
+        ("wild", counted(report.get("n_wild_rows"))),
+        *(("remark", remark) for remark in report.get("reading", {}).get("remarks", [])),
+        ("retrain", report.get("update", {}).get("reason")),
     ]
     print_table([line for line in lines if line[1] is not None])
 
 
+def counted(rows: int | None) -> str | None:
+    return f"{rows:,} row{'s' * (rows > 1)}" if rows else None
+
+
+def _scores(metrics: dict[str, Any]) -> list[str]:
+    """A line for each target, since their units may differ."""
+    if targets := metrics.get("targets"):
+        return [f"{name}: {cell(scores)}" for name, scores in targets.items()]
+    return [cell(metrics)] if metrics else []
+
+
 def print_models(models: Sequence["Model"]) -> None:
-    rows: list[Sequence[Any]] = ["ID NAME STATUS ALGORITHM TARGET ROWS SCORE CREATED".split()]
+    rows: list[Sequence[Any]] = [
+        ["ID", "NAME", "STATUS", "ALGORITHM", "TARGET", "ROWS", "SCORE", "CREATED"]
+    ]
     for model in models:
         metrics = model.metrics or {}
         score = {name: metrics[name] for name in ("rmse", "accuracy") if name in metrics} or None
@@ -84,6 +102,28 @@ def print_models(models: Sequence["Model"]) -> None:
         what = (model.algorithm, model.targets, model.n_rows)
         rows.append((model.id, label(model), status(model), *what, score, created))
     print_table(rows)
+
+
+@contextmanager
+def sending(file: IO[bytes]) -> Iterator[IO[bytes]]:
+    """`file`, with a bar on the terminal that follows its upload, if it is large."""
+    size = os.fstat(file.fileno()).st_size if sys.stderr.isatty() else 0
+    if size < SLOW_UPLOAD:
+        yield file
+        return
+    with ExitStack() as stack:
+        bar = stack.enter_context(click.progressbar(length=size, label="sending ", file=sys.stderr))
+
+        class Watched(io.BufferedReader):
+            def read(self, count: int | None = -1, /) -> bytes:
+                if chunk := super().read(count):
+                    bar.update(self.tell() - bar.pos)
+                else:
+                    stack.close()  # end the line before any answer is printed
+                return chunk
+
+        with Watched(io.FileIO(file.fileno(), closefd=False)) as watched:
+            yield watched
 
 
 @contextmanager

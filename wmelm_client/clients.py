@@ -1,16 +1,16 @@
-"""The sync and the async client: two ways to run the same operations."""
+"""The sync and the async client: two ways to run one list of operations."""
 
 import functools
 import os
 import time
 from collections.abc import Callable, Coroutine
 from contextlib import closing
-from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 import httpx
 
-from wmelm_client import learning, managing, predicting
-from wmelm_client.exchange import Call, Operation, Pause, Session
+from wmelm_client import inference, learning, managing, predicting
+from wmelm_client.exchange import Call, Operation, Outcome, Pause, Session
 
 DEFAULT_URL = "http://127.0.0.1:8000"
 
@@ -19,8 +19,56 @@ T = TypeVar("T")
 Http = TypeVar("Http", httpx.Client, httpx.AsyncClient)
 
 
+class _Method(Generic[P, T]):
+    """An operation as a method: a plain one on `Client`, and a coroutine on `AsyncClient`."""
+
+    def __init__(self, operation: Callable[Concatenate[Session, P], Operation[T]]) -> None:
+        @functools.wraps(operation)
+        def blocking(client: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return client._run(operation(client, *args, **kwargs))
+
+        @functools.wraps(operation)
+        async def awaitable(client: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
+            return await client._run(operation(client, *args, **kwargs))
+
+        self._blocking, self._awaitable = blocking, awaitable
+
+    @overload
+    def __get__(self, client: "Client", owner: type) -> Callable[P, T]: ...
+    @overload
+    def __get__(
+        self, client: "AsyncClient", owner: type
+    ) -> Callable[P, Coroutine[Any, Any, T]]: ...
+    @overload
+    def __get__(self, client: None, owner: type) -> Callable[..., Any]: ...
+    def __get__(self, client: Any, owner: type) -> Any:
+        function: Any = self._awaitable if issubclass(owner, AsyncClient) else self._blocking
+        return function.__get__(client, owner)
+
+
 class _Connected(Session, Generic[Http]):
     _http_class: type[Http]
+
+    train = _Method(learning.train)
+    update = _Method(learning.update)
+    wait = _Method(learning.wait)
+    cancel = _Method(learning.cancel)
+    preview = _Method(learning.preview)
+    predict = _Method(predicting.predict)
+    predict_to = _Method(predicting.predict_to)
+    get = _Method(managing.get)
+    models = _Method(managing.models)
+    delete = _Method(managing.delete)
+    pin = _Method(managing.pin)
+    unpin = _Method(managing.unpin)
+    export = _Method(managing.export)
+    import_model = _Method(managing.import_model)
+    plot = _Method(managing.plot)
+    charts = _Method(managing.charts)
+    health = _Method(managing.health)
+    metrics = _Method(managing.metrics)
+    metadata = _Method(inference.metadata)
+    infer = _Method(inference.infer)
 
     def __init__(
         self,
@@ -51,71 +99,10 @@ class _Connected(Session, Generic[Http]):
             self._http.headers["Authorization"] = f"Bearer {key}"
 
 
-def _blocking(
-    operation: Callable[Concatenate[Session, P], Operation[T]],
-) -> Callable[Concatenate["Client", P], T]:
-    @functools.wraps(operation)
-    def method(self: "Client", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with closing(operation(self, *args, **kwargs)) as steps:
-            try:
-                step = next(steps)
-                while True:
-                    try:
-                        reply = self._perform(step)
-                    except httpx.RequestError as error:
-                        step = steps.throw(error)
-                    else:
-                        step = steps.send(reply)
-            except StopIteration as done:
-                return done.value
-
-    return method
-
-
-def _awaitable(
-    operation: Callable[Concatenate[Session, P], Operation[T]],
-) -> Callable[Concatenate["AsyncClient", P], Coroutine[Any, Any, T]]:
-    @functools.wraps(operation)
-    async def method(self: "AsyncClient", /, *args: P.args, **kwargs: P.kwargs) -> T:
-        with closing(operation(self, *args, **kwargs)) as steps:
-            try:
-                step = next(steps)
-                while True:
-                    try:
-                        reply = await self._perform(step)
-                    except httpx.RequestError as error:
-                        step = steps.throw(error)
-                    else:
-                        step = steps.send(reply)
-            except StopIteration as done:
-                return done.value
-
-    return method
-
-
 class Client(_Connected[httpx.Client]):
     """A blocking client. Threads may share one."""
 
     _http_class = httpx.Client
-
-    train = _blocking(learning.train)
-    update = _blocking(learning.update)
-    wait = _blocking(learning.wait)
-    cancel = _blocking(learning.cancel)
-    preview = _blocking(learning.preview)
-    predict = _blocking(predicting.predict)
-    predict_to = _blocking(predicting.predict_to)
-    get = _blocking(managing.get)
-    models = _blocking(managing.models)
-    delete = _blocking(managing.delete)
-    pin = _blocking(managing.pin)
-    unpin = _blocking(managing.unpin)
-    export = _blocking(managing.export)
-    import_model = _blocking(managing.import_model)
-    plot = _blocking(managing.plot)
-    charts = _blocking(managing.charts)
-    health = _blocking(managing.health)
-    metrics = _blocking(managing.metrics)
 
     def close(self) -> None:
         self._http.close()
@@ -126,16 +113,28 @@ class Client(_Connected[httpx.Client]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _perform(self, step: Call | Pause) -> httpx.Response | None:
+    def _run(self, operation: Operation[T]) -> T:
+        outcome = None
+        with closing(operation):
+            try:
+                while True:
+                    outcome = self._perform(operation.send(outcome))
+            except StopIteration as done:
+                return done.value
+
+    def _perform(self, step: Call | Pause) -> Outcome:
         if isinstance(step, Pause):
             time.sleep(step.seconds)
             return None
-        with self._http.stream(**step.request) as reply:
-            if step.sink and reply.is_success:
-                for chunk in reply.iter_bytes():
-                    step.deliver(chunk)
-            else:
-                reply.read()
+        try:
+            with self._http.stream(**step.request) as reply:
+                if step.sink and reply.is_success:
+                    for chunk in reply.iter_bytes():
+                        step.deliver(chunk)
+                else:
+                    reply.read()
+        except httpx.RequestError as error:
+            return error
         return reply
 
 
@@ -143,25 +142,6 @@ class AsyncClient(_Connected[httpx.AsyncClient]):
     """`Client`, with every method awaitable."""
 
     _http_class = httpx.AsyncClient
-
-    train = _awaitable(learning.train)
-    update = _awaitable(learning.update)
-    wait = _awaitable(learning.wait)
-    cancel = _awaitable(learning.cancel)
-    preview = _awaitable(learning.preview)
-    predict = _awaitable(predicting.predict)
-    predict_to = _awaitable(predicting.predict_to)
-    get = _awaitable(managing.get)
-    models = _awaitable(managing.models)
-    delete = _awaitable(managing.delete)
-    pin = _awaitable(managing.pin)
-    unpin = _awaitable(managing.unpin)
-    export = _awaitable(managing.export)
-    import_model = _awaitable(managing.import_model)
-    plot = _awaitable(managing.plot)
-    charts = _awaitable(managing.charts)
-    health = _awaitable(managing.health)
-    metrics = _awaitable(managing.metrics)
 
     async def aclose(self) -> None:
         await self._http.aclose()
@@ -172,16 +152,28 @@ class AsyncClient(_Connected[httpx.AsyncClient]):
     async def __aexit__(self, *_: object) -> None:
         await self.aclose()
 
-    async def _perform(self, step: Call | Pause) -> httpx.Response | None:
+    async def _run(self, operation: Operation[T]) -> T:
+        outcome = None
+        with closing(operation):
+            try:
+                while True:
+                    outcome = await self._perform(operation.send(outcome))
+            except StopIteration as done:
+                return done.value
+
+    async def _perform(self, step: Call | Pause) -> Outcome:
         if isinstance(step, Pause):
             import asyncio  # slow to import, and the blocking client has no use for it
 
             await asyncio.sleep(step.seconds)
             return None
-        async with self._http.stream(**step.request) as reply:
-            if step.sink and reply.is_success:
-                async for chunk in reply.aiter_bytes():
-                    step.deliver(chunk)
-            else:
-                await reply.aread()
+        try:
+            async with self._http.stream(**step.request) as reply:
+                if step.sink and reply.is_success:
+                    async for chunk in reply.aiter_bytes():
+                        step.deliver(chunk)
+                else:
+                    await reply.aread()
+        except httpx.RequestError as error:
+            return error
         return reply

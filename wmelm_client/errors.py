@@ -94,8 +94,11 @@ _BY_STATUS = {
 def error_from_reply(reply: httpx.Response) -> APIError:
     """The error for a problem document, or for a reply from a proxy or some other server."""
     status = reply.status_code
-    if reply.headers.get("content-type", "").startswith("application/problem+json"):
+    media_type = reply.headers.get("content-type", "").partition(";")[0]
+    if media_type == "application/problem+json":
         problem = reply.json()
+    elif media_type == "application/json" and reply.content.startswith(b'{"error"'):
+        problem = {"code": "inference_error", "detail": str(reply.json()["error"])}  # as /v2 has it
     else:
         address = reply.url.copy_with(query=None, userinfo=b"")
         detail = f"{address} answered {status} {reply.reason_phrase}, and not as wmelm does."

@@ -1,7 +1,7 @@
 """One request and its retries, with no I/O.
 
 An operation is a generator. It yields a `Call` to be sent or a `Pause` to be slept, and is handed
-the reply. The two clients differ only in how they do those two things.
+the outcome. The two clients differ only in how they do those two things.
 """
 
 import random
@@ -38,7 +38,8 @@ class Pause:
 
 
 T = TypeVar("T")
-Operation = Generator[Call | Pause, Any, T]
+Outcome = httpx.Response | httpx.RequestError | None  # None is for a pause
+Operation = Generator[Call | Pause, Outcome, T]
 
 
 class Session:
@@ -65,19 +66,19 @@ class Session:
         while True:
             last = attempt >= self.retries
             pause = FIRST_PAUSE * 2**attempt * random.uniform(0.75, 1.25)
-            try:
-                reply: httpx.Response = yield call
-            except httpx.RequestError as error:
-                broke = isinstance(error, httpx.NetworkError | httpx.RemoteProtocolError)
-                unsent = isinstance(error, httpx.ConnectError)
-                if last or call.delivered or not (unsent or (broke and repeatable)):
-                    raise error_from_transport(error) from error
-            else:
-                if reply.is_success:
-                    return reply
-                if last or not repeatable or reply.status_code not in PASSING_FAULTS:
-                    raise error_from_reply(reply)
-                if (asked := reply.headers.get("retry-after", "")).isdecimal():
+            outcome = yield call
+            if isinstance(outcome, httpx.Response):
+                if outcome.is_success:
+                    return outcome
+                if last or not repeatable or outcome.status_code not in PASSING_FAULTS:
+                    raise error_from_reply(outcome)
+                if (asked := outcome.headers.get("retry-after", "")).isdecimal():
                     pause = float(asked)
+            else:
+                assert outcome
+                broke = isinstance(outcome, httpx.NetworkError | httpx.RemoteProtocolError)
+                unsent = isinstance(outcome, httpx.ConnectError)
+                if last or call.delivered or not (unsent or (broke and repeatable)):
+                    raise error_from_transport(outcome) from outcome
             yield Pause(min(pause, LONGEST_PAUSE))
             attempt += 1

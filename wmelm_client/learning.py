@@ -14,7 +14,7 @@ from wmelm_client.exchange import Operation, Session
 from wmelm_client.files import Source, is_file, upload
 from wmelm_client.managing import model_path
 from wmelm_client.results import Model
-from wmelm_client.tables import as_array, column_names, json_body
+from wmelm_client.tables import as_array, as_frame, column_names, json_body, labelled_columns
 
 LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
 PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
@@ -85,7 +85,8 @@ def wait(
 
     Raises TrainingError if it failed or was cancelled, WaitTimeoutError after `timeout` seconds.
     """
-    reply = yield from self._send("GET", model_path(model))
+    # With any `wait`, a name means its version in training rather than the one that it serves.
+    reply = yield from self._send("GET", model_path(model), params={"wait": 1e-3})
     return (yield from _follow(self, Model.from_json(reply.json()), timeout, on_progress))
 
 
@@ -126,7 +127,10 @@ def _training_body(
             yield body
         return
 
+    X = as_frame(X)
     arrays = {"X": as_array(X)}
+    if labelled := labelled_columns(X):
+        fields = {"categorical": labelled} | fields
     if y is not None:
         series_name = getattr(y, "name", None)
         names = [series_name] if series_name and isinstance(series_name, str) else column_names(y)

@@ -3,7 +3,7 @@
 Wherever a model is asked for, give a `Model`, an id, a name or `name@version`.
 """
 
-from typing import Any
+from typing import Any, Literal
 from urllib.parse import quote
 
 from wmelm_client.errors import ServerError, TransportError
@@ -104,10 +104,10 @@ def charts(
     return reply.json()["charts"]
 
 
-def health(self: Session) -> Operation[bool]:
-    """Whether the service can be reached and is ready to predict."""
+def health(self: Session, probe: Literal["ready", "live"] = "ready") -> Operation[bool]:
+    """Whether the service is ready to predict or, with "live", merely running."""
     try:
-        yield from self._send("GET", "/health/ready", repeatable=False)
+        yield from self._send("GET", f"/health/{probe}", repeatable=False)
     except (ServerError, TransportError):
         return False
     return True

@@ -9,7 +9,7 @@ from wmelm_client.exchange import Operation, Session
 from wmelm_client.files import Destination, download, format_of, is_file, upload
 from wmelm_client.managing import reference
 from wmelm_client.results import Model, Prediction
-from wmelm_client.tables import as_array, as_npy, json_body
+from wmelm_client.tables import as_array, as_frame, as_npy, json_body
 
 MEDIA_TYPES = {
     "csv": "text/csv",
@@ -75,7 +75,7 @@ def _ask(
     if is_file(X):
         with upload(X, fields) as body:
             return (yield from self._send("POST", "/predict", sink=sink, headers=accept, **body))
-    rows = as_array(X)
+    rows = as_array(as_frame(X))
     if rows.dtype.hasobject:
         body = json_body(fields | {"X": rows})
     else:

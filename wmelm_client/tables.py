@@ -22,10 +22,23 @@ def as_array(data: Any) -> NDArray[Any]:
         return _structured(list(data), list(data.values()))
     if names := column_names(data):
         return _structured(names, [data[name] for name in data.columns])
-    if getattr(data, "ndim", 1) == 1 and hasattr(data, "to_numpy"):
-        return _column(data)
     array = _plain(data)
     return _column(array) if array.ndim == 1 and not array.dtype.names else array
+
+
+def as_frame(data: Any) -> Any:
+    """A lazy frame is collected, and a named series becomes a frame. The rest is left as it is."""
+    if hasattr(data, "collect_schema") and hasattr(data, "collect"):
+        return data.collect()
+    return data.to_frame() if hasattr(data, "to_frame") and getattr(data, "name", None) else data
+
+
+def labelled_columns(data: Any) -> list[str]:
+    """The columns that a frame declares categorical. Their cells may look like amounts."""
+    if not (names := column_names(data)):
+        return []
+    kinds = zip(names, map(str, data.dtypes), strict=True)
+    return [name for name, kind in kinds if kind.lower().startswith(("categor", "enum"))]
 
 
 def column_names(data: Any) -> list[str] | None:
@@ -42,9 +55,12 @@ def as_npy(array: NDArray[Any]) -> bytes:
 
 def as_json(value: Any) -> Any:
     """Plain lists and dicts, with None for what is missing."""
+    if type(value) is str:
+        return value
     if isinstance(value, np.ndarray) and (names := value.dtype.names):
-        rows = zip(*(as_json(value[name]) for name in names), strict=True)
-        return [dict(zip(names, row, strict=True)) for row in rows]
+        return {name: as_json(value[name]) for name in names}
+    if isinstance(value, np.ndarray) and value.dtype.kind in "biufU":
+        return np.ma.masked_array(value, value != value).tolist()
     if isinstance(value, np.ndarray | np.generic):
         value = (value.astype("datetime64[us]") if value.dtype.kind == "M" else value).tolist()
     if isinstance(value, Mapping):
@@ -66,7 +82,7 @@ def json_body(document: dict[str, Any]) -> dict[str, Any]:
 def _plain(data: Any) -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray):
         data = data.tolist()
-    if hasattr(data, "toarray"):
+    if hasattr(data, "toarray"):  # a sparse matrix
         data = data.toarray()
     if hasattr(data, "__array__"):
         return np.asarray(data)

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any, Literal
 
-import orjson
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
@@ -11,6 +10,7 @@ from service.api.schemas import Reference
 from service.page.charts import CHARTS, Study
 from service.page.routes import vega
 from service.problems import Problem, responses
+from service.serving.replies import json_bytes
 from wmelm_core.model import Model
 
 router = APIRouter(prefix="/models", tags=["Pictures"])
@@ -73,7 +73,7 @@ async def charts(request: Request, id: Reference, target: Target = None) -> Resp
 def _picture(model: Model, target: str | None, name: str) -> bytes:
     study = Study.of(model, target)
     if name in CHARTS and (chart := CHARTS[name](study)):
-        return orjson.dumps(chart.as_picture())
+        return json_bytes(chart.as_picture())
     others = ", ".join(other for other, make in CHARTS.items() if make(study))
     raise Problem(422, "no_such_chart", f"chart: this model has no {name!r:.40}; it has {others}.")
 
@@ -82,4 +82,4 @@ def _charts(model: Model, target: str | None) -> bytes:
     study = Study.of(model, target)
     made = {name: make(study) for name, make in CHARTS.items()}
     found = [{"name": name} | chart.for_page() for name, chart in made.items() if chart]
-    return orjson.dumps({"charts": found, "inputs": study.form()})
+    return json_bytes({"charts": found, "inputs": study.form()})

@@ -51,7 +51,9 @@ async def preview(request: Request, parts: PartsDep) -> Preview:
         if upload.source is None:
             raise Problem(422, "invalid_request", "Send a table, as with -F file=@data.csv.")
         options = ReadOptions.model_validate(upload.fields, extra="forbid")
-        return await request.app.state.lanes.run(_look, upload.source, options, parts.settings.limits)
+        return await request.app.state.lanes.run(
+            _look, upload.source, options, parts.settings.limits
+        )
 
 
 def _look(source: bytes | Path, options: ReadOptions, limits: Limits) -> Preview:
@@ -72,7 +74,13 @@ def _head(frame: pl.DataFrame) -> tuple[pl.Schema, list[list[Any]]]:
 
 
 def _type(dtype: pl.DataType) -> Any:
-    kinds = {pl.Date: "date", pl.Datetime: "date", pl.Time: "time", pl.Duration: "time", pl.Boolean: "boolean"}
+    kinds = {
+        pl.Date: "date",
+        pl.Datetime: "date",
+        pl.Time: "time",
+        pl.Duration: "time",
+        pl.Boolean: "boolean",
+    }
     return "number" if dtype.is_numeric() else kinds.get(dtype.base_type(), "text")
 
 

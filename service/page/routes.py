@@ -12,7 +12,12 @@ from service.problems import Problem
 STATIC = Path(__file__).with_name("static")
 FILES = {path.name: path for path in STATIC.iterdir()}
 # Not left to `mimetypes`: on Windows it may call .js plain text, which browsers refuse to run.
-MEDIA_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+MEDIA_TYPES = {
+    ".html": "text/html",
+    ".css": "text/css",
+    ".js": "text/javascript",
+    ".svg": "image/svg+xml",
+}
 HEADERS = {
     # Inline styles are for Vega's tooltips. No script or request may come from, or go, elsewhere.
     "Content-Security-Policy": (

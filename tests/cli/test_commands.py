@@ -1,8 +1,9 @@
-"""The command line against a real service: in this process, except where being a process matters."""
+"""The command line against a real service: in this process, unless being a process matters."""
 
 import csv
 import json
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -22,7 +23,9 @@ ESCAPE = "\x1b[2J"
 def wmelm(server):
     def run(*words, status=0, **options):
         runner = CliRunner(env={"WMELM_URL": server.url})
-        result = runner.invoke(main, list(map(str, words)), catch_exceptions=False, color=True, **options)
+        result = runner.invoke(
+            main, list(map(str, words)), catch_exceptions=False, color=True, **options
+        )
         assert result.exit_code == status, result.output
         return result
 
@@ -55,7 +58,7 @@ def test_predict_writes_csv_and_keeps_warnings_out_of_it(wmelm, trained):
     rows = list(csv.DictReader(result.stdout.splitlines()))
     assert list(rows[0]) == ["prediction", "lower", "upper", "outside"]
     assert float(rows[0]["prediction"]) == pytest.approx(1.9, abs=0.05)
-    assert "outside the training data: 1" in result.stderr
+    assert "1 row outside the training data" in result.stderr
 
 
 def test_a_models_life(wmelm, table, tmp_path, monkeypatch):
@@ -112,13 +115,14 @@ def test_help_imports_nothing_heavy():
     assert not imported & {"numpy", "httpx", "service"}
 
 
-def test_a_terminal_gets_a_progress_bar(server, table):
+def test_a_terminal_gets_progress_bars(server, table):
     pty = pytest.importorskip("pty")
     screen, terminal = pty.openpty()
+    start = "from wmelm_cli import main, printing; printing.SLOW_UPLOAD = 1; main.main()"
     words = ["train", table, "-t", "power", "--algorithm", "elm", "--json", "--url", server.url]
-    result = subprocess.run(WMELM + words, stdout=subprocess.PIPE, stderr=terminal, check=True)
-    assert b"100%" in os.read(screen, 1 << 16)
-    assert json.loads(result.stdout)["status"] == "ready"
+    stdout = subprocess.check_output([sys.executable, "-c", start, *words], stderr=terminal)
+    assert re.search(rb"sending .* 100%.*\n.*ready .* 100%", os.read(screen, 1 << 16))
+    assert json.loads(stdout)["n_rows"] == 80
     os.close(screen), os.close(terminal)
 
 

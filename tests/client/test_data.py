@@ -28,6 +28,7 @@ COLUMNS = {"b": [0.9, 0.2], "a": [0.1, 0.5]}
         pd.DataFrame(ROWS),
         pd.DataFrame(COLUMNS, dtype="Float64").assign(note=["prose " * 50, None]),
         pl.DataFrame(COLUMNS | {"unused": ["x", None]}),
+        pl.LazyFrame(COLUMNS),
         [{"b": 0.9, "a": np.float64(0.1)}, {"a": 0.5, "b": 0.2}],
         CSV,
         io.BytesIO(CSV),
@@ -97,10 +98,25 @@ def test_text_dates_and_gaps_survive_the_trip(client):
     assert "west" in unseen.warnings[0]
 
 
+@pytest.mark.parametrize("library", [pd, pl])
+def test_a_frames_categories_stay_labels_even_if_they_look_like_numbers(client, library):
+    codes = np.arange(60) % 4
+    pumps = (
+        pd.Categorical(codes)
+        if library is pd
+        else pl.Series(codes.astype(str), dtype=pl.Categorical)
+    )
+    model = client.train(library.DataFrame({"pump": pumps}), codes**2, algorithm="elm")
+    assert client.metadata(model)["inputs"][0]["datatype"] == "BYTES"
+    assert client.predict(model, {"pump": [3]}).predictions == pytest.approx([9], abs=0.1)
+
+
 def test_classes_and_several_targets(client):
     x = np.linspace(0, 1, 60)
     labels = ["high" if value > 0.5 else "low" for value in x]
-    answer = client.predict(client.train(x, labels, task="classification"), [0.1, 0.9])
+    model = client.train(pd.Series(x, name="level"), labels, task="classification")
+    answer = client.predict(model, [0.1, 0.9])
+    assert client.infer(model, {"level": [0.1, 0.9]})["predictions"].tolist() == ["low", "high"]
     assert answer.predictions.tolist() == ["low", "high"]
     assert answer.classes[answer.probabilities.argmax(axis=1)].tolist() == ["low", "high"]
 
@@ -110,7 +126,8 @@ def test_classes_and_several_targets(client):
 
 
 @pytest.mark.parametrize(
-    "X", [[[0.1, 0.2], [0.3]], [[0.1, 0.2], [0.3, "abc"]], [[0, 0], [True, 0.2]], [[0, 0], [np.inf, 0]]]
+    "X",
+    [[[0.1, 0.2], [0.3]], [[0.1, 0.2], [0.3, "abc"]], [[0, 0], [True, 0.2]], [[0, 0], [np.inf, 0]]],
 )
 def test_a_bad_cell_is_refused_with_its_row(client, plane, X):
     with pytest.raises(InvalidInputError, match=r"[Rr]ow 1|X\[1\]"):

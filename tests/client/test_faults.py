@@ -65,7 +65,9 @@ def test_a_reply_cut_short_is_neither_repeated_nor_kept(tmp_path):
         raise httpx.ReadError("reset")
 
     calls = []
-    link = httpx.MockTransport(lambda r: calls.append(r) or httpx.Response(200, content=cut_short()))
+    link = httpx.MockTransport(
+        lambda r: calls.append(r) or httpx.Response(200, content=cut_short())
+    )
     with Client(transport=link) as client, pytest.raises(TransportError):
         client.predict_to("m", [1.0], tmp_path / "out.csv")
     assert (len(calls), list(tmp_path.iterdir())) == (1, [])

@@ -1,16 +1,24 @@
 """The life of a model, through both clients."""
 
 import asyncio
+import inspect
+import io
+import re
 import subprocess
 import sys
 
+import httpx
 import numpy as np
 import pytest
 
 import wmelm_client
-from wmelm_client import AsyncClient, Client, NotFoundError
+from wmelm_client import AsyncClient, Client, InvalidInputError, NotFoundError
 
 X = np.linspace(0, 1, 40)
+
+
+def public(kind):
+    return {name for name in dir(kind) if not name.startswith("_")}
 
 
 def test_versions_are_updated_pinned_exported_and_deleted(client, tmp_path, monkeypatch):
@@ -65,18 +73,60 @@ def test_the_async_client_gives_what_the_blocking_one_does(server, client, tmp_p
 
 
 def test_health_metrics_preview_and_charts(client, plane):
-    assert client.health()
+    assert client.health() and client.health("live")
     assert "# TYPE" in client.metrics()
     assert client.preview(b"a;b\n1,5;2\n2,5;3\n")["rows"] == [[1.5, 2], [2.5, 3]]
     assert client.charts(plane)[0]["title"] == "y over a and b"
     assert b"vega-lite" in client.plot(plane, format="json")
 
 
-def test_the_two_clients_have_the_same_operations():
-    def public(kind):
-        return {name for name in dir(kind) if not name.startswith("_")}
+def test_the_inference_protocol_gives_what_predict_does(client):
+    frame = {"x": X, "site": ["a", "b"] * 20}
+    model = client.train(frame, X + np.arange(40) % 2, name="sdk-tensors", algorithm="elm")
+    expected = client.predict(model, frame, interval=0.8)
+    tensors = client.infer("sdk-tensors@1", frame, outputs=["upper", "outside"], interval=0.8)
+    assert list(tensors) == ["upper", "outside"] and not tensors["outside"].any()
+    assert tensors["upper"] == pytest.approx(expected.upper)
+    assert (client.metadata()["name"], client.metadata("sdk-tensors")["versions"]) == (
+        "wmelm",
+        ["1"],
+    )
+    with pytest.raises(InvalidInputError, match="no output 'slope'"):
+        client.infer(model, frame, outputs=["slope"])
 
+
+def test_every_endpoint_has_a_method(server):
+    """Each method is called on a link that notes the request and refuses it."""
+    asked = []
+    link = httpx.MockTransport(lambda request: asked.append(request) or httpx.Response(400))
+    arguments = {
+        "train": [(X, X)],
+        "update": [("m", X, X)],
+        "predict": [("m", X)],
+        "predict_to": [("m", X, io.BytesIO())],
+        "preview": [(b"",)],
+        "import_model": [(b"",)],
+        "models": [()],
+        "metrics": [()],
+        "health": [(), ("live",)],
+        "metadata": [(), ("m",), ("m@m",)],
+        "infer": [("m", {}), ("m@m", {})],
+    }
+    with Client(server.url, transport=link) as client:
+        for name in public(Client) - {"close"}:
+            for given in arguments.get(name, [("m",)]):
+                with pytest.raises(InvalidInputError):
+                    getattr(client, name)(*given)
+    paths = server.http.get("/openapi.json").json()["paths"]
+    offered = {(verb, re.sub(r"{\w+}", "m", path)) for path in paths for verb in paths[path]}
+    left = offered - {(request.method.lower(), request.url.path) for request in asked}
+    # /v2's probes say again what `health` and `get` do.
+    assert all(re.fullmatch("/v2/.*(ready|live)", path) for _, path in left), left
+
+
+def test_the_two_clients_have_the_same_operations():
     assert public(Client) ^ public(AsyncClient) == {"close", "aclose"}
+    assert inspect.iscoroutinefunction(AsyncClient.train) and "Train" in Client.train.__doc__
     assert all(hasattr(wmelm_client, name) for name in wmelm_client.__all__)
 
 

@@ -7,7 +7,12 @@ from playwright.sync_api import expect, sync_playwright
 from benchmarks.launch import PATIENCE
 from tests.service.conftest import server, start_server  # noqa: F401
 
-QUIET = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
+QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--disable-background-networking",
+    "--disable-component-update",
+]
 
 
 @pytest.fixture(scope="module")
@@ -17,21 +22,21 @@ def browser():
     if not path:
         stop = pytest.fail if os.environ.get("WMELM_REQUIRE_SERVICES") == "1" else pytest.skip
         stop("The page's tests need chromium on PATH.")
-    expect.set_options(timeout=PATIENCE * 500)
+    expect.set_options(timeout=PATIENCE * 250)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=QUIET)
 
 
 @pytest.fixture
 def page(browser):
-    """A tab that fails its test on a script error, a blocked script or a request to elsewhere."""
+    """A tab that fails its test on an error, on a chart's warning or on a request to elsewhere."""
     page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
-    page.set_default_timeout(PATIENCE * 500)
+    page.set_default_timeout(PATIENCE * 250)
     faults = []
 
     def logged(message):
         refusal = "status of 4" in message.text  # Chromium logs every 4xx, expected or not
-        if message.type == "error" and not refusal:
+        if message.type in ("error", "warning") and not refusal:
             faults.append(message.text)
 
     page.on("console", logged)

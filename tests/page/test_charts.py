@@ -35,7 +35,7 @@ def test_a_far_flung_input_does_not_squash_the_axis():
 def test_a_map_holds_each_cells_prediction_and_is_blank_far_from_the_data():
     cells = data(CHARTS["fit"](study({"a": A, "b": A * B}, 2 * A + A * B)))
     a, b = (cells["x"] + cells["x2"]) / 2, (cells["y"] + cells["y2"]) / 2
-    assert cells["predicted"][b < a] == pytest.approx((2 * a + b)[b < a], abs=0.05)
+    assert cells["value"][b < a] == pytest.approx((2 * a + b)[b < a], abs=0.05)
     assert (b - a).max() < 0.5
 
 
@@ -50,7 +50,8 @@ def test_effects_come_in_order_of_importance_and_follow_each_kind_of_input():
     by_site = dict(zip(sites["x"], sites["effect"], strict=True))
     assert by_site["north"] - by_site["south"] == pytest.approx(3, abs=0.2)
     assert str(np.datetime64(int(days["x"][0]), "ms")).startswith("2024-01")
-    assert mixed.form()[0]["typical"].startswith("2024-02")
+    typical = {each["name"]: [each["typical"]] for each in mixed.form()}
+    assert typical["day"][0].startswith("2024-0") and not len(mixed.model.answer(typical).outside)
 
 
 def test_the_confusion_matrix_adds_up_to_the_accuracy():
@@ -59,6 +60,27 @@ def test_the_confusion_matrix_adds_up_to_the_accuracy():
     cells = data(CHARTS["fit"](classes))
     right = cells["rows"][cells["actual"] == cells["predicted"]].sum() / cells["rows"].sum()
     assert right == pytest.approx(classes.model.metrics["accuracy"])
+
+
+def test_a_map_of_classes_holds_each_cells_class():
+    labels = np.where(A > B, "below", "above")
+    cells = data(
+        CHARTS["regions"](study({"a": A, "b": B}, labels, algorithm="auto", task="classification"))
+    )
+    assert set(cells["value"][cells["x"] > cells["y"] + 0.2]) == {"below"}
+    assert set(cells["value"][cells["x"] < cells["y"] - 0.2]) == {"above"}
+
+
+def test_a_narrow_node_sits_at_a_peak_in_the_users_units():
+    peak = np.exp(-(((A - 0.7) / 0.02) ** 2)) + 0.02 * B
+    nodes = data(CHARTS["nodes"](study({"a": 100 + 10 * A}, peak, algorithm="wm-elm")))
+    narrow = nodes["x"][nodes["width"] < 0.3]
+    assert np.abs(narrow - 107).min() < 0.3
+
+
+def test_a_duration_of_days_is_not_drawn_on_a_clock():
+    spans = study({"a": (A * 1e6).astype("timedelta64[s]")}, A)
+    assert CHARTS["fit"](spans).panels[0]["layer"][0]["encoding"]["x"]["type"] == "quantitative"
 
 
 def test_a_constant_target_still_has_axes():

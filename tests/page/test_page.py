@@ -11,6 +11,9 @@ import numpy as np
 import pytest
 from playwright.sync_api import expect
 
+from benchmarks.launch import until
+from tests.service import saboteur
+
 PHONE = {"width": 360, "height": 740}
 MARKUP = "<img src=x onerror=alert(1)>"
 QUOTES = """it's "$HOME"; a\\b, [c].d"""
@@ -65,7 +68,7 @@ def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):
     def press(control, key="Enter"):
         """Reach `control` with the Tab key alone."""
         control.wait_for(state="attached")
-        for _ in range(60):
+        for _ in range(200):
             if control.evaluate("element => element === document.activeElement"):
                 return page.keyboard.press(key)
             page.keyboard.press("Tab")
@@ -99,7 +102,7 @@ def test_users_text_stays_text_on_a_phone_and_in_a_shell(page, server, tmp_path)
     page.set_viewport_size(PHONE)
     page.goto(server.url)
     drop(page, f"{QUOTES}.csv", text)
-    page.get_by_label("other").uncheck()
+    page.get_by_label("other", exact=True).uncheck()
     page.get_by_label("Machine").select_option("auto")
     expect(page.get_by_label("As", exact=True)).to_have_value("classification")
     assert fits_its_window(page) and not page.locator("main img").count()
@@ -113,6 +116,47 @@ def test_users_text_stays_text_on_a_phone_and_in_a_shell(page, server, tmp_path)
     expect(page.get_by_role("status").locator("strong")).to_have_text(MARKUP)
     assert fits_its_window(page) and not page.locator("main img").count()
     assert run_copied_command(page)["predictions"] == [MARKUP]
+
+
+def test_several_targets_over_dates_and_categories(page, server):
+    days = np.arange(90)
+    site = np.array(["north", "south"])[days % 2]
+    day = np.datetime64("2024-01-01") + days
+    heat, flow = 0.1 * days + 5 * (days % 2), np.cos(days / 20)
+    table = {"day": day, "site": site, "heat": heat, "flow": flow, "remark": ["leak"] + [""] * 89}
+    page.goto(server.url)
+    drop(page, "page-plant.csv", as_csv(table))
+    expect(page.get_by_label("Predict", exact=True)).to_have_value("flow")
+    page.get_by_text("Several targets").click()
+    page.get_by_role("group", name="Also predict").get_by_label("heat").check()
+    page.get_by_label("remark").first.uncheck()
+    page.get_by_label("Machine").select_option("elm")
+    button(page, "Train").click()
+
+    page.get_by_label("Target to show").select_option("heat")
+    rmse = server.http.get("/models/page-plant").json()["metrics"]["targets"]["heat"]["rmse"]
+    shown = page.locator(".figures dd").nth(1)
+    until(lambda: float(shown.text_content()) == pytest.approx(rmse, rel=1e-3), 30)
+    assert drawn(page, "effects") > 20
+    page.get_by_label("day", exact=True).fill("2024-01-11")
+    page.get_by_role("combobox", name="site").select_option("south")
+    button(page, "Predict").click()
+    answer = page.get_by_role("status").locator("strong").last
+    assert float(answer.text_content()) == pytest.approx(6, abs=0.2)
+
+
+def test_the_example_trains_and_a_failed_job_says_why(page, server):
+    page.goto(server.url)
+    button(page, "Try an example").click()
+    expect(button(page, "Train")).to_be_focused()
+    page.keyboard.press("Enter")
+    assert drawn(page, "fit") > 20 and drawn(page, "growth") > 20
+
+    body = {"X": [1, 2, 3, 5], "y": [1, 4, 9, 25], "seed": saboteur.RAISES}
+    failed = server.http.post("/train", json=body).json()["id"]
+    page.goto(f"{server.url}/#/models/{failed}")
+    error = server.http.get(f"/models/{failed}?wait=60").json()["error"]
+    expect(page.get_by_role("alert")).to_have_text(error["detail"])
 
 
 def test_models_are_compared_pinned_downloaded_and_deleted(page, server):

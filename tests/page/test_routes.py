@@ -2,7 +2,6 @@
 
 from xml.etree import ElementTree
 
-
 from service.api.uploads import IN_MEMORY_BYTES
 
 
@@ -38,7 +37,7 @@ def test_a_preview_gives_types_gaps_and_first_rows(server):
 def test_a_large_preview_counts_every_row(server):
     line = ",".join(["0.12345678901234567"] * 4 + [""]).encode() + b"\n"
     count = IN_MEMORY_BYTES // len(line) + 10
-    body = b"a,b,c,d,e\n1,2,3,4,5\n" + line * count
+    body = b"a,b,c,d,e\n0.5,2,3,4,5.5\n" + line * count
     preview = server.http.post("/preview", content=body).json()
     assert (preview["reading"]["rows"], preview["columns"][4]["missing"]) == (count + 1, count)
 

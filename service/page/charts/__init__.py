@@ -5,12 +5,13 @@ Each is a function of a `Study` that returns a `Chart`, or None if the model has
 
 from collections.abc import Callable
 
-from service.page.charts import effects, fit, network
+from service.page.charts import effects, fit, maps, network
 from service.page.charts.marks import Chart
 from service.page.charts.study import Study
 
 CHARTS: dict[str, Callable[[Study], Chart | None]] = {
     "fit": fit.fit,
+    "regions": maps.regions,
     "agreement": fit.agreement,
     "effects": effects.effects,
     "importance": effects.importance,

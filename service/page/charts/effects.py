@@ -11,26 +11,24 @@ from wmelm_core.stored import Floats
 
 MOST_INPUTS = 12
 MOST_LEVELS = 10
-MOST_LINES = 8  # as many classes as there are colours
 STEPS = 120  # along an input: about one for every two pixels
 AVERAGED_ROWS = 50  # enough for a steady shape
 
 
 def effects(study: Study) -> Chart | None:
-    """Partial dependence: the mean prediction over sampled rows, as one input is set to each value."""
+    """Partial dependence: the mean prediction over sampled rows, as one input is swept."""
     classes = study.model.classes
     if study.dimensions == 1 and not classes:
         return None
     sweeps = {feature: _sweep(study, feature) for feature in _by_importance(study)}
     if classes:
-        commonest = np.argsort(-np.nansum(study.sample.actual == range(len(classes)), axis=0))
-        lines = np.array([1]) if len(classes) == 2 else np.sort(commonest[:MOST_LINES])
+        lines = study.commonest_classes(len(marks.COLOURS))[len(classes) == 2 :]
         names = marks.labels(classes[line] for line in lines)
-        y = number_axis("effect", "probability" if len(lines) > 1 else f"P({names[0]})", (0, 1))
+        title = "probability" if len(lines) > 1 else f"P({names[0]})"
     else:
-        lines, names = np.array([study.k]), marks.labels([study.target])
-        means = np.concatenate([mean[:, study.k] for _, mean in sweeps.values()])
-        y = number_axis("effect", study.target, marks.padded(span(means, far=np.inf)))
+        lines, names, title = np.array([study.k]), marks.labels([study.target]), study.target
+    means = np.concatenate([mean[:, lines].ravel() for _, mean in sweeps.values()])
+    y = number_axis("effect", title, marks.padded(span(means, far=np.inf)))
     panels = [
         _effect(study, feature, settings, mean[:, lines], names, y, first=not place)
         for place, (feature, (settings, mean)) in enumerate(sweeps.items())
@@ -44,18 +42,23 @@ def effects(study: Study) -> Chart | None:
 def importance(study: Study) -> Chart | None:
     if len(study.inputs) < 2:
         return None
-    names = [study.model.features[feature] for feature in _by_importance(study)]
-    bars = rows(input=marks.labels(names), share=[study.model.report["importance"][name] for name in names])
-    x = {"field": "share", "type": "quantitative", "title": None, "axis": {"format": ".0%", "tickCount": 5}}
-    encoding = {"x": x, "y": marks.label_axis("input", None), "tooltip": marks.tooltip("share")}
-    bar = layer("bar", bars, encoding, cornerRadiusEnd=3, height={"band": min(0.7, 0.12 * len(names))})
+    order = _by_importance(study)
+    names = marks.labels(study.model.features[feature] for feature in order)
+    percent = {"format": ".0%", "tickCount": 5}
+    encoding = {
+        "x": {"field": "share", "type": "quantitative", "title": None, "axis": percent},
+        "y": marks.label_axis("input", None),
+        "tooltip": marks.tooltip("share"),
+    }
+    thickness = {"band": min(0.7, 0.12 * len(names))}
+    data = rows(input=names, share=study.importance[order])
+    bars = layer("bar", data, encoding, cornerRadiusEnd=3, height=thickness)
     caption = "Each input's share in what moves the predictions."
-    return Chart("Importance", caption, [panel("The importance of each input", marks.MEDIUM, bar)])
+    return Chart("Importance", caption, [panel("Each input's importance", marks.MEDIUM, bars)])
 
 
 def _by_importance(study: Study) -> list[int]:
-    shares = [study.model.report["importance"][name] for name in study.model.features]
-    return np.argsort(np.negative(shares), kind="stable")[:MOST_INPUTS].tolist()
+    return np.argsort(-study.importance, kind="stable")[:MOST_INPUTS].tolist()
 
 
 def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
@@ -75,19 +78,29 @@ def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
 
 
 def _effect(
-    study: Study, feature: int, settings: np.ndarray, means: Floats, names: np.ndarray, y: Spec, first: bool
+    study: Study,
+    feature: int,
+    settings: np.ndarray,
+    means: Floats,
+    names: np.ndarray,
+    y: Spec,
+    first: bool,
 ) -> Spec:
     described = study.inputs[feature]
     encoding: Spec = {"y": y, "tooltip": marks.tooltip("effect")}
     if len(names) > 1:
-        legend = {"orient": "top", "columns": 3, "labelLimit": 60, "symbolType": "circle"} if first else None
-        encoding["color"] = {"field": "line", "type": "nominal", "title": None, "sort": None, "legend": legend}
+        legend = {"orient": "top", "columns": 4, "labelLimit": 50, "symbolType": "circle"}
+        colour = {"field": "line", "type": "nominal", "title": None, "sort": None}
+        encoding["color"] = colour | {"legend": legend if first else None}
     if described["kind"] == "category":
-        encoding["x"] = marks.label_axis("x", described["name"], labelAngle=-40, labelLimit=60)
+        encoding["x"] = marks.label_axis("x", described["name"], **marks.across(settings))
         mark, style = "circle", {"size": 70, "opacity": 1}
     else:
         encoding["x"] = marks.input_axis("x", described, study.span(feature))
         mark, style, settings = "line", {"strokeWidth": 2}, marks.placed(described, settings)
-    data = rows(x=np.repeat(settings, len(names)), line=np.tile(names, len(settings)), effect=means.ravel())
+    data = rows(
+        x=np.repeat(settings, len(names)), line=np.tile(names, len(settings)), effect=means.ravel()
+    )
     height = marks.SMALL if len(study.inputs) > 2 else marks.MEDIUM
-    return panel(f"The effect of {marks.short(described['name'])}", height, layer(mark, data, encoding, **style))
+    title = f"The effect of {marks.short(described['name'])}"
+    return panel(title, height, layer(mark, data, encoding, **style))

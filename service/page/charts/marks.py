@@ -14,6 +14,7 @@ import numpy as np
 Spec = dict[str, Any]
 
 BLUE, ORANGE, GREY, INK, SOFT = "#1f5fd6", "#e8710a", "#8792a5", "#17202e", "#5a6577"
+COLOURS = [BLUE, ORANGE, "#1a9c6b", "#c2338f", "#7a56d6", "#b59a00", "#17a2b8", SOFT]
 LARGE, MEDIUM, SMALL = 340, 220, 130  # heights of panels, in pixels
 PICTURE_WIDTH = 720
 LONGEST_TITLE = 60
@@ -23,11 +24,11 @@ CONFIG: Spec = {
     "aria": False,  # the page labels each panel as one image
     "view": {"stroke": None},
     "mark": {"color": BLUE},
-    "range": {"category": [BLUE, ORANGE, "#1a9c6b", "#c2338f", "#7a56d6", "#b59a00", "#17a2b8", SOFT]},
+    "range": {"category": COLOURS},
     "axis": {
         "labelColor": SOFT,
         "labelFontSize": 11.5,
-        "labelLimit": 130,
+        "labelLimit": 115,
         "labelSeparation": 8,
         "titleColor": INK,
         "titleFontSize": 12.5,
@@ -38,8 +39,20 @@ CONFIG: Spec = {
         "domainColor": "#c6ccd7",
         "tickColor": "#c6ccd7",
     },
-    "legend": {"labelColor": SOFT, "labelFontSize": 11.5, "titleFontSize": 12.5, "titleFontWeight": "normal", "titleLimit": 110},
-    "title": {"anchor": "start", "fontSize": 16, "subtitleColor": SOFT, "subtitlePadding": 6, "offset": 14},
+    "legend": {
+        "labelColor": SOFT,
+        "labelFontSize": 11.5,
+        "titleFontSize": 12.5,
+        "titleFontWeight": "normal",
+        "titleLimit": 110,
+    },
+    "title": {
+        "anchor": "start",
+        "fontSize": 16,
+        "subtitleColor": SOFT,
+        "subtitlePadding": 6,
+        "offset": 14,
+    },
 }
 
 
@@ -76,6 +89,12 @@ def layer(mark: str, data: Spec, encoding: Spec, **style: Any) -> Spec:
     return {"data": data, "mark": {"type": mark, **style}, "encoding": encoding}
 
 
+def dots(data: Spec, encoding: Spec, **style: Any) -> Spec:
+    """Dots shrink as they get more, to keep about the same amount of ink."""
+    size = min(50, max(12, 500 / math.sqrt(len(data["values"]) or 1)))
+    return layer("circle", data, encoding, **{"size": size, "opacity": 0.5, "clip": True} | style)
+
+
 def rows(**columns: Any) -> Spec:
     """Inline data from columns of one length, without the rows that hold NaN."""
     lists = [np.asarray(column).tolist() for column in columns.values()]
@@ -99,10 +118,16 @@ def _printable(name: object) -> str:
 
 def number_axis(field: str, title: str | None, domain: tuple[float, float] | None = None) -> Spec:
     scale: Spec = {"zero": False} | ({"domain": domain, "nice": False} if domain else {})
-    axis = {"tickCount": {"expr": "min(width, 2 * height) / 75 + 1"}}
+    axis: Spec = {"tickCount": {"expr": "min(width, 2 * height) / 75 + 1"}}
     extreme = domain and not 1e-4 < max(map(abs, domain)) < 1e7
     axis |= {"format": "~e"} if extreme else {}
-    return {"field": field, "type": "quantitative", "title": title and short(title), "scale": scale, "axis": axis}
+    return {
+        "field": field,
+        "type": "quantitative",
+        "title": title and short(title),
+        "scale": scale,
+        "axis": axis,
+    }
 
 
 def input_axis(field: str, described: Spec, domain: tuple[float, float]) -> Spec:
@@ -112,7 +137,8 @@ def input_axis(field: str, described: Spec, domain: tuple[float, float]) -> Spec
         return axis
     axis["axis"].pop("format", None)
     axis["axis"] |= {"format": "%H:%M"} if described["kind"] == "time" else {}
-    scale = {"type": "utc", "domain": [placed(described, end) for end in domain]}
+    # As an expression: Vega-Lite wraps a list's numbers in a call that the page's Vega misreads.
+    scale = {"type": "utc", "domain": {"expr": str([placed(described, end) for end in domain])}}
     return axis | {"type": "temporal", "scale": scale}
 
 
@@ -123,7 +149,13 @@ def placed(described: Spec, values: Any) -> Any:
 
 def label_axis(field: str, title: str | None, **axis: Any) -> Spec:
     """Labels in the order of the data."""
-    return {"field": field, "type": "nominal", "title": title and short(title), "sort": None, "axis": {"ticks": False, "domain": False, "labelPadding": 6, **axis}}
+    return {
+        "field": field,
+        "type": "nominal",
+        "title": title and short(title),
+        "sort": None,
+        "axis": {"ticks": False, "domain": False, "labelPadding": 6, **axis},
+    }
 
 
 def tooltip(*fields: str) -> list[Spec]:
@@ -135,6 +167,8 @@ def padded(domain: tuple[float, float]) -> tuple[float, float]:
     return domain[0] - pad, domain[1] + pad
 
 
-def dot_size(count: int) -> float:
-    """Dots shrink as they get more, to keep about the same amount of ink."""
-    return min(60, max(12, 600 / math.sqrt(max(count, 1))))
+def across(names: np.ndarray) -> Spec:
+    """Options for labels along the foot of a panel: level if few or short, and cut to fit."""
+    if len(names) > 4 and max(map(len, names)) > 2:
+        return {"labelAngle": -40, "labelLimit": 70}
+    return {"labelAngle": 0, "labelLimit": {"expr": f"width / {len(names)} - 4"}}

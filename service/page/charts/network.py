@@ -1,53 +1,81 @@
 """The network itself: how it grew, and where its nodes sit."""
 
+import math
+
 import numpy as np
 
 from service.page.charts import marks
-from service.page.charts.marks import Chart, input_axis, layer, number_axis, panel, placed, rows
-from service.page.charts.study import Study
+from service.page.charts.marks import Chart, Spec, input_axis, layer, panel, placed, rows
+from service.page.charts.study import Study, span
 from wmelm_core.rows import glance
+from wmelm_core.stored import Floats
 
 MOST_NODES = 3000
 LOG_RANGE = 8  # an axis whose values differ by more than this factor is logarithmic
 
 
 def growth(study: Study) -> Chart | None:
-    history = study.report.get("history", [])
+    measure, name = ("log_loss", "Log loss") if study.model.classes else ("rmse", "RMSE")
+    history = [step for step in study.report.get("history", []) if step.get(measure) is not None]
     if len(history) < 2:
         return None
-    measure, name = ("log_loss", "log loss") if study.model.classes else ("rmse", "RMSE")
     sizes, errors = (np.array([step[key] for step in history]) for key in ("nodes", measure))
-    encoding = {"x": number_axis("nodes", "nodes"), "y": number_axis("error", name)}
-    for axis, values in zip(encoding.values(), (sizes, errors), strict=True):
-        if 0 < LOG_RANGE * values.min() < values.max():
-            axis["scale"] = {"type": "log", "nice": False, "padding": 8}
-    extras = {"tooltip": marks.tooltip("nodes", "error"), "order": {"field": "step"}}
+    encoding: Spec = {
+        "x": _ranging_axis("nodes", "nodes", sizes),
+        "y": _ranging_axis("error", name, errors),
+        "order": {"field": "step"},
+        "tooltip": marks.tooltip("nodes", "error"),
+    }
+    encoding["x"]["axis"]["tickMinStep"] = 1
     steps = rows(step=range(len(history)), nodes=sizes, error=errors)
-    line = layer("line", steps, encoding | extras, strokeWidth=2, point=len(history) < 40)
+    line = layer("line", steps, encoding, strokeWidth=2, point=len(history) < 40)
     title = "Error as the network grew"
-    return Chart(title, f"{name[0].upper()}{name[1:]} against the number of nodes.", [panel(title, marks.MEDIUM, line)])
+    return Chart(title, f"{name} against the number of nodes.", [panel(title, marks.MEDIUM, line)])
 
 
 def nodes(study: Study) -> Chart | None:
     if study.k or study.dimensions not in (1, 2) or (found := study.model.places()) is None:
         return None
-    domains = np.array([study.span(feature) for feature in range(len(study.inputs))])
+    low, high = np.array([study.span(feature) for feature in range(len(study.inputs))]).T
     centres, halves = (glance(array, MOST_NODES) for array in found)
-    widths = np.exp(np.log(2 * halves / np.ptp(domains, axis=1)).mean(axis=1)).clip(1e-6, 1)
-    x = input_axis("x", study.inputs[0], study.span(0))
-    width = {"field": "width", "type": "quantitative", "scale": {"type": "log"}}
-    percent = {"format": ".2~%", "tickCount": 4}
+    if not len(centres):
+        return None
+    widths = (2 * halves / (high - low)).min(axis=1).clip(1e-6, 1)
     order = np.argsort(-widths)  # narrow nodes on top
-    places = {name: placed(described, column[order]) for name, described, column in zip("xy", study.inputs, centres.T, strict=False)}
-    data = rows(**places, width=widths[order])
+    columns, axes = {"width": widths[order]}, {}
+    for feature, (name, described) in enumerate(zip("xy", study.inputs, strict=False)):
+        axes[name] = input_axis(name, described, study.span(feature))
+        for key, side in ((name, 0), (f"{name}1", -1), (f"{name}2", 1)):
+            places = (centres + side * halves).clip(low, high)
+            columns[key] = placed(described, places[order, feature])
+    data, ticks = rows(**columns), {"format": ".4~%", "values": [10.0**-k for k in range(7)]}
+    scale = {"type": "log", "domain": [0.7 * min(widths.min(), 0.1), 1], "nice": False}
+    width = {"field": "width", "type": "quantitative", "scale": scale, "title": "width"}
     if study.dimensions == 1:
-        y = width | {"title": "width, of the range", "axis": percent}
-        drawn = layer("circle", data, {"x": x, "y": y}, size=marks.dot_size(len(widths)), opacity=0.55, clip=True)
-        caption = "Narrow nodes gather at jumps and fine detail."
+        axes["y"] = width | {"axis": ticks, "title": "width, of the range"}
     else:
-        y = input_axis("y", study.inputs[1], study.span(1))
-        colour = width | {"scale": {"type": "log", "range": [marks.ORANGE, "#9dbcf2"], "interpolate": "lab"}, "legend": percent}
-        size = width | {"scale": {"type": "log", "range": [10, 110]}, "legend": None}
-        drawn = layer("circle", data, {"x": x, "y": y, "color": colour, "size": size}, opacity=0.6, clip=True)
-        caption = "Narrow nodes gather at edges and fine detail."
-    return Chart("Where the nodes sit", caption, [panel("Where the nodes sit", marks.MEDIUM, drawn)])
+        shades = {"range": [marks.ORANGE, "#7ea6ee"], "interpolate": "lab"}
+        axes["color"] = width | {"scale": scale | shades, "legend": ticks}
+    reaches = [
+        axes | {name: axes[name] | {"field": f"{name}1"}, f"{name}2": {"field": f"{name}2"}}
+        for name in "xy"[: study.dimensions]
+    ]
+    layers = [layer("rule", data, reach, opacity=0.25, color=marks.BLUE) for reach in reaches]
+    title = "Where the nodes sit"
+    caption = "Each local node and its reach. Narrow ones gather at sharp detail."
+    dots = marks.dots(data, axes, opacity=0.8, clip=False)
+    return Chart(title, caption, [panel(title, marks.MEDIUM, *layers, dots)])
+
+
+def _ranging_axis(field: str, title: str, values: Floats) -> Spec:
+    """Linear, or logarithmic if the values call for it. Zero has a place either way."""
+    axis = marks.number_axis(field, title, marks.padded(span(values, np.inf)))
+    if not values.any() or values.max() <= LOG_RANGE * (least := values[values > 0].min()):
+        return axis
+    powers = range(math.floor(math.log10(least)), math.ceil(math.log10(values.max())) + 1)
+    multiples = (1, 2, 5) if len(powers) < 5 else (1,)
+    ticks = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
+    kind = {"type": "log"} if values.all() else {"type": "symlog", "constant": float(least)}
+    scale = kind | {"domain": [0.85 * float(values.min()), 1.15 * float(values.max())]}
+    labels = {"values": [0, *ticks], "format": ",~g", "labelOverlap": "greedy"}
+    return axis | {"scale": scale | {"nice": False}, "axis": labels}

@@ -9,10 +9,12 @@ import numpy as np
 from wmelm_core.columns import find_column
 from wmelm_core.model import Model
 from wmelm_core.sample import Sample
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
 
 # A value this many central ranges away is left off an axis, or it would squash all the rest.
 FAR = 4
+TYPED_DIGITS = 7  # in a form; a large number, such as a timestamp, keeps them all
+DAY = 86_400
 
 
 @dataclass(frozen=True)
@@ -36,8 +38,12 @@ class Study:
 
     @cached_property
     def inputs(self) -> list[dict[str, Any]]:
-        """Each feature's `name` and `kind`."""
-        return self.model.schema.describe()
+        """Each feature's `name` and `kind`. A time that no clock shows is a number of seconds."""
+        described = self.model.schema.describe()
+        for feature, each in enumerate(described):
+            if each["kind"] == "time" and np.nan_to_num(self.values(feature) // DAY).any():
+                each["kind"] = "number"
+        return described
 
     @cached_property
     def sample(self) -> Sample:
@@ -60,9 +66,27 @@ class Study:
         assert answers is not None
         return answers.reshape(len(answers), -1)[:, self.k]
 
+    @property
+    def importance(self) -> Floats:
+        shares = self.model.report.get("importance", {})
+        return np.array([shares.get(name, 0.0) for name in self.model.features])
+
+    def commonest_classes(self, most: int) -> Ints:
+        """Their codes, in the model's order."""
+        counts = (self.sample.actual == np.arange(len(self.model.classes or ()))).sum(axis=0)
+        return np.sort(np.argsort(-counts, kind="stable")[:most])
+
     def form(self) -> list[dict[str, Any]]:
-        """The inputs, each with a `typical` value as a person would type it."""
-        return [each | {"typical": _typed(each)} for each in self.inputs]
+        """The inputs, each with a `typical` value as a person would type it.
+
+        The values are those of the most central real row: medians may not go together.
+        """
+        x = self.model.held.x
+        if not len(x):
+            return [each | {"typical": None} for each in self.inputs]
+        row = (np.abs(x - np.median(x, axis=0)) / (x.std(axis=0) + 1e-300)).sum(axis=1).argmin()
+        cells = self.sample.inputs
+        return [each | {"typical": _typed(each, cells[each["name"]][row])} for each in self.inputs]
 
 
 def span(values: Floats, far: float = FAR) -> tuple[float, float]:
@@ -71,17 +95,16 @@ def span(values: Floats, far: float = FAR) -> tuple[float, float]:
     if not len(values):
         return 0.0, 1.0
     low, high = np.quantile(values, [0.02, 0.98], method="nearest")
-    if high > low:
+    if high > low and far < np.inf:
         values = values[np.abs(values - np.clip(values, low, high)) <= far * (high - low)]
     pad = 0.0 if np.ptp(values) else 0.01 * abs(values[0]) or 1.0
     return float(values.min() - pad), float(values.max() + pad)
 
 
-def _typed(described: dict[str, Any]) -> Any:
-    if described["kind"] == "category":
-        return next(iter(described["levels"]), None)
+def _typed(described: dict[str, Any], value: Any) -> Any:
+    if value is None or described["kind"] == "category":
+        return value
     if described["kind"] == "number":
-        return float(f"{described['typical']:.12g}")
-    moment = np.datetime64(round(described["typical"]), "s")
-    day, _, time = str(moment).partition("T")
+        return float(f"{value:.{TYPED_DIGITS}g}") if value % 1 and abs(value) < 1e4 else value
+    day, _, time = str(np.datetime64(round(value), "s")).partition("T")
     return time if described["kind"] == "time" else f"{day} {time}".removesuffix(" 00:00:00")

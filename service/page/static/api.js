@@ -50,6 +50,9 @@ async function askForKey() {
   dialog.showModal();
   await new Promise((closed) => dialog.addEventListener("close", closed, { once: true }));
   asking = null;
-  if (!dialog.returnValue) throw new Error("This service needs a key. Reload the page to give it.");
+  if (!dialog.returnValue) {
+    const refusal = new Error("This service needs a key. Reload the page to give it.");
+    throw Object.assign(refusal, { status: 401 });
+  }
   sessionStorage.setItem(KEY, input.value.trim());
 }

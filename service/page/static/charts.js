@@ -18,7 +18,12 @@ export const loadLibrary = () =>
 /** A card for a chart. Its panels are drawn once it is on the page, until `signal` ends them. */
 export function chartCard({ name, title, caption, panels }, signal) {
   const places = panels.map((spec) => {
-    const place = h("div", { className: "panel", role: "img", ariaLabel: spec.description, ariaBusy: "true" });
+    const place = h("div", {
+      className: "panel",
+      role: "img",
+      ariaLabel: spec.description,
+      ariaBusy: "true",
+    });
     place.style.minHeight = `${spec.height}px`;
     draw(place, spec, signal).catch((error) => fill(place, problem(error.message)));
     return place;

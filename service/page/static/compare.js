@@ -3,19 +3,21 @@
 import { json, modelPath } from "./api.js";
 import { chartCard } from "./charts.js";
 import { card, fill, h, note, table } from "./dom.js";
-import { ALGORITHMS, METRICS, metric, number, plain, title } from "./words.js";
+import { ALGORITHMS, METRICS, metric, number, title } from "./words.js";
 
 export async function showComparison(view, ids, signal) {
   document.title = "Compare · wmelm";
   const models = await Promise.all(ids.map((id) => json(modelPath(id), { signal })));
   const label = (model) => (model.name ? `${model.name} v${model.version}` : title(model));
   const row = (name, cell) => [name, ...models.map(cell)];
-  const scores = Object.keys(METRICS).filter((name) => models.some((model) => name in (model.metrics ?? {})));
+  const scores = Object.keys(METRICS).filter((name) =>
+    models.some((model) => name in (model.metrics ?? {})),
+  );
   const rows = [
-    row("Target", (model) => plain(model.targets)),
-    row("Inputs", (model) => plain(model.features)),
+    row("Target", (model) => model.targets?.join(", ")),
+    row("Inputs", (model) => model.features?.join(", ")),
     row("Machine", (model) => ALGORITHMS[model.algorithm] ?? model.algorithm),
-    ...scores.map((name) => row(METRICS[name], (model) => (model.metrics?.[name] == null ? "–" : metric(name, model.metrics[name])))),
+    ...scores.map((name) => row(METRICS[name], (model) => metric(name, model.metrics?.[name]))),
     row("Rows", (model) => number(model.n_rows)),
     row("Nodes", (model) => number(model.n_nodes)),
     row("Trained", (model) => new Date(model.finished_at).toLocaleString()),

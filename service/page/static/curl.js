@@ -17,7 +17,8 @@ export function formCommand(path, file, fields) {
   // With -F, curl gives a meaning to a leading @ or <, and to ; , and " in a file's name.
   const name = /^[\w.-]+$/.test(file.name) ? file.name : `"${file.name.replace(/["\\]/g, "\\$&")}"`;
   const rest = Object.entries(fields).map(
-    ([key, value]) => `${/^[\w,.-]+$/.test(value) ? "-F" : "--form-string"} ${quote(`${key}=${value}`)}`,
+    ([key, value]) =>
+      `${/^[\w,.-]+$/.test(value) ? "-F" : "--form-string"} ${quote(`${key}=${value}`)}`,
   );
   return command(path, `-F ${quote(`file=@${name}`)}`, ...rest);
 }

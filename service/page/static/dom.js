@@ -25,14 +25,28 @@ export const badge = (text, kind = text) => h("span", { className: `badge ${kind
 /** A drop-down list of texts, or of [value, text] pairs. */
 export function select(choices, properties = {}) {
   const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-  const element = h("select", {}, pairs.map(([value, text]) => h("option", { value }, text)));
+  const element = h(
+    "select",
+    {},
+    pairs.map(([value, text]) => h("option", { value }, text)),
+  );
   return Object.assign(element, properties);
 }
 
 /** A table that scrolls sideways, by keyboard too, where it does not fit. */
 export function table(label, head, rows) {
-  const heading = h("tr", {}, head.map((cell) => h("th", { scope: "col" }, cell)));
-  const body = rows.map((row) => h("tr", {}, row.map((cell) => h("td", {}, cell))));
+  const heading = h(
+    "tr",
+    {},
+    head.map((cell) => h("th", { scope: "col" }, cell)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      {},
+      row.map((cell) => h("td", {}, cell)),
+    ),
+  );
   return h(
     "div",
     { className: "scroll", role: "region", ariaLabel: label, tabIndex: 0 },

@@ -6,7 +6,9 @@ import { METRICS, metric, running, title } from "./words.js";
 
 const PAGE = 50;
 const POLL_MS = 1500;
-const [list, more, compare] = ["models", "more", "compare"].map((id) => document.getElementById(id));
+const [list, more, compare] = ["models", "more", "compare"].map((id) =>
+  document.getElementById(id),
+);
 const ticked = new Set();
 let pages = 1;
 let latest = 0;
@@ -25,8 +27,12 @@ export async function refreshList() {
   more.hidden = !page.next;
   draw(models);
   clearTimeout(timer);
-  if (models.some(running)) timer = setTimeout(attempt(refreshList), POLL_MS);
+  if (models.some(running)) timer = setTimeout(poll, POLL_MS);
 }
+
+/** Quiet, so that it neither clears a message nor complains while the service restarts. */
+const poll = () =>
+  refreshList().catch((error) => error.status < 500 || (timer = setTimeout(poll, POLL_MS)));
 
 function draw(models) {
   const state = JSON.stringify([location.hash, models.map((m) => [m.id, m.status, m.pinned])]);
@@ -60,11 +66,18 @@ function entry(model) {
     model.name && h("span", { className: "note" }, ` v${model.version} `),
     model.pinned && badge("pinned"),
     model.status !== "ready" && badge(model.status),
-    score && h("small", {}, `${METRICS[score]} ${metric(score, model.metrics[score])} · ${model.targets.join(", ")}`),
+    score &&
+      h(
+        "small",
+        {},
+        `${METRICS[score]} ${metric(score, model.metrics[score])} · ${model.targets.join(", ")}`,
+      ),
   );
   return h("li", {}, link, tick);
 }
 
+document.getElementById("to-models").onclick = () =>
+  document.getElementById("models-heading").focus();
 compare.onclick = () => (location.hash = `#/compare/${[...ticked].join(",")}`);
 more.onclick = attempt(() => {
   pages += 1;

@@ -3,12 +3,13 @@
 import { call, download, json, modelPath } from "./api.js";
 import { chartCard, loadLibrary } from "./charts.js";
 import { attempt, badge, card, field, fill, h, note, problem, select } from "./dom.js";
-import { leftOutCard, warnings } from "./left-out.js";
 import { refreshList } from "./list.js";
+import { learntCard, leftOutCard, warnings } from "./report.js";
 import { trialCard } from "./trial.js";
 import { ALGORITHMS, METRICS, metric, number, running, title } from "./words.js";
 
 const POLL_SECONDS = 0.4;
+const RETRY_MS = 2000;
 
 export async function showModel(view, id, signal) {
   let model = await json(modelPath(id), { signal });
@@ -19,13 +20,21 @@ export async function showModel(view, id, signal) {
     await refreshList();
   }
   if (model.status !== "ready") {
-    fill(view, heading(model), model.error ? problem(model.error.detail) : note("Training was cancelled."));
+    fill(
+      view,
+      heading(model),
+      model.error ? problem(model.error.detail) : note("Training was cancelled."),
+    );
     return;
   }
   const body = h("div", { className: "stack" });
-  const target = select(model.targets, { onchange: attempt(() => showFit(body, model, target.value, signal)) });
-  const picker = model.targets.length > 1 && h("div", { className: "fields" }, field("Target to show", target));
-  fill(view, heading(model), warnings(model), figures(model), picker, body);
+  const target = select(model.targets, {
+    onchange: attempt(() => showFit(body, model, target.value, signal)),
+  });
+  const picker =
+    model.targets.length > 1 && h("div", { className: "fields" }, field("Target to show", target));
+  fill(view, heading(model, target), warnings(model), picker, body);
+  fill(body, figures(model, model.metrics), note("Drawing…"));
   await showFit(body, model, target.value, signal);
 }
 
@@ -33,13 +42,29 @@ async function watch(view, model, signal) {
   const path = modelPath(model.id);
   const bar = h("progress", { ariaLabel: "Training progress" });
   const state = h("strong");
-  const cancel = h("button", { onclick: attempt(() => call(`${path}/cancel`, { method: "POST" })) }, "Cancel");
-  fill(view, h("h1", {}, title(model)), card(null, h("div", { className: "spread" }, state, cancel), bar));
+  const cancel = h(
+    "button",
+    { onclick: attempt(() => call(`${path}/cancel`, { method: "POST" })) },
+    "Cancel",
+  );
+  fill(
+    view,
+    h("h1", {}, title(model)),
+    card(null, h("div", { className: "spread" }, state, cancel), bar),
+  );
   while (running(model)) {
     const queued = model.status === "queued";
-    state.textContent = queued ? "Waiting for a worker" : `Training, ${Math.round(100 * model.progress)}%`;
+    state.textContent = queued
+      ? "Waiting for a worker"
+      : `Training, ${Math.round(100 * model.progress)}%`;
     if (!queued) bar.value = model.progress;
-    model = await json(`${path}?wait=${POLL_SECONDS}`, { signal });
+    try {
+      model = await json(`${path}?wait=${POLL_SECONDS}`, { signal });
+    } catch (error) {
+      if (signal.aborted || error.status < 500) throw error;
+      state.textContent = "Waiting for the service"; // an accepted job outlives a restart
+      await new Promise((resume) => setTimeout(resume, RETRY_MS));
+    }
   }
   return model;
 }
@@ -47,25 +72,41 @@ async function watch(view, model, signal) {
 async function showFit(body, model, target, signal) {
   const query = new URLSearchParams({ target });
   const { charts, inputs } = await json(`${modelPath(model.id)}/charts?${query}`, { signal });
-  const wide = (chart) => chart.name === "fit" || chart.panels.length > 1;
+  const wide = (chart) => ["fit", "regions"].includes(chart.name) || chart.panels.length > 1;
+  const own = model.report.targets?.[target] ?? model.report;
   fill(
     body,
+    figures(model, model.metrics.targets?.[target] ?? model.metrics),
     charts.filter(wide).map((chart) => chartCard(chart, signal)),
-    h("div", { className: "pairs" }, charts.filter((chart) => !wide(chart)).map((chart) => chartCard(chart, signal))),
+    h(
+      "div",
+      { className: "pairs" },
+      charts.filter((chart) => !wide(chart)).map((chart) => chartCard(chart, signal)),
+    ),
     trialCard(model, inputs),
-    leftOutCard(model),
+    h("div", { className: "pairs" }, learntCard(model, own), leftOutCard(model, own)),
   );
 }
 
-function heading(model) {
+/** `target` is the list that says which target is on show. */
+function heading(model, target) {
   const path = modelPath(model.id);
   const ready = model.status === "ready";
   const stem = model.name ? `${model.name}-v${model.version}` : model.id;
+  const query = (format) =>
+    new URLSearchParams({ format, ...(format === "png" && { target: target.value }) });
   const save = (text, route, format) =>
-    h("button", { ariaLabel: `Download ${text}`, onclick: attempt(() => download(`${path}/${route}?format=${format}`, `${stem}.${format}`)) }, text);
+    h(
+      "button",
+      {
+        ariaLabel: `Download ${text}`,
+        onclick: attempt(() => download(`${path}/${route}?${query(format)}`, `${stem}.${format}`)),
+      },
+      text,
+    );
   const pin = attempt(async () => {
     await call(`${path}/pin`, { method: model.pinned ? "DELETE" : "POST" });
-    const redrawn = heading({ ...model, pinned: !model.pinned });
+    const redrawn = heading({ ...model, pinned: !model.pinned }, target);
     element.replaceWith(redrawn);
     redrawn.querySelector(".pin").focus();
     await refreshList();
@@ -81,28 +122,62 @@ function heading(model) {
     h(
       "div",
       { className: "title" },
-      h("h1", {}, title(model), model.name && badge(`v${model.version}`, "version"), model.pinned && badge("pinned"), !ready && badge(model.status)),
-      ready && note(`${model.targets.join(", ")} from ${inputsInShort(model.features)} · ${ALGORITHMS[model.algorithm] ?? model.algorithm}`),
+      h(
+        "h1",
+        {},
+        title(model),
+        model.name && badge(`v${model.version}`, "version"),
+        model.pinned && badge("pinned"),
+        !ready && badge(model.status),
+      ),
+      ready &&
+        note(
+          `${model.targets.join(", ")} from ${inputsInShort(model.features)} · ${ALGORITHMS[model.algorithm] ?? model.algorithm}`,
+        ),
     ),
     h(
       "div",
       { className: "actions" },
-      ready && h("span", { className: "group" }, h("span", { className: "note" }, "Download"), save("npz", "export", "npz"), save("ONNX", "export", "onnx"), save("joblib", "export", "joblib"), save("PNG", "plot", "png")),
-      ready && model.name && h("button", { className: "pin", title: "A name serves its pinned version, or else its newest", onclick: pin }, model.pinned ? "Unpin" : "Pin"),
+      ready &&
+        h(
+          "span",
+          { className: "group" },
+          h("span", { className: "note" }, "Download"),
+          save("npz", "export", "npz"),
+          save("ONNX", "export", "onnx"),
+          save("joblib", "export", "joblib"),
+          save("PNG", "plot", "png"),
+        ),
+      ready &&
+        model.name &&
+        h(
+          "button",
+          {
+            className: "pin",
+            title: "A name serves its pinned version, or else its newest",
+            onclick: pin,
+          },
+          model.pinned ? "Unpin" : "Pin",
+        ),
       h("button", { className: "danger", onclick: remove }, "Delete"),
     ),
   );
   return element;
 }
 
-const inputsInShort = (names) => (names.length > 4 || !names.length ? `${names.length} inputs` : names.join(", "));
+const inputsInShort = (names) =>
+  names.length > 4 || !names.length ? `${names.length} inputs` : names.join(", ");
 
-function figures(model) {
-  const scores = Object.keys(METRICS).filter((name) => name in model.metrics);
+function figures(model, metrics) {
+  const scores = Object.keys(METRICS).filter((name) => name in metrics);
   const tiles = [
-    ...scores.map((name) => [`${METRICS[name]}, held out`, metric(name, model.metrics[name])]),
+    ...scores.map((name) => [`${METRICS[name]}, held out`, metric(name, metrics[name])]),
     ["Rows", number(model.n_rows)],
     ["Nodes", number(model.n_nodes)],
   ];
-  return h("dl", { className: "figures" }, tiles.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))));
+  return h(
+    "dl",
+    { className: "figures" },
+    tiles.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
+  );
 }

@@ -10,8 +10,11 @@ const CLASSES_SHOWN = 5;
 
 export function trialCard(model, inputs) {
   const controls = inputs.map(({ kind, typical, levels }) => {
-    if (levels) return select(levels);
-    return h("input", { ...(kind === "number" && { type: kind, step: "any" }), value: typical });
+    if (levels) return select([...levels, ["", "(none)"]], { value: typical ?? "" });
+    return h("input", {
+      ...(kind === "number" && { type: kind, step: "any" }),
+      value: typical ?? "",
+    });
   });
   const value = (control) => {
     if (control.value === "") return null;
@@ -32,19 +35,38 @@ export function trialCard(model, inputs) {
     try {
       const answer = await json("predict", { method: "POST", body: JSON.stringify(request()) });
       const outside = answer.outside.length > 0 && badge("outside the training data", "warning");
-      fill(result, answer.classes ? classes(model, answer) : numbers(model, answer), outside, answer.warnings?.map((text) => note(text)));
+      fill(
+        result,
+        answer.classes ? classes(model, answer) : numbers(model, answer),
+        outside,
+        answer.warnings?.map((text) => note(text)),
+      );
     } catch (error) {
       fill(result, problem(error.message));
     }
   }
   oninput();
-  const fields = h("div", { className: "fields" }, inputs.map(({ name }, i) => field(name, controls[i])));
-  const row = h("div", { className: "row" }, h("button", { className: "primary" }, "Predict"), result);
-  return card("Try a prediction", h("form", { className: "stack", oninput, onsubmit }, fields, row, curl.element));
+  const fields = h(
+    "div",
+    { className: "fields" },
+    inputs.map(({ name }, i) => field(name, controls[i])),
+  );
+  const row = h(
+    "div",
+    { className: "row" },
+    h("button", { className: "primary" }, "Predict"),
+    result,
+  );
+  return card(
+    "Try a prediction",
+    h("form", { className: "stack", oninput, onsubmit }, fields, row, curl.element),
+  );
 }
 
 function numbers(model, answer) {
-  const [predicted, lower, upper] = [answer.predictions, answer.lower, answer.upper].map((rows) => rows.flat());
+  const [predicted, lower, upper] = [answer.predictions, answer.lower, answer.upper].map((rows) =>
+    rows.flat(),
+  );
   return model.targets.map((target, k) => {
     // Enough digits to tell the bounds apart, and one more.
     const needed = Math.log10(Math.abs(predicted[k]) / (upper[k] - lower[k]));
@@ -55,8 +77,12 @@ function numbers(model, answer) {
 }
 
 function classes(model, { predictions, probabilities, classes }) {
-  const ranked = classes.map((label, c) => [label, probabilities[0][c]]).sort((a, b) => b[1] - a[1]);
-  const odds = ranked.slice(0, CLASSES_SHOWN).map(([label, p]) => `${label} ${(100 * p).toFixed(1)}%`);
+  const ranked = classes
+    .map((label, c) => [label, probabilities[0][c]])
+    .sort((a, b) => b[1] - a[1]);
+  const odds = ranked
+    .slice(0, CLASSES_SHOWN)
+    .map(([label, p]) => `${label}: ${(100 * p).toFixed(1)}%`);
   return line(model.targets[0], String(predictions[0]), odds.join(" · "));
 }
 

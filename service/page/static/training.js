@@ -1,0 +1,128 @@
+// "What to learn": the target, the inputs and the button that trains.
+
+import { form, json } from "./api.js";
+import { commandBox, formCommand } from "./curl.js";
+import { card, field, fill, h, problem, select } from "./dom.js";
+import { ALGORITHMS } from "./words.js";
+
+// A bare name with a comma in it could be two columns; a JSON list is never mistaken.
+const listed = (names) =>
+  names.every((name) => /^[\w.-]+$/.test(name)) ? names.join(",") : JSON.stringify(names);
+
+const link = (text, onclick) => h("button", { type: "button", className: "link", onclick }, text);
+
+/** The last column, passing over dates and those that are mostly empty, such as comments. */
+function likelyTarget({ columns, reading }) {
+  const fit = ({ type, missing }) =>
+    missing <= reading.rows / 2 && !["date", "time"].includes(type);
+  return (columns.findLast(fit) ?? columns.at(-1)).name;
+}
+
+export function trainingCard(file, preview, readingFields) {
+  const names = preview.columns.map((column) => column.name);
+  const boxes = (checked) => names.map((value) => h("input", { type: "checkbox", checked, value }));
+  const [inputs, extras] = [boxes(true), boxes(false)];
+  const ticked = (group) =>
+    group.filter((box) => box.checked && !box.disabled).map((box) => box.value);
+  const tickBoxes = (legend, group, ...more) =>
+    h(
+      "fieldset",
+      { className: "ticks" },
+      h("legend", {}, legend),
+      group.map((box) => h("label", {}, box, box.value)),
+      more,
+    );
+
+  const target = select(names, { value: likelyTarget(preview), ariaLabel: "Predict" });
+  const task = select(
+    [
+      ["regression", "A number"],
+      ["classification", "A class"],
+    ],
+    { ariaLabel: "As" },
+  );
+  const algorithm = select(Object.entries(ALGORITHMS));
+  const stem = file.name
+    .split(".")[0]
+    .replace(/[^A-Za-z0-9_-]+/g, "-")
+    .slice(0, 60);
+  const name = h("input", { value: stem.replace(/^[-_]+|[-_]+$/g, ""), placeholder: "Optional" });
+  const several = h(
+    "details",
+    {},
+    h("summary", {}, "Several targets"),
+    tickBoxes("Also predict", extras),
+  );
+  const train = h("button", { className: "primary" }, "Train");
+  const [fault, curl] = [h("div"), commandBox()];
+
+  const targets = () => [target.value, ...ticked(extras)];
+  const fields = () => ({
+    target: listed(targets()),
+    ...(ticked(inputs).length + targets().length < names.length && {
+      features: listed(ticked(inputs)),
+    }),
+    ...(task.value !== "regression" && { task: task.value }),
+    ...(algorithm.value !== "auto" && { algorithm: algorithm.value }),
+    ...(name.value.trim() && { name: name.value.trim() }),
+    ...readingFields,
+  });
+  function changed() {
+    const offer = (box, open) => (box.parentElement.hidden = box.disabled = !open);
+    several.hidden = task.value !== "regression" || names.length < 3;
+    extras.forEach((box, i) =>
+      offer(
+        box,
+        !several.hidden && box.value !== target.value && preview.columns[i].type === "number",
+      ),
+    );
+    const taken = targets();
+    for (const box of inputs) offer(box, !taken.includes(box.value));
+    train.disabled = ticked(inputs).length === 0;
+    curl.show(formCommand("train?wait=600", file, fields()));
+  }
+  const tickAll = (checked) => () => {
+    for (const box of inputs) box.checked = checked;
+    changed();
+  };
+  target.oninput = () => {
+    task.value =
+      preview.columns[target.selectedIndex].type === "number" ? "regression" : "classification";
+  };
+  async function onsubmit(event) {
+    event.preventDefault();
+    Object.assign(train, { disabled: true, textContent: "Sending…" });
+    try {
+      const model = await json("train", { method: "POST", body: form(file, fields()) });
+      location.hash = `#/models/${model.id}`;
+    } catch (error) {
+      fill(fault, problem(error.message));
+      Object.assign(train, { disabled: false, textContent: "Train" }).focus();
+    }
+  }
+
+  const element = h(
+    "form",
+    { className: "stack", oninput: changed, onsubmit },
+    h(
+      "div",
+      { className: "fields wide" },
+      field("Predict", target),
+      field("As", task),
+      field("Machine", algorithm),
+      field("Name", name),
+    ),
+    tickBoxes(
+      "From",
+      inputs,
+      names.length > 3 && [link("All", tickAll(true)), link("None", tickAll(false))],
+    ),
+    several,
+    fault,
+    h("div", {}, train),
+    curl.element,
+  );
+  target.oninput();
+  changed();
+  return card("What to learn", element);
+}
