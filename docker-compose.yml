@@ -81,7 +81,9 @@ services:
     image: chrislusf/seaweedfs:4.18
     profiles: [scale-out]
     restart: unless-stopped
-    command: [server, -s3, -dir=/data, -ip=store, -ip.bind=0.0.0.0, -master.peers=none, -master.telemetry=false]
+    command: >
+      server -s3 -dir=/data -ip=store -ip.bind=0.0.0.0 -volume.max=0
+      -master.volumeSizeLimitMB=1024 -master.peers=none -master.telemetry=false
     environment: *bucket
     healthcheck:
       test: [CMD, wget, -q, -O, /dev/null, "http://127.0.0.1:8333/healthz"]

@@ -83,8 +83,10 @@ def _loopback_bytes() -> int:
 
 def settle(program: Program, workers: int) -> None:
     """Wait until the workers have loaded their kernels and gone idle."""
-    for worker in until(lambda: len(found := program.workers()) == workers and found):
-        until(lambda worker=worker: worker.cpu_percent(1) < 5, 900)
+    found = until(lambda: len(found := program.workers()) == workers and found)
+    for worker in found * 2:  # one that waited for the compiler has its loading still to do
+        until(lambda worker=worker: worker.cpu_percent(0.5) < 5, 900)
+        until(lambda: not program.running("wmelm_core.warming"), 900)
 
 
 @contextmanager
@@ -106,7 +108,7 @@ def peak_memory(server: Server) -> Iterator[list[int]]:
 
 
 def default(folder: Path, path: Path) -> None:
-    with Server(folder / "default") as server:
+    with Server(folder / "default", worker_nice=0) as server:
         settle(server, 2)
         with peak_memory(server) as peak:
             trial = train(server, path)

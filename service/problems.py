@@ -17,6 +17,10 @@ from wmelm_core.errors import InputError, LimitError
 MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 5
 _LOCATIONS = {"body", "query", "path", "header"}
+_ROUTING = {
+    "Not Found": "There is no such path. /docs lists them.",
+    "Method Not Allowed": "This path does not take that method. /docs lists those that it does.",
+}
 
 
 class Problem(Exception):
@@ -76,7 +80,8 @@ def as_problem(error: BaseException) -> Problem | None:
             return invalid_fields(error.errors())
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
-            return Problem(error.status_code, code, error.detail, error.headers)
+            detail = _ROUTING.get(error.detail, error.detail)
+            return Problem(error.status_code, code, detail, error.headers)
         case ClientDisconnect():
             return Problem(400, "incomplete_body", "The request ended before its body did.")
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):

@@ -19,7 +19,7 @@ from service.settings import Settings
 
 log = logging.getLogger("wmelm.training")
 
-_RESTART_SECONDS = 0.5
+_RESTART_SECONDS = 0.1
 
 
 class Trainer:

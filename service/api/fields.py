@@ -8,7 +8,15 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
 
 from service.api.schemas import Name
 from service.tables import ReadOptions
+from wmelm_core.errors import InputError
 from wmelm_core.recipe import MAX_SEED, PARAMS
+
+# The reading options that are about cells. The others are about a file's layout.
+CELL_OPTIONS = ("categorical", "missing_values", "decimal", "date_order")
+
+
+def refusal(message: str) -> InputError:
+    return InputError(message, "invalid_request")
 
 
 def _decoded(value: Any) -> Any:
@@ -23,6 +31,12 @@ def _decoded(value: Any) -> Any:
 
 def _lower(value: Any) -> Any:
     return value.strip().lower().replace("_", "-") if isinstance(value, str) else value
+
+
+def _no_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a whole number")
+    return value
 
 
 Columns = Annotated[str | list[str] | None, BeforeValidator(_decoded)]
@@ -53,7 +67,9 @@ class TrainFields(RowFields):
         ),
     )
     task: Task = "regression"
-    seed: int | None = Field(None, ge=0, le=MAX_SEED)
+    seed: Annotated[
+        Annotated[int, Field(ge=0, le=MAX_SEED)] | None, BeforeValidator(_no_boolean)
+    ] = None
 
 
 _CELL = {"type": ["number", "string", "boolean", "null"]}
@@ -95,11 +111,13 @@ def body_description(fields: type[RowFields], examples: dict[str, Any]) -> dict[
         "y": _ROWS | {"description": "A value for each row, or a row of them for several targets."},
         "sample_weight": weights | {"description": "A weight for each row, or a column of `X`."},
     }
-    document = {"type": "object", "required": ["X"], "properties": properties | arrays}
+    reading = ReadOptions.model_json_schema()["properties"]
+    cells = {name: reading[name] for name in CELL_OPTIONS}
+    document = {"type": "object", "required": ["X"], "properties": properties | cells | arrays}
     # As text with an empty example, so that the form in /docs sends only what is filled in.
     texts = {
         name: {"type": "string", "description": about.get("description", ""), "example": ""}
-        for name, about in (properties | ReadOptions.model_json_schema()["properties"]).items()
+        for name, about in (properties | reading).items()
     }
     form = {"type": "object", "required": ["file"], "properties": {"file": _BINARY} | texts}
     content = {

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 
 from anyio import to_thread
 from fastapi import APIRouter, Header, Request, Response
+from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
 from service.api import bodies
@@ -42,6 +43,12 @@ _ANSWERS: dict[str, Any] = {
 }
 
 
+class _Waiting(BaseModel):
+    """`wait` may be a field of the form, too."""
+
+    wait: Wait = 0
+
+
 @router.post(
     "/train",
     summary="Train a model",
@@ -50,7 +57,7 @@ _ANSWERS: dict[str, Any] = {
 )
 async def train(parts: PartsDep, request: Request, wait: Wait = 0, key: Key = None) -> Response:
     """Send JSON, a form with a `file`, or the file itself with the other fields in the query."""
-    return await _submit(parts, request, None, wait, key)
+    return await _submit(parts, request, None, key)
 
 
 @router.post(
@@ -63,16 +70,18 @@ async def update(
     parts: PartsDep, request: Request, id: Reference, wait: Wait = 0, key: Key = None
 ) -> Response:
     """Makes the next version, which has also learnt from these rows. Its `report.update` says
-    whether to retrain. Updates sent to a name build on each other, in order."""
-    return await _submit(parts, request, id, wait, key)
+    whether to retrain. Updates sent to a name build on each other, in order; while the name is
+    pinned, each starts from the pinned version."""
+    return await _submit(parts, request, id, key)
 
 
 async def _submit(
-    parts: Parts, request: Request, reference: str | None, wait: float, key: str | None
+    parts: Parts, request: Request, reference: str | None, key: str | None
 ) -> Response:
     await run_in_threadpool(parts.registry.check_room, key)
     base = await parts.directory.resolve(reference) if reference else None
     async with receive(request, parts.settings) as upload:
+        wait = _Waiting.model_validate(upload.fields).wait
         work = partial(_accept, parts, upload, reference, base, key)
         record = await to_thread.run_sync(work, limiter=parts.readers)
     parts.trainer.prompt()

@@ -18,9 +18,11 @@ from service.problems import Problem
 from service.settings import Settings
 
 IN_MEMORY_BYTES = 32 << 20
+MULTIPART = b"multipart/form-data"
 _WRITE_BYTES = 1 << 20  # gathered before each hop to a thread
 _FORM_LIMITS = {"MAX_FIELDS": 10_000, "MAX_FIELD_SIZE": 1 << 20}
 _JSON_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
+_JSON_OR_PACKED = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]|\x1f\x8b|\x93NUMPY|PAR1")
 
 
 @dataclass(frozen=True)
@@ -34,16 +36,24 @@ class Upload:
     fields: dict[str, Any]
     source: bytes | Path | None
     is_json: bool
+    label: bytes
 
     def head(self, size: int) -> bytes:
         return _head(self.source, size)
+
+    def lost_its_lines(self) -> bool:
+        """Whether this is a file that went through `curl -d`, and was not JSON."""
+        if self.label != b"application/x-www-form-urlencoded":
+            return False
+        head = self.head(IN_MEMORY_BYTES)
+        return not (b"\n" in head or b"\r" in head or _JSON_OR_PACKED.match(head))
 
 
 @asynccontextmanager
 async def receive(request: Request, settings: Settings) -> AsyncIterator[Upload]:
     """The upload, whose file lasts as long as the block."""
     kind, options = parse_options_header(request.headers.get("content-type"))
-    multipart = kind == b"multipart/form-data"
+    multipart = kind == MULTIPART
     form: list[Field] = []
     files: list[File] = []
     config = {"UPLOAD_DIR": str(settings.incoming), "MAX_MEMORY_FILE_SIZE": IN_MEMORY_BYTES}
@@ -70,7 +80,7 @@ async def receive(request: Request, settings: Settings) -> AsyncIterator[Upload]
             raise Problem(400, "malformed_form", f"The form cannot be read: {error}") from None
         fields = gathered(request.query_params.multi_items()) | gathered(given)
         source = _source(files[0]) if files else None
-        yield Upload(fields, source, not multipart and is_json_object(_head(source, 512)))
+        yield Upload(fields, source, not multipart and is_json_object(_head(source, 512)), kind)
     finally:
         for file in files:
             if not file.in_memory:

@@ -16,7 +16,6 @@ from wmelm_core.columns.faults import CellError, not_finite
 from wmelm_core.errors import InputError
 from wmelm_core.model import Model
 from wmelm_core.recipe import Recipe
-from wmelm_core.training import check, sample_size
 
 # What one chunk may lack although the whole table does not.
 _OF_THE_WHOLE = {"too_few_rows", "one_class", "no_inputs", "no_rows", "invalid_weights"}
@@ -50,6 +49,9 @@ def accept(
     fingerprint: str | None = None,
 ) -> Record:
     """Queue the job, or raise with nothing left stored."""
+    # Not at the top: the machines would add a fifth to the time that the server takes to start.
+    from wmelm_core.training import check, sample_size
+
     model_id = new_id()
     folder = upload_folder(model_id)
     first = next(rows.batches)

@@ -43,13 +43,16 @@ def test_a_job_is_accepted_and_then_becomes_ready(server):
 
 
 X, Y = TABLE["a", "b"].to_numpy(), TABLE["t"].to_numpy()
+DOCUMENT = json.dumps({"X": X.tolist(), "y": Y.tolist(), "task": None}).encode()
 AS_FORM = {"Content-Type": "application/x-www-form-urlencoded"}
 WAYS = {
     "rows": {"json": {"X": X.tolist(), "y": Y.tolist()}},
-    "curl -d": {"content": json.dumps({"X": X.tolist(), "y": Y.tolist()}), "headers": AS_FORM},
+    "curl -d": {"content": DOCUMENT, "headers": AS_FORM},
     "objects": {"json": {"X": TABLE.to_dicts(), "target": "t"}},
     "form": {"files": {"file": CSV}, "data": {"target": " T", "features": "a,b", "name": ""}},
     "repeated field": {"files": {"file": CSV}, "data": {"target": "t", "features": ["a", "b"]}},
+    "gzipped request": {"content": gzip.compress(DOCUMENT)},
+    "request as a file": {"files": {"file": DOCUMENT}},
     "csv body": {"content": CSV, "params": {"target": "t"}, "headers": AS_FORM},
     "gzip body": {"content": gzip.compress(CSV), "params": {"target": "t"}},
     "parquet body": {"content": written(TABLE.write_parquet), "params": {"target": "t"}},
@@ -84,12 +87,26 @@ def test_weights_names_and_several_targets_reach_the_model(server):
 
 def test_how_a_file_was_read_is_reported_and_remembered(server):
     text = TABLE.with_columns(a=TABLE["a"].clone().scatter(3, -200)).write_csv(separator=";")
-    fields = {"target": "t", "missing_values": "-200", "algorithm": "elm"}
-    model = server.http.post("/train", params=WAIT, files={"file": text}, data=fields).json()
+    fields = {"target": "t", "missing_values": "-200", "algorithm": "elm"} | WAIT
+    model = server.http.post("/train", files={"file": text}, data=fields).json()
     assert model["report"]["reading"]["separator"] == ";"
     assert predict(server, model["id"], [[-200, 0.5]]) == predict(
         server, model["id"], [[None, 0.5]]
     )
+
+
+def test_arrays_take_labels_and_missing_codes_as_files_do(server):
+    rows = [{"site": site % 4, "load": load} for site, load in enumerate(X[:, 0].tolist())]
+    y = [[0, 9, 1, 7][row["site"]] for row in rows]
+    rows[0]["load"], y[1] = -200, -200
+    model = server.train(rows, y, categorical=["site"], missing_values=[-200])
+    assert model["n_rows"] == 79
+    answer = server.http.post(
+        "/predict", json={"model_id": model["id"], "X": [[1, 0.5], [1.5, 0.5]]}
+    )
+    assert answer.json()["predictions"][0] == pytest.approx(9, abs=0.1)
+    assert answer.json()["outside"] == [1]  # no such label, though it lies between two
+    assert predict(server, model["id"], [[0, -200]]) == predict(server, model["id"], [[0, None]])
 
 
 def body(**changes):
@@ -125,6 +142,10 @@ REFUSALS = [
     (body(name="a/b"), "a/b"),
     (body(name="0123456789abcdef"), "id"),
     (body(seed=-1), "seed"),
+    (body(seed=True), "True"),
+    (body(wait=60), "URL"),
+    (body(categorical=["site"]), "site"),
+    ({"content": CSV.replace(b"\n", b""), "headers": AS_FORM}, "--data-binary"),
     (body(separator=";"), "separator"),
     (body() | {"params": {"wait": -1}}, "wait"),
     (form(), "'a', 'b', 't'"),

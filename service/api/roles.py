@@ -1,0 +1,54 @@
+"""Which of a table's columns a training request means as inputs, targets and weights."""
+
+from collections.abc import Sequence
+
+import polars as pl
+
+from service.api.fields import RowFields, refusal
+from service.training.batches import joined
+from wmelm_core.columns import find_column
+from wmelm_core.columns.names import listed, match_columns
+from wmelm_core.errors import InputError
+from wmelm_core.model import Model
+
+
+class Roles:
+    """`has_y` says that the targets come apart from the table. An update's are its model's."""
+
+    def __init__(
+        self, columns: Sequence[str], fields: RowFields, model: Model | None, *, has_y: bool = False
+    ) -> None:
+        target = fields.target or (model.targets if model and not has_y else [])
+        if bool(target) == has_y:
+            raise InputError(
+                "Give `y` or `target`, not both."
+                if has_y
+                else f"Say what to predict: give `y`, or a `target` among {listed(columns)}.",
+                "no_target",
+            )
+        self.targets = _found(target, columns)
+        self.weight = fields.sample_weight and find_column(fields.sample_weight, columns)
+        taken = {*self.targets, self.weight}
+        self.inputs = _found(fields.features or [], columns)
+        for name in taken.intersection(self.inputs):
+            raise refusal(f"Column {name!r} cannot be an input and also a target or the weight.")
+        self.inputs = self.inputs or [name for name in columns if name not in taken]
+        if not self.inputs:
+            raise InputError("There is no column left to predict from.", "no_inputs")
+        self.used = [name for name in columns if name in taken | set(self.inputs)]
+
+    def batch(
+        self, frame: pl.DataFrame, y: pl.DataFrame | None = None, weights: pl.Series | None = None
+    ) -> pl.DataFrame:
+        y = frame[self.targets] if y is None else y
+        return joined(frame[self.inputs], y, frame[self.weight] if self.weight else weights)
+
+
+def _found(given: str | list[str], columns: Sequence[str]) -> list[str]:
+    """Names may be separated by commas, but a column whose own name has a comma wins."""
+    names: list[str] = []
+    for text in [given] if isinstance(given, str) else given:
+        whole = "," not in text or match_columns([text], columns) != [None]
+        names += [text] if whole else filter(str.strip, text.split(","))
+    exact = set(columns)
+    return list(dict.fromkeys(n if n in exact else find_column(n, columns) for n in names))
