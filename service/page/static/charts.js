@@ -18,12 +18,7 @@ export const loadLibrary = () =>
 /** A card for a chart. Its panels are drawn once it is on the page, until `signal` ends them. */
 export function chartCard({ name, title, caption, panels }, signal) {
   const places = panels.map((spec) => {
-    const place = h("div", {
-      className: "panel",
-      role: "img",
-      ariaLabel: spec.description,
-      ariaBusy: "true",
-    });
+    const place = h("div", { className: "panel", ariaBusy: "true" });
     place.style.minHeight = `${spec.height}px`;
     draw(place, spec, signal).catch((error) => fill(place, problem(error.message)));
     return place;
@@ -41,6 +36,7 @@ async function draw(place, spec, signal) {
   const autosize = { type: "fit-x", contains: "padding" };
   const chart = await vegaEmbed(place, { ...spec, width: "container", height, autosize }, OPTIONS);
   place.style.minHeight = "";
-  place.ariaBusy = "false";
+  // Only now: Vega sets and clears these as it starts.
+  Object.assign(place, { role: "img", ariaLabel: spec.description, ariaBusy: "false" });
   signal.addEventListener("abort", () => chart.finalize());
 }
