@@ -8,26 +8,25 @@ from importlib.metadata import version
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
-from pydantic import ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from service.api import health, inference, metrics, models, plot, predict, preview, train, transfer
 from service.api.state import State
-from service.edge.layer import error_response, surround
+from service.edge.layer import surround
 from service.edge.logs import Log
 from service.page import routes as page
 from service.parts import Parts
-from service.problems import Problem, as_problem, invalid_fields, responses
+from service.problems import invalid_fields, responses
 from service.serving.lanes import SWITCH_SECONDS
-from wmelm_core.errors import InputError
 from wmelm_core.warming import warm_prediction
 
 _DESCRIPTION = """Send a table, get back a small, fast model with honest error bars.
 
 Try `POST /train` with its first example, and then `POST /predict`."""
 _ROUTES = (train, preview, predict, transfer, models, plot, inference, health, metrics, page)
+# FastAPI would answer each in a way of its own.
+_ANSWERED = (RequestValidationError, HTTPException, Exception)
 _PRELOADED = 8  # the newest models, which are the likeliest to be asked for
 _PRELOAD_SECONDS = 0.5  # how long being ready waits for them; the rest load meanwhile
 
@@ -44,9 +43,8 @@ def create_app(parts: Parts, log: Log) -> ASGIApp:
     app.state = State.around(parts)  # type: ignore[assignment]
     for routes in _ROUTES:
         app.include_router(routes.router)
-    for kind in (Problem, InputError, ValidationError, HTTPException, ClientDisconnect, OSError):
-        app.add_exception_handler(kind, _answer)
-    app.add_exception_handler(RequestValidationError, _answer)
+    for kind in _ANSWERED:
+        app.add_exception_handler(kind, _leave_to_the_edge)
     return surround(app, parts.settings, log, predict.SHORTCUTS | inference.SHORTCUTS)
 
 
@@ -63,9 +61,5 @@ async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
         preloading.cancel()
 
 
-async def _answer(request: Request, error: Exception) -> Response:
-    if isinstance(error, RequestValidationError):
-        error = invalid_fields(error.errors())
-    if not (problem := as_problem(error)):
-        raise error
-    return error_response(problem, request.url.path)
+async def _leave_to_the_edge(_: Request, error: Exception) -> Response:
+    raise invalid_fields(error.errors()) if isinstance(error, RequestValidationError) else error

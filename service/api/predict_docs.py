@@ -41,11 +41,12 @@ _EXAMPLES = {
     "rows": {"model_id": "probe", "X": [[0.25], [0.5]]},
     "interval and slope": {"model_id": "probe", "X": [0.25], "interval": 0.9, "gradient": True},
 }
-_FORM = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {"file": BINARY["schema"], **_FIELDS},
+# As text with an empty example, so that the form in /docs sends only what is filled in.
+_TEXTS = {
+    name: {"type": "string", "description": schema.get("description", ""), "example": ""}
+    for name, schema in _FIELDS.items()
 }
+_FORM = {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"], **_TEXTS}}
 _TABLES = [kind for kind in replies.WRITERS if kind not in (replies.JSON, replies.NPZ)]
 
 REQUEST = {

@@ -65,7 +65,7 @@ _NAME = {"type": "string", "description": "The model becomes the next version of
 _FORM = {
     "type": "object",
     "required": ["file"],
-    "properties": {"file": BINARY["schema"], "name": _NAME},
+    "properties": {"file": BINARY["schema"], "name": _NAME | {"example": ""}},
 }
 
 

@@ -57,7 +57,7 @@ def _document_key(app: FastAPI) -> None:
 
 
 class Edge:
-    """Guards, numbers, counts and logs each request.
+    """Guards, numbers, counts and logs each request, and turns any error into its reply.
 
     A POST to a route in `shortcuts` goes straight to its endpoint, the very one that `app` would
     reach after routing and dependency solving that take longer than a prediction.
@@ -111,8 +111,8 @@ class Edge:
         except Exception as error:
             problem = as_problem(error) or _report(error)
             if not status:
-                await error_response(problem, scope["path"])(scope, receive, reply)
-        route = route or getattr(scope.get("route"), "path", "unmatched")
+                await _error_response(problem, scope["path"])(scope, receive, reply)
+        route = route or getattr(scope.get("route"), "path", "other")
         seconds = time.perf_counter() - started
         self._metrics.count_request(scope["method"], route, status, seconds)
         if self._log and not (status == 200 and route.startswith(_POLLED)):
@@ -120,7 +120,7 @@ class Edge:
         return None
 
 
-def error_response(problem: Problem, path: str) -> Response:
+def _error_response(problem: Problem, path: str) -> Response:
     """A problem document, or under /v2 the one field that the inference protocol has for it."""
     if path != "/v2" and not path.startswith("/v2/"):
         return problem_response(problem)

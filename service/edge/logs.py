@@ -1,6 +1,6 @@
 """One line for each event, as JSON or, on a terminal, as text.
 
-Lines are formatted and written by a thread of their own, so a slow or stuck reader of standard
+Lines are written by a thread of their own, so a slow or stuck reader of standard
 error never holds up a request: past a backlog, the oldest lines are dropped.
 """
 
@@ -36,7 +36,7 @@ class Log(logging.Handler):
         super().__init__()
         self._format = _json_line if as_json else _text_line
         self._trace = traceback.format_exception if debug else _without_messages
-        self._events: deque[dict[str, Any]] = deque(maxlen=_BACKLOG)
+        self._lines: deque[bytes] = deque(maxlen=_BACKLOG)
         self._pending = threading.Event()
         self._ending = False
         self._writer = threading.Thread(target=self._write, name="log", daemon=True)
@@ -48,7 +48,7 @@ class Log(logging.Handler):
     ) -> None:
         """`route` is a template, such as /models/{id}: a path or a query may hold users' words."""
         event = {
-            "time": time.time(),
+            "time": datetime.now(UTC),
             "level": "info",
             "event": "request",
             "request_id": identity,
@@ -60,13 +60,13 @@ class Log(logging.Handler):
         self._add(event)
 
     def _add(self, event: dict[str, Any]) -> None:
-        self._events.append(event)
+        self._lines.append(self._format(event))
         if not self._pending.is_set():
             self._pending.set()
 
     def emit(self, record: logging.LogRecord) -> None:
         event = {
-            "time": record.created,
+            "time": datetime.fromtimestamp(record.created, UTC),
             "level": record.levelname.lower(),
             "event": record.getMessage(),
             "logger": record.name,
@@ -85,12 +85,12 @@ class Log(logging.Handler):
         self._writer.join(_LAST_WORDS_SECONDS)
 
     def _write(self) -> None:
-        while self._events or not self._ending:
+        while self._lines or not self._ending:
             self._pending.wait()
             time.sleep(_GATHER_SECONDS)
             if not self._ending:
                 self._pending.clear()
-            text = b"".join(self._format(self._events.popleft()) for _ in range(len(self._events)))
+            text = b"".join([self._lines.popleft() for _ in range(len(self._lines))])
             with suppress(OSError):  # a closed pipe or a full disk
                 while text:
                     text = text[os.write(2, text) :]
@@ -108,7 +108,6 @@ def _without_messages(error: BaseException) -> list[str]:
 
 
 def _json_line(event: dict[str, Any]) -> bytes:
-    event["time"] = datetime.fromtimestamp(event["time"], UTC)
     options = orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
     try:
         return orjson.dumps(event, default=str, option=options)
@@ -117,7 +116,7 @@ def _json_line(event: dict[str, Any]) -> bytes:
 
 
 def _text_line(event: dict[str, Any]) -> bytes:
-    clock = time.strftime("%H:%M:%S", time.localtime(event.pop("time")))
+    clock = event.pop("time").astimezone().strftime("%H:%M:%S")
     event.pop("logger", None)
     head = f"{clock} {event.pop('level'):7} {event.pop('event')}"
     tail = f"\n{event.pop('traceback')}" if "traceback" in event else ""

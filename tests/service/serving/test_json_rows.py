@@ -1,0 +1,53 @@
+"""Decoding in pieces gives what decoding at once does."""
+
+import json
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from service.problems import Problem
+from service.serving import json_rows
+
+NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 9)
+CELLS = NUMBERS | st.none() | st.booleans() | st.text('],}["\\ ', max_size=6)
+LISTS = st.one_of(
+    st.lists(item, min_size=1, max_size=30)
+    for item in (
+        NUMBERS,
+        st.lists(NUMBERS, min_size=2, max_size=2),
+        st.lists(CELLS, max_size=3),
+        st.dictionaries(st.sampled_from(["a", "},", "X"]), CELLS),
+    )
+)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def tiny_pieces():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(json_rows, "PIECE_BYTES", 12)
+        yield
+
+
+def typed(value):
+    """So that true differs from 1, but 1 does not from 1.0."""
+    value = value.tolist() if isinstance(value, np.ndarray) else value
+    return json.loads(json.dumps(value), parse_int=lambda s: str(float(s)), parse_float=str)
+
+
+@settings(max_examples=150, derandomize=True, deadline=None)
+@given(LISTS, st.sampled_from([None, 1]), st.permutations(["X", "model_id", "other"]))
+def test_pieces_change_nothing(rows, indent, order):
+    members = {"X": rows, "model_id": '"X":[', "other": [[1, 2], [3, 4]] * 3}
+    body = json.dumps({name: members[name] for name in order}, indent=indent).encode()
+    found = json_rows.decode_request(body)
+    assert {name: typed(value) for name, value in found.items()} == typed(members)
+    assert typed(json_rows.decode_list(json.dumps(rows, indent=indent).encode())) == typed(rows)
+
+
+@pytest.mark.parametrize("ending", ["", "]", ",]}", ",,1]}", "]}}", " 1]}"])
+@pytest.mark.parametrize("count", range(20, 28))
+def test_pieces_hide_no_fault(ending, count):
+    with pytest.raises(Problem, match="not valid JSON"):
+        json_rows.decode_request(f'{{"X": [{",".join("1" * count)}{ending}'.encode())
