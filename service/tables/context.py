@@ -7,8 +7,10 @@ from typing import Any
 
 import polars as pl
 
+from service.tables.layout import Layout
 from service.tables.options import Limits, ReadOptions
 from wmelm_core.columns import Habits, Schema
+from wmelm_core.columns.faults import quote
 from wmelm_core.columns.features import Category
 from wmelm_core.errors import InputError
 
@@ -45,6 +47,12 @@ class Context:
         """Whether the model knows `text` as a category."""
         inputs = self.schema.inputs if self.schema else ()
         return any(isinstance(feature, Category) and feature.knows(text) for feature in inputs)
+
+    def passed_over(self, layout: Layout, n_above: int) -> None:
+        """Note the `n_above` rows that stand above the data, the header apart."""
+        self.notes["skipped_rows"] = n_above - bool(layout.header)
+        for row in layout.legend[:3]:
+            self.remark(f"Left out {quote(' '.join(row))} below the header.")
 
     def remark(self, sentence: str) -> None:
         if sentence not in self.notes["remarks"]:

@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +23,7 @@ from service.tables.text.blocks import decoded, line_blocks
 from service.tables.text.delimited import read_delimited
 from wmelm_core.columns import Habits, Schema
 from wmelm_core.columns.faults import CellError
+from wmelm_core.errors import InputError
 
 # Also after a comment or a code fence, so that the error is about JSON.
 JSON_START = re.compile(
@@ -31,6 +31,9 @@ JSON_START = re.compile(
     rb'(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[0-9.]+\s*[,eE]|[0-9.-]+\s*\]\s*$|null\b))'
 )
 JSON_GROWTH = 4  # decoded JSON takes several times the memory of its text
+
+# One pass over a file. After the first chunk, it is sent the columns wanted of the others.
+Frames = Generator[pl.DataFrame, Sequence[str] | None, None]
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,7 @@ def read_table(
     was, even where they are too few to show how.
     """
     context = Context(options or ReadOptions(), limits or Limits(), schema, whole=True)
-    with closing(_frames(source, context, None)) as frames:
+    with closing(_frames(source, context)) as frames:
         return Table(next(frames), context.notes)
 
 
@@ -62,10 +65,8 @@ class Scan:
 
     def __init__(self, source: bytes | Path, context: Context) -> None:
         self._source, self._context = source, context
-        with closing(_frames(source, context, None)) as frames:
-            self._first = next(frames)
-            self._complete = next(frames, None) is None if context.notes.pop("short") else False
-        self.columns: list[str] = self._first.columns
+        self._begun = [self._begin()]  # the pass that found the columns also gives the first rows
+        self.columns: list[str] = self._begun[0][0].columns
         self.notes = context.notes
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
@@ -73,15 +74,15 @@ class Scan:
 
     def select(self, names: Sequence[str] | None) -> Generator[pl.DataFrame]:
         """Only these columns, so that faults in the others do not matter."""
-        if self._complete:
-            yield from in_chunks(self._first if names is None else self._first[:, list(names)])
-            return
-        context = replace(self._context, notes={"remarks": []})
-        with closing(_frames(self._source, context, names)) as frames:
-            for frame in frames:
-                yield from in_chunks(frame)
-        context.notes.pop("short")
-        self.notes.update(context.notes)
+        first, frames = self._begun.pop() if self._begun else self._begin()
+        with closing(frames), suppress(StopIteration):
+            yield from in_chunks(first if names is None else first[:, list(names)])
+            while True:
+                yield from in_chunks(frames.send(names))
+
+    def _begin(self) -> tuple[pl.DataFrame, Frames]:
+        frames = _frames(self._source, self._context)
+        return next(frames), frames
 
 
 def scan_table(
@@ -106,10 +107,8 @@ def remember(schema: Schema, notes: dict[str, Any]) -> Schema:
     return replace(schema, habits=habits)
 
 
-def _frames(
-    data: bytes | Path, context: Context, wanted: Sequence[str] | None
-) -> Generator[pl.DataFrame]:
-    with open_source(data, context) as source:
+def _frames(data: bytes | Path, context: Context) -> Frames:
+    with open_source(data, context) as source, _as_text():
         cells = _cells(source, context)
         chunks = _counted(iter(cells.chunks), context)
         first = _joined(list(chunks), context) if context.whole else next(chunks)
@@ -120,14 +119,9 @@ def _frames(
             return pl.DataFrame({name: chunk.to_series(place) for place, name in places.items()})
 
         converter = Converter(names, cells.spelled, context)
+        wanted = yield converter.first(named(first))
         kept = list(names if wanted is None else wanted)
         needed = set(converter.expected if wanted is None and context.schema else kept)
-        first = converter.first(named(first))
-        if not context.whole:
-            ahead = next(chunks, None)
-            context.notes["short"] = ahead is None
-            chunks = chain([] if ahead is None else [ahead], chunks)
-        yield first[:, kept]
         row = first.height
         for chunk in chunks:
             try:
@@ -135,6 +129,18 @@ def _frames(
             except CellError as error:
                 raise error.moved(row) from None
             row += chunk.height
+
+
+@contextmanager
+def _as_text() -> Generator[None]:
+    try:
+        yield
+    except UnicodeError as error:
+        raise InputError(
+            f"The file is not in one text encoding throughout ({error}). Set `encoding` "
+            "to the one it was saved in, such as 'cp1252' or 'cp1251', or save it as UTF-8.",
+            "wrong_encoding",
+        ) from None
 
 
 def _cells(source: Source, context: Context) -> Cells:

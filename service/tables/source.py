@@ -54,7 +54,7 @@ class Source:
     stream: IO[bytes]
     original: bytes | Path | None
     limit: int
-    packed: int
+    packed: IO[bytes]
     taken: int = 0
 
     def read(self, size: int = STEP) -> bytes:
@@ -62,7 +62,9 @@ class Source:
             data = self.stream.read(size)
         self.taken += len(data)
         check_size(self.taken, self.limit)
-        if self.taken > max(QUICK_BYTES, MOST_PACKED * self.packed):
+        if self.original is None and self.taken > max(
+            QUICK_BYTES, MOST_PACKED * self.packed.tell()
+        ):
             raise LimitError(
                 f"The file unpacks to more than {MOST_PACKED} times its size, which is the limit. "
                 "Send it unpacked, or as Parquet."
@@ -111,7 +113,7 @@ def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
                 stream.seek(0)
         if kind == "gzip":
             raise not_a_table("packed twice")
-        yield Source(kind, stream, data if stream is outer else None, context.max_bytes, size)
+        yield Source(kind, stream, data if stream is outer else None, context.max_bytes, outer)
 
 
 def _format(stream: IO[bytes]) -> str:

@@ -61,6 +61,8 @@ def nearest(name: str, names: Sequence[str]) -> str:
     key = fold(name)[:200]
     near = difflib.get_close_matches(key, folded) or [other for other in folded if key in other]
     hint = f"Did you mean {listed([folded[other] for other in near[:3]], ' or ')}? " if near else ""
+    if not (near or name.isascii() or all(other.isascii() for other in names)):
+        hint = "If a file's letters look wrong, set `encoding`. "
     return f"{hint}The columns are {listed(names)}."
 
 

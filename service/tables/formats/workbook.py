@@ -42,7 +42,7 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     head = _rows(text.slice(above, HEAD_ROWS))
     layout = find_layout(head, options.header, names, exact=options.skip_rows is not None)
     start = above + layout.start
-    context.notes["skipped_rows"] = start - bool(layout.header)
+    context.passed_over(layout, start)
     text, numbers = text[start:], numbers[start:]
     used = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     end = sum(used.arg_true()[-1:] + 1)
@@ -117,6 +117,8 @@ def _column(text: pl.Series, numbers: pl.Series, commas: bool) -> pl.Series:
     if commas and not text.filter(~exact).str.contains(r"\.(?:\d\d?|\d{4,})$").any():
         written = written.str.replace(".", ",", literal=True)
     rounded = exact & ~text.str.contains(r"^0\d")
+    if text.str.contains(DAY_ZERO).any():
+        text = text.str.replace(r"^1900-01-(\d\d) ", "${1} days ")
     return written.zip_with(rounded.fill_null(False), text.str.replace(DAY_ZERO, ""))
 
 

@@ -7,7 +7,8 @@ cell or missing field in it gets an error.
 """
 
 from service.tables.layout.footer import footer_length
-from service.tables.layout.header import HEAD_ROWS, PROFILE_ROWS, Layout, find_layout
+from service.tables.layout.grid import PROFILE_ROWS
+from service.tables.layout.header import HEAD_ROWS, Layout, find_layout
 from service.tables.layout.looks import Row, filled, is_comment, look
 
 __all__ = [

@@ -12,7 +12,6 @@ TOTAL = re.compile(r"(?i)(?:grand )?(?:totals?|sum|summe|gesamt)\W*")
 STATISTIC = re.compile(
     r"(?i)(?:average|avg|mean|mittelwert|median|min(?:imum)?|max(?:imum)?|count|sd|std|std?\W*dev)\W*"
 )
-MOST_STATISTICS = 6
 CLOSING = re.compile(r"```|\(\d+ rows?(?: affected)?\)")
 
 
@@ -32,10 +31,7 @@ def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bo
     if look(first) != "w" or layout.width == 1 or not above:
         return False
     misplaced = place in layout.valued
-    summed = any(
-        not filled(other) or any(map(TOTAL.fullmatch, other)) for other in above[-MOST_STATISTICS:]
-    )
-    if TOTAL.fullmatch(first) or ((misplaced or summed) and STATISTIC.fullmatch(first)):
+    if TOTAL.fullmatch(first) or (STATISTIC.fullmatch(first) and (misplaced or _is_closed(above))):
         recurs = any(other[place : place + 1] == [row[place]] for other in above)
         return len(above) > 1 and not recurs and not is_label(first)
     if any(look(cell) == "v" for _, cell in others):
@@ -45,3 +41,11 @@ def _is_footer(rows: Sequence[Row], layout: Layout, is_label: Callable[[str], bo
     if apart and (first.endswith(":") or len(row) != layout.width or not others):
         return not is_label(first)
     return sentence and (short or (misplaced and not others)) and not is_label(first)
+
+
+def _is_closed(rows: Sequence[Row]) -> bool:
+    """These rows end with a gap or a total, and perhaps some statistics."""
+    for row in reversed(rows):
+        if not any(map(STATISTIC.fullmatch, row)):
+            return not filled(row) or any(map(TOTAL.fullmatch, row))
+    return False

@@ -7,11 +7,14 @@ from wmelm_core.columns.cells.blanks import MISSING, NO_NUMBER, PADDING
 Row = list[str]
 
 VALUE = re.compile(
-    r"(?i)[(+\-−$€£¥₹]{0,3}[.,]?\d(?:[\d.,:/'’+-]|\s(?=\d{3}\b|\d\d?:|[+-]\d{4})|[edt](?=[+-]?\d))*"
+    r"(?i)(?:[<>≤≥] ?)?[(+\-−$€£¥₹]{0,3}[.,]?\d"
+    r"(?:[\d.,:/'’+-]|\s(?=\d{3}\b|\d\d?:|[+-]\d{4})|[edt](?=[+-]?\d))*"
     r"\s?(?:[%)$€£z]|[ap]m|utc)?|[+-]?inf(?:inity)?|true|false"
     r"|\d\d?[ /-][a-z]{3,9}[ /-]\d{2,4}[\d: ]*|[a-z]{3,9} \d\d?,? \d{4}[\d: ]*"
 )
 NO_VALUE = re.compile(NO_NUMBER)
+# What people write in place of a reading. It is a fault in a row of data, and no sign of a header.
+EXCUSE = re.compile(r"ND|BDL|TBD|ERR|(?i:n[./]d\.?|<lo[dq]|unknown|pending|absent|no data)")
 COMMENT = re.compile(r"\s*(?:#|//|%(?!\S)|%%)")
 
 
@@ -22,7 +25,7 @@ def look(cell: str) -> str:
         return " "
     if VALUE.fullmatch(cell):
         return "v"
-    return "-" if cell in MISSING or NO_VALUE.match(cell) else "w"
+    return "-" if cell in MISSING or NO_VALUE.match(cell) or EXCUSE.fullmatch(cell) else "w"
 
 
 def filled(row: Row) -> int:

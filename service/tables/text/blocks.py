@@ -9,36 +9,30 @@ import chardet
 
 from service.tables.context import Context
 from service.tables.source import Source, not_a_table
-from wmelm_core.errors import InputError, LimitError
+from wmelm_core.errors import LimitError
 
 BLOCK = 8 << 20  # bytes; small enough to stay in memory that is already mapped
 LONGEST_LINE = 8 << 20
 # A table has too few words to tell one 8-bit code page from another, so only the Western one is
 # a candidate. The others need `encoding`.
-ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
+ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
 QUOTED_LINES = 1000  # the most lines that a quoted cell is expected to span
 
 detect = partial(chardet.detect, max_bytes=BLOCK, include_encodings=ENCODINGS, compat_names=False)
 
 
-def decoded(source: Source, context: Context) -> Generator[bytes]:
+def decoded(source: Source, context: Context) -> Iterator[bytes]:
     """The file as UTF-8, in pieces."""
-    pieces = iter(partial(source.read_lines, BLOCK), b"")
-    head = next(pieces, b"")
-    encoding = context.options.encoding or detect(head)["encoding"]
+    head = source.read_lines(BLOCK)
+    pieces = chain([head], iter(partial(source.read_lines, BLOCK), b""))
+    encoding = context.notes["encoding"] = context.options.encoding or detect(head)["encoding"]
     if encoding is None:
-        raise not_a_table("neither text nor in a known format")
-    encoding = context.notes["encoding"] = encoding.replace("ascii", "utf-8")  # its superset
+        raise not_a_table("neither text nor in a known format (if it is text, set `encoding`)")
     if encoding == "cp1252" and not context.options.encoding:
         context.remark("Read as Windows-1252. If letters look wrong, set `encoding`.")
-    try:
-        yield from map(str.encode, codecs.iterdecode(chain([head], pieces), encoding))
-    except UnicodeError as error:
-        raise InputError(
-            f"The file is not {encoding} text throughout ({error}). Set `encoding` to the one "
-            "it was saved in, such as 'cp1252' or 'cp1251', or save it as UTF-8.",
-            "wrong_encoding",
-        ) from None
+    if encoding in ("ascii", "utf-8"):
+        return pieces  # as Polars takes them
+    return map(str.encode, codecs.iterdecode(pieces, encoding))
 
 
 def line_blocks(first: bytes, pieces: Iterator[bytes]) -> Generator[tuple[bytes, bool]]:
@@ -74,3 +68,10 @@ def _last_row_end(block: bytes) -> int:
         quotes -= block.count(b'"', before, end)
         end = before
     return last  # a lone quote mark, as in 5" pipe
+
+
+def past_lines(block: bytes, start: int, count: int) -> int:
+    """Where in `block` the line begins that is `count` lines on from `start`."""
+    for _ in range(count):
+        start = block.find(b"\n", start) + 1 or len(block)
+    return start

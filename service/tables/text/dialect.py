@@ -17,6 +17,7 @@ from service.tables.layout import (
     is_comment,
     look,
 )
+from wmelm_core.columns.cells.blanks import PADDING
 from wmelm_core.columns.names import positional_name
 
 SPACES = " "
@@ -26,7 +27,7 @@ SEPARATORS = ("\t", ";", "|", ",", SPACES, ONE_COLUMN)
 HEAD_BYTES = 1 << 18
 NUMBER = re.compile(r"\W?(?:[\d.]+,\d+|\d{1,3}(?:,\d{3})+[.\d]*)\W?")  # with commas of its own
 ANY_SEPARATOR = re.compile(r"[\s,;|]+")
-OTHER_SEPARATOR = re.compile(r"[^\s,;|]+[,;|]\S+")
+OTHER_SEPARATOR = re.compile(r"[^\s,;|]+[,;|]-?\d\S*")
 FEWEST_LINES = 8  # looked at even if they are longer than that
 
 
@@ -103,11 +104,8 @@ def _try(separator: str, lines: list[str], context: Context) -> Dialect:
     if separator == SPACES and options.header is not False:
         layout = _with_spaced_header(layout, rows, [lines[at] for at in starts[:-1]])
     body = rows[layout.start :]
-    body = [
-        row
-        for row in body[: len(body) - footer_length(body, layout, context.is_label)]
-        if filled(row)
-    ]
+    body = body[: len(body) - footer_length(body, layout, context.is_label)]
+    body = [row for row in body if "".join(row).strip(PADDING)]
     layout = _with_fitted_header(layout, body, separator)
     fault = _fault(separator, layout, body[:PROFILE_ROWS], context) + misquoted / 2
     above = [row for row in rows[: layout.start][-1:] if not is_comment(row)]
@@ -189,10 +187,12 @@ def _fault(separator: str, layout: Layout, body: list[Row], context: Context) ->
     if separator == ONE_COLUMN:
         unsplit = (cell for cell in (*(layout.header or ()), *cells) if not NUMBER.fullmatch(cell))
         fault += 1.5 * any(re.search(r"[\t;|]|,(?! )", cell) for cell in unsplit)
+    if not layout.valued and not context.schema:
+        fault += 0.05  # most tables have numbers
     if separator == SPACES and not layout.valued:
         fault += 0.5  # words have spaces between them anyway
-    if separator == SPACES and body and all(map(_has_other_separator, body[:FEWEST_LINES])):
-        fault += 1
+    if separator == SPACES and body and not layout.header:
+        fault += all(map(_has_other_separator, body[:FEWEST_LINES]))
     if context.schema and not layout.header:
         widths = (context.habits.columns, context.schema.given, context.schema.features)
         used = max((i + 1 for row in body for i, cell in enumerate(row) if cell), default=0)
@@ -213,5 +213,5 @@ def _is_glued(cell: str, name: str) -> bool:
 
 
 def _has_other_separator(row: Row) -> bool:
-    """Within a cell that was not quoted, and is no number."""
+    """Just before a number, as in CET,0.5."""
     return any(OTHER_SEPARATOR.fullmatch(cell) and not NUMBER.fullmatch(cell) for cell in row)

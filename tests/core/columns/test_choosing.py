@@ -1,3 +1,5 @@
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -17,6 +19,9 @@ STEPS = np.arange(N)
     [
         ("Unnamed: 0", STEPS, "row number"),
         ("", RNG.permutation(100)[:N], "row number"),
+        ("Unnamed: 0.1", STEPS, "row number"),
+        ("host", [f"10.0.{i}.1" for i in STEPS], "identifier"),
+        ("key", [UUID(int=7**40 + i) for i in range(N)], "identifier"),
         ("index", STEPS, "row number"),
         ("Sample No.", STEPS + 1, "row number"),
         ("PassengerId", STEPS + 1, "identifier"),
@@ -57,6 +62,16 @@ def test_columns_that_teach_nothing_are_left_out_and_not_asked_for(name, values,
 )
 def test_real_inputs_are_kept_however_even(name, values):
     assert Schema.learn({name: values, "real": REAL}).features == [name, "real"]
+
+
+@pytest.mark.parametrize("values", [["1", "2", "3+"] * 5, pd.Series(pd.cut(REAL, 3))])
+def test_short_lists_of_ranges_are_categories(values):
+    assert Schema.learn({"a": values}).roles == ("level",) * 3
+
+
+def test_yes_and_no_are_true_and_false():
+    schema = Schema.learn({"a": ["yes", "no"] * 3})
+    assert schema.encode({"a": [True, False]}).matrix.tolist() == [[1], [0]]
 
 
 def test_a_counter_is_kept_in_an_array_or_as_the_only_input():

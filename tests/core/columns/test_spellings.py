@@ -27,6 +27,7 @@ def read(values, schema=None):
         (["−2", "(3.5)", "4-", "+.5", "１２"], [-2, -3.5, -4, 0.5, 12]),
         (["$1,200.00", "-€3", "5 £", "12.5%"], [1200, -3, 5, 0.125]),
         (["1.5D+03", "2E-1"], [1500, 0.2]),
+        (["USD 1,200.50", "3 EUR", "'4.5", '="5"'], [1200.5, 3, 4.5, 5]),
     ],
 )
 def test_numbers_in_any_spelling(cells, numbers):
@@ -46,6 +47,8 @@ def test_a_date_may_come_later_in_any_spelling():
         *("January 31st, 2024", "Wed, 31 Jan 2024 00:00:00 GMT", "Wed Jan 31 00:00:00 2024"),
         *("2024-01-31T00:00:00.000Z", "2024-01-31 01:30+01:30", "2024-01-30T19:00:00-0500"),
         *("31/01/2024 12:00 AM", "20240131T000000", "2024年1月31日"),
+        *("2024-01-31 01:00 CET", "2024-01-31 00:00:00 +0000 UTC", "00:00 31/01/2024"),
+        *("31JAN2024:00:00:00", "2024-01-31T01:00+01:00[Europe/Paris]"),
     ]
     assert set(read(spellings, DATED)) == {MIDNIGHT}
     for column in (
@@ -62,11 +65,36 @@ def test_a_date_may_come_later_in_any_spelling():
 
 
 def test_months_are_their_first_days():
-    assert set(read(["2024-02", "Feb 2024", "02/2024", "2024M02"], DATED)) == {MIDNIGHT + 86400}
+    months = ["2024-02", "Feb 2024", "02/2024", "2024M02", "Feb-24"]
+    assert set(read(months, DATED)) == {MIDNIGHT + 86400}
+    assert read(["2024Q2", "Q3 2024"]) == read(["2024-04-01", "2024-07-01"])
+    assert read(["Dec-23", "Jan-24"]) == read(["2023-12-01", "2024-01-01"])
+
+
+@pytest.mark.parametrize("year", [1950, 2024])
+def test_digits_that_all_spell_dates_are_dates(year):
+    digits = [year * 10_000 + day for day in (131, 201, 1231)]
+    assert np.diff(read(digits))[0] == 86400
+    assert read([f"{year}-02-01"], Schema.learn({"t": digits})) == read(digits)[1:2]
+    assert read([*digits, 20240230]) == [*digits, 20240230]
+
+
+@pytest.mark.parametrize("unit", [1, 1000])
+def test_a_model_of_unix_time_takes_dates(unit):
+    schema = Schema.learn({"t": (MIDNIGHT + np.arange(5)) * unit})
+    assert read(["31 Jan 2024"], schema) == [MIDNIGHT * unit]
+
+
+def test_a_number_that_may_be_an_hour_is_not_taken_for_seconds():
+    schema = Schema.learn({"t": ["08:00", "12:00", "16:00"]})
+    assert read([48600], schema) == read(["13:30"], schema)
+    with pytest.raises(InputError, match=r"13\.3 could be hours"):
+        read([13.3], schema)
 
 
 def test_times_and_durations_are_seconds():
     assert read(["18:00", "18.00.30", "6:15 pm", "36:00:00.5"]) == [64800, 64830, 65700, 129600.5]
+    assert read(["0 days 01:00:00", "2 days, 0:00:01", "05:30.5"]) == [3600, 172801, 330.5]
     assert read(pl.Series([dt.time(1), dt.time(2)])) == [3600, 7200]
     assert read(pd.Series(pd.to_timedelta(["1h", "2D"]))) == [3600, 172800]
 

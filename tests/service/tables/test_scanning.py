@@ -5,7 +5,7 @@ import polars as pl
 import pytest
 from polars.testing import assert_frame_equal
 
-from service.tables import Limits, context, read_table, scan_table
+from service.tables import Limits, context, read_table, scan_table, source
 from service.tables.text import blocks
 from tests.service.tables.styles import FORMATS, Style, make_table, saved, workbook
 from wmelm_core.errors import InputError, LimitError
@@ -32,6 +32,7 @@ def test_chunks_add_up_to_the_whole(form, small_chunks, tmp_path):
     chunks = list(scan)
     assert len(chunks) > 1
     assert_frame_equal(pl.concat(chunks), whole.frame, check_exact=True)
+    assert_frame_equal(pl.concat(scan), whole.frame, check_exact=True)
     assert scan.notes == whole.notes
     assert scan.notes["rows"] == 150
 
@@ -49,6 +50,22 @@ def test_a_late_fault_is_placed_in_the_whole_file(small_chunks):
         list(scan_table(start + b"1\n2,3\n"))
     assert pl.concat(scan_table(start + b"1,abc\n").select(["x"])).height == 901
     assert read_table(start + b"1,abc\n").frame["y"].tail(2).to_list() == ["2", "abc"]
+
+
+@pytest.mark.parametrize("start", ["x,k\n" + "1,a\n" * 900, "x,y\n" + "1,2\n" * 900])
+def test_a_letter_long_after_plain_ascii_is_never_garbled(start, small_chunks):
+    assert read_table(f"{start}2,é\n".encode()).frame.row(-1) == (2, "é")
+    with pytest.raises(InputError, match="Set `encoding`"):
+        read_table(f"{start}2,é\n".encode("cp1252"))
+
+
+def test_a_file_that_is_packed_too_well_is_refused_early(small_chunks, monkeypatch):
+    monkeypatch.setattr(source, "QUICK_BYTES", 10_000)
+    monkeypatch.setattr(source, "MOST_PACKED", 2)
+    scan = scan_table(gzip.compress(b"1,2\n" * 10_000) * 10_000)
+    with pytest.raises(LimitError, match="times its size"):
+        list(scan)
+    assert scan.notes["rows"] < 200_000
 
 
 def test_a_column_that_fills_up_late_keeps_its_meaning(small_chunks):

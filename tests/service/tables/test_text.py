@@ -29,6 +29,8 @@ def read(text, **options):
         "Rate,100\nGain,2\n\nx,y\n1,2.5\n3,4\n5,6\n",
         "# x,y\n1,2.5\n# recalibrated\n3,4\n5,6\n",
         "x,y\n1,2.5\n3,4\n5,6\nTotal,12.5\n",
+        "x,y\n1,2.5\nx,y\n3,4\n5,6\n",
+        "x,y\n1,2.5\n3,4\n5,6\n\nmean,4.2\nsd,1.8\n",
         "```csv\nx,y\n1,2.5\n3,4\n5,6\n```\n",
         "| x | y |\n|---|---|\n| 1 | 2.5 |\n| 3 | 4 |\n| 5 | 6 |\n",
         "# x y\n1 2.5\n3 4\n5 6\n",
@@ -71,11 +73,31 @@ def test_what_stands_around_a_table_is_passed_over(text):
         ("k,y\n007,TRUE\n12,false", {"k": ["007", "12"], "y": [True, False]}),
         ("x;y\n1,234;5,678\n2,345;6,789", {"x": [1.234, 2.345], "y": [5.678, 6.789]}),
         ("x;y\n1.234;0,5\n567;2", {"x": [1234, 567], "y": [0.5, 2]}),
+        (
+            "a,b,c\n1,2,3\n.1,.2,\n.1,.2,\n.1,.2,",
+            {"a": [1, 0.1, 0.1, 0.1], "b": [2, 0.2, 0.2, 0.2], "c": [3, None, None, None]},
+        ),
+        ("size,y\n1 x 2 m,1\n2 x 3 m,2", {"size": ["1 x 2 m", "2 x 3 m"], "y": [1, 2]}),
+        ('x k y\n1 "a,b" 2\n3 "c,d" 4', {"x": [1, 3], "k": ["a,b", "c,d"], "y": [2, 4]}),
+        ("k,2024-01-01,2024-02-01\na,1,2", {"k": ["a"], "2024-01-01": [1], "2024-02-01": [2]}),
+        ("k,y\na,1\nb,3\nTotal,4\nMean,2", {"k": ["a", "b"], "y": [1, 3]}),
         ("x,y\n", {"x": [], "y": []}),
     ],
 )
 def test_headers_are_told_from_data(text, columns):
     assert read(text) == columns
+
+
+def test_further_rows_of_a_header_are_left_out_with_a_remark():
+    table = read_table(b"open,low,high\nACME,ACME,ACME\n2,1,3\n5,4,7\n")
+    assert table.frame.columns == ["open", "low", "high"]
+    assert table.notes["remarks"] == ["Left out 'ACME ACME ACME' below the header."]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("name", ["T (°C)", "Größe", "price €", "año", "plain"])
+def test_the_encoding_is_found(name, encoding):
+    assert read_table(f"{name},y\n1,2\n3,4\n".encode(encoding)).frame.columns == [name, "y"]
 
 
 def test_a_fraction_after_many_whole_numbers_is_kept():
@@ -96,6 +118,9 @@ def test_a_fraction_after_many_whole_numbers_is_kept():
         ("x,y\n1,2\nabc,def\n3,4\n5,6", "Row 1 .*'x': 'abc'"),
         ("x,y\n1,2\n3,4\nabc,", "Row 2 .*'x': 'abc'"),
         ("abc,1,7\n2,3,1\n4,5,2", "Row 0 .*'column_1': 'abc'"),
+        ("site,y\nA,ND\nB,1.5\nC,2.5", "Row 0 .*'y': 'ND'"),
+        ("site,y\nA,broken\nB,1.5\nA,2.5", "Row 0 .*'y': 'broken'"),
+        ("x,y\n<1,<2\n3,4\n5,6", "Row 0 .*'x': '<1'"),
         ("x;y\n1,5;1\n2,5;2\noops;3", "Row 2 .*'oops'"),
         ("x,y\n1,2\n3,1e999", "Row 1 .*'y': inf"),
         ("x;y\n1.234;1\n567;2", "'1.234'.*`decimal`"),
@@ -133,7 +158,7 @@ def test_another_code_page_takes_an_option():
     data = "Давление,y\n1,2\n".encode("cp1251")
     assert "`encoding`" in read_table(data).notes["remarks"][0]
     assert read_table(data, ReadOptions(encoding="cp1251")).frame.columns == ["Давление", "y"]
-    with pytest.raises(InputError, match="not utf-8 text"):
+    with pytest.raises(InputError, match=r"'utf-8' codec .* Set `encoding`"):
         read_table(data, ReadOptions(encoding="utf8"))
 
 

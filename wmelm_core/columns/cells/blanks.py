@@ -6,7 +6,7 @@ from typing import cast
 import polars as pl
 
 FEW_ROWS = 64  # up to here a Python loop beats setting up a query
-PADDING = " \t\r\n\x00\xa0\u2009\u202f\u200b\u3000\ufeff"
+PADDING = " \t\r\n\x00\x1a\xa0\u2009\u202f\u200b\u3000\ufeff"
 
 SPREADSHEET_ERRORS = (
     *("#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!", "#SPILL!", "#CALC!"),
