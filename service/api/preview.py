@@ -1,18 +1,19 @@
 """Shows how a file is read, before anything is trained on it."""
 
 import math
+from datetime import datetime
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
-import polars as pl
 from fastapi import APIRouter, Request
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from service.api.predict_docs import BINARY
 from service.api.uploads import receive
 from service.parts import PartsDep
 from service.problems import Problem, responses
 from service.tables import Limits, ReadOptions, read_table, scan_table
+from wmelm_core.columns.cells.kinds import kind_of, tidied
 
 router = APIRouter(tags=["Training"])
 
@@ -22,7 +23,7 @@ LONGEST_CELL = 80
 
 class ColumnOut(BaseModel):
     name: str
-    type: Literal["number", "date", "time", "boolean", "text"]
+    type: str = Field(description="number, date, time or text.")
     missing: int
 
 
@@ -60,31 +61,19 @@ def _look(source: bytes | Path, options: ReadOptions, limits: Limits) -> Preview
     """A large file is read through in chunks, to count its rows and gaps in bounded memory."""
     table: Any = (scan_table if isinstance(source, Path) else read_table)(source, options, limits)
     chunks = table if isinstance(source, Path) else [table.frame]
-    heads, gaps = zip(*((_head(chunk), chunk.null_count()) for chunk in chunks), strict=True)
-    missing = pl.concat(gaps).sum().row(0)
+    rest = iter(chunks)
+    first = next(rest)
+    missing = sum((chunk.null_count() for chunk in rest), first.null_count()).row(0)
     columns = [
-        ColumnOut(name=name, type=_type(dtype), missing=count)
-        for (name, dtype), count in zip(heads[0][0].items(), missing, strict=True)
+        ColumnOut(name=series.name, type=kind_of(tidied(series)), missing=count)
+        for series, count in zip(first, missing, strict=True)
     ]
-    return Preview(reading=table.notes, columns=columns, rows=heads[0][1])
-
-
-def _head(frame: pl.DataFrame) -> tuple[pl.Schema, list[list[Any]]]:
-    return frame.schema, [list(map(_shown, row)) for row in frame.head(ROWS_SHOWN).iter_rows()]
-
-
-def _type(dtype: pl.DataType) -> Any:
-    kinds = {
-        pl.Date: "date",
-        pl.Datetime: "date",
-        pl.Time: "time",
-        pl.Duration: "time",
-        pl.Boolean: "boolean",
-    }
-    return "number" if dtype.is_numeric() else kinds.get(dtype.base_type(), "text")
+    rows = [list(map(_shown, row)) for row in first.head(ROWS_SHOWN).iter_rows()]
+    return Preview(reading=table.notes, columns=columns, rows=rows)
 
 
 def _shown(cell: Any) -> Any:
     if cell is None or (isinstance(cell, int | float) and math.isfinite(cell)):
         return cell
-    return str(cell)[:LONGEST_CELL]
+    text = str(cell)
+    return (text.removesuffix(" 00:00:00") if isinstance(cell, datetime) else text)[:LONGEST_CELL]

@@ -11,7 +11,7 @@ def test_a_picture_keeps_users_text_as_text(server):
     reply = server.http.get(f"/models/{model['id']}/plot", params={"format": "svg"})
     assert reply.headers["content-type"] == "image/svg+xml"
     picture = ElementTree.fromstring(reply.text)
-    assert name in picture.itertext()
+    assert {name, "0.2", "0.8"} <= set(picture.itertext())  # its axis has a title, and ticks
     assert not [element for element in picture.iter() if element.tag.endswith("script")]
 
 

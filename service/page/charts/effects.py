@@ -1,5 +1,7 @@
 """What each input does to the prediction."""
 
+from collections import Counter
+
 import numpy as np
 
 from service.page.charts import marks
@@ -36,6 +38,8 @@ def effects(study: Study) -> Chart | None:
     caption = "The average prediction as one input moves and the others stay as they are."
     if len(study.inputs) > MOST_INPUTS:
         caption += f" The {MOST_INPUTS} that matter most."
+    if any(len(study.inputs[feature].get("levels", ())) > MOST_LEVELS for feature in sweeps):
+        caption += f" Up to {MOST_LEVELS} labels of each."
     return Chart("Each input's effect", caption, panels)
 
 
@@ -66,8 +70,10 @@ def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
     schema = study.model.schema
     columns, given = np.flatnonzero(schema.source == feature), schema.inputs[feature]
     if isinstance(given, Category):
-        settings = marks.labels(level or "(none)" for level in given.levels[:MOST_LEVELS])
-        encoded = given.slots[:MOST_LEVELS, None] == np.arange(len(columns))
+        counts = Counter(cell or "" for cell in study.sample.inputs[given.name])
+        shown = np.sort(np.argsort([-counts[x] for x in given.levels], kind="stable")[:MOST_LEVELS])
+        settings = marks.labels(given.levels[level] or "(none)" for level in shown)
+        encoded = given.slots[shown, None] == np.arange(len(columns))
     else:
         settings = np.linspace(*study.span(feature), STEPS)
         encoded = np.outer(settings, columns == columns[0])  # and 0 in any flag for "missing"

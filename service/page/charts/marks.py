@@ -58,23 +58,29 @@ CONFIG: Spec = {
 
 @dataclass(frozen=True)
 class Chart:
-    """Panels have a height and no width: the page or the picture lays them out."""
+    """Panels have a height and no width: the page or the picture lays them out.
+
+    Either sets `wide` and `high` to a panel's size, which Vega's own signals miss in a picture.
+    """
 
     title: str
     caption: str
     panels: list[Spec]
 
     def for_page(self) -> Spec:
-        panels = [panel | {"config": CONFIG} for panel in self.panels]
+        size = [{"name": "wide", "expr": "width"}, {"name": "high", "expr": "height"}]
+        panels = [panel | {"params": size, "config": CONFIG} for panel in self.panels]
         return {"title": self.title, "caption": self.caption, "panels": panels}
 
     def as_picture(self) -> Spec:
         """One whole Vega-Lite document."""
         columns = min(len(self.panels), 3)
+        wide, high = PICTURE_WIDTH // columns, self.panels[0]["height"]
         return {
             "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
             "title": {"text": self.title, "subtitle": self.caption},
-            "concat": [panel | {"width": PICTURE_WIDTH // columns} for panel in self.panels],
+            "params": [{"name": "wide", "value": wide}, {"name": "high", "value": high}],
+            "concat": [panel | {"width": wide} for panel in self.panels],
             "columns": columns,
             "padding": 16,
             "config": CONFIG,
@@ -118,9 +124,12 @@ def _printable(name: object) -> str:
 
 def number_axis(field: str, title: str | None, domain: tuple[float, float] | None = None) -> Spec:
     scale: Spec = {"zero": False} | ({"domain": domain, "nice": False} if domain else {})
-    axis: Spec = {"tickCount": {"expr": "min(width, 2 * height) / 75 + 1"}}
-    extreme = domain and not 1e-4 < max(map(abs, domain)) < 1e7
-    axis |= {"format": "~e"} if extreme else {}
+    axis: Spec = {"tickCount": {"expr": "min(wide, 2 * high) / 75 + 1"}}
+    size = max(map(abs, domain or (1,)))
+    if not 1e-4 < size < 1e7:
+        axis["format"] = "~e"
+    elif size < 1e4:
+        axis["format"] = "f"  # a year takes no comma
     return {
         "field": field,
         "type": "quantitative",
@@ -171,4 +180,4 @@ def across(names: np.ndarray) -> Spec:
     """Options for labels along the foot of a panel: level if few or short, and cut to fit."""
     if len(names) > 4 and max(map(len, names)) > 2:
         return {"labelAngle": -40, "labelLimit": 70}
-    return {"labelAngle": 0, "labelLimit": {"expr": f"width / {len(names)} - 4"}}
+    return {"labelAngle": 0, "labelLimit": {"expr": f"wide / {len(names)} - 4"}}

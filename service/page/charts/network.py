@@ -48,8 +48,9 @@ def nodes(study: Study) -> Chart | None:
         for key, side in ((name, 0), (f"{name}1", -1), (f"{name}2", 1)):
             places = (centres + side * halves).clip(low, high)
             columns[key] = placed(described, places[order, feature])
-    data, ticks = rows(**columns), {"format": ".4~%", "values": [10.0**-k for k in range(7)]}
-    scale = {"type": "log", "domain": [0.7 * min(widths.min(), 0.1), 1], "nice": False}
+    data, least = rows(**columns), 0.7 * min(widths.min(), 0.1)
+    ticks = {"format": ".4~%", "values": [10.0**-k for k in range(1 - math.ceil(np.log10(least)))]}
+    scale = {"type": "log", "domain": [least, 1], "nice": False}
     width = {"field": "width", "type": "quantitative", "scale": scale, "title": "width"}
     if study.dimensions == 1:
         axes["y"] = width | {"axis": ticks, "title": "width, of the range"}
@@ -77,5 +78,5 @@ def _ranging_axis(field: str, title: str, values: Floats) -> Spec:
     ticks = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
     kind = {"type": "log"} if values.all() else {"type": "symlog", "constant": float(least)}
     scale = kind | {"domain": [0.85 * float(values.min()), 1.15 * float(values.max())]}
-    labels = {"values": [0, *ticks], "format": ",~g", "labelOverlap": "greedy"}
+    labels = {"values": [0, *ticks], "format": ",.6~g", "labelOverlap": "greedy"}
     return axis | {"scale": scale | {"nice": False}, "axis": labels}
