@@ -1,0 +1,74 @@
+"""Each kind of layer, by the formula in its docstring: (n, d) in the unit box to (n, k)."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from wmelm_core.export import trees, wavelets
+from wmelm_core.export.graph import Value, cannot_express
+from wmelm_core.layers.base import Layer
+from wmelm_core.layers.gated import Gated
+from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.ridgelets import Ridgelets
+from wmelm_core.layers.sigmoids import Sigmoids
+from wmelm_core.layers.warp import Warp, Warped
+
+
+def summed(layers: Sequence[Layer], x: Value, start: Value | None = None) -> Value:
+    result = start or x.columns([0]) * 0.0
+    for layer in layers:
+        if layer.kind not in FORMULAS:
+            raise cannot_express(f"there is no formula for its {layer.kind!r} nodes")
+        result += FORMULAS[layer.kind](layer, x)
+    return result
+
+
+def warped(warp: Warp, x: Value) -> Value:
+    """Each input's Hermite curve, through the cubic of the piece that it lies on."""
+    n_inputs, n_knots = warp.knots.shape
+    width, rise = np.diff(warp.knots), np.diff(warp.heights)
+    left, right = warp.slopes[:, :-1] * width, warp.slopes[:, 1:] * width
+    later = (x.unsqueeze() < warp.knots[:, 1:]).astype(float).sum().clip(1.0, float(n_knots))
+    piece = np.arange(1, n_inputs + 1) * (n_knots - 1) - later.astype(np.int64)
+    t = (x - piece.look_up(warp.knots[:, :-1].ravel())) * piece.look_up(1 / width.ravel())
+    height = piece.look_up((left + right - 2 * rise).ravel())
+    for coefficient in (3 * rise - 2 * left - right, left, warp.heights[:, :-1]):
+        height = height * t + piece.look_up(coefficient.ravel())
+    return height.clip(0.0, 1.0)
+
+
+def _linear(layer: Linear, x: Value) -> Value:
+    return x @ layer.weights[1:] + layer.weights[0]
+
+
+def _sigmoids(layer: Sigmoids, x: Value) -> Value:
+    return (x @ layer.inputs + layer.biases).op("Tanh") @ layer.weights[:, None]
+
+
+def _ridgelets(layer: Ridgelets, x: Value) -> Value:
+    return wavelets.gaussian(x @ layer.directions + layer.shifts) @ layer.weights
+
+
+def _warped(layer: Warped, x: Value) -> Value:
+    return summed(layer.layers, warped(layer.warp, x))
+
+
+def _gated(layer: Gated, x: Value) -> Value:
+    gaps = (x.columns(layer.flags) > 0.5).any().unsqueeze()
+    values = summed(layer.layers, x.columns(layer.columns))
+    return gaps.where(0.0, values) if layer.complete else gaps.where(values, 0.0)
+
+
+FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
+    "linear": _linear,
+    "sigmoids": _sigmoids,
+    "ridgelets": _ridgelets,
+    "warped": _warped,
+    "gated": _gated,
+    "steps": trees.steps,
+    "dyadic": wavelets.dyadic,
+    "lattice": wavelets.lattice,
+    "radial": wavelets.radial,
+    "atoms": wavelets.atoms,
+}

@@ -1,0 +1,66 @@
+"""A model's graph: its inputs, each network, and its outputs."""
+
+import json
+
+import numpy as np
+import onnx
+
+from wmelm_core.box import EDGE
+from wmelm_core.export.graph import Graph, Value, side_by_side
+from wmelm_core.export.inputs import ROWS, encoded
+from wmelm_core.export.layers import summed, warped
+from wmelm_core.model import Model
+from wmelm_core.network import Network
+from wmelm_core.trust.support import OUTSIDE, Support
+
+
+def to_onnx(model: Model) -> onnx.ModelProto:
+    """A graph of doubles with `predictions`, a classifier's `probabilities`, and `outside`.
+
+    Numbers, dates (seconds since 1970) and times (seconds) go in as doubles, NaN where missing,
+    and categories as strings. Raises `InputError` for a model that ONNX cannot express.
+    """
+    graph = Graph()
+    x, outside = encoded(graph, model.schema)
+    parts = []
+    for network in model.networks:
+        values, remote = _assess(network, x)
+        parts.append(values)
+        outside |= remote
+    values = side_by_side(parts)
+    if model.classes is not None:
+        labels = model.labels.astype(object) if model.labels.dtype.kind == "U" else model.labels
+        likeliest = values.op("ArgMax", axis=1, keepdims=0).look_up(labels)
+        graph.output("predictions", likeliest, labels.dtype, [ROWS])
+        graph.output("probabilities", values.op("Softmax"), float, [ROWS, len(labels)])
+    elif model.flat:
+        graph.output("predictions", values.columns(0), float, [ROWS])
+    else:
+        graph.output("predictions", values, float, [ROWS, len(model.targets)])
+    graph.output("outside", outside, bool, [ROWS])
+    about = {
+        "features": model.schema.describe(),
+        "targets": model.targets,
+        "classes": model.classes,
+    }
+    return graph.finish({name: json.dumps(value) for name, value in about.items()})
+
+
+def _assess(network: Network, x: Value) -> tuple[Value, Value]:
+    """As `Network.assess`: the outputs, (n, k), and whether each row is far from the data."""
+    box, (low_slopes, high_slopes) = network.box, network.slopes
+    unit = ((x.columns(box.columns) - box.low) * box.per_span).clip(-1e100, 1e100)
+    inside = unit.clip(0.0, 1.0)
+    rise = ((unit - inside) * (unit > 1.0).where(high_slopes, low_slopes)).sum(keepdims=True)
+    values = summed(network.layers, inside, rise * np.eye(network.n_outputs)[0])
+    beyond = ((unit < box.reach[0] - EDGE) | (unit > box.reach[1] + EDGE)).any()
+    return values * float(network.scale) + float(network.offset), beyond | _far(
+        network.support, inside
+    )
+
+
+def _far(support: Support, x: Value) -> Value:
+    x = x if support.squeeze is None else warped(support.squeeze, x)
+    anchors = support.anchors
+    nearest = (x @ (-2 * anchors) + (anchors**2).sum(axis=0)).op("ReduceMin", [1], keepdims=0)
+    return nearest + x.squared().sum() > (OUTSIDE * support.radius) ** 2
