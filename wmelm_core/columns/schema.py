@@ -119,7 +119,8 @@ class Schema(Stored, kind="schema"):
         start = 0
         for feature, place in zip(self.inputs, places, strict=True):
             stop = start + len(feature.roles)
-            doubts += feature.encode(table.column(place), self.habits, matrix[:, start:stop])
+            column = table.column(place, feature.name)
+            doubts += feature.encode(column, self.habits, matrix[:, start:stop])
             start = stop
         rows = np.unique(np.concatenate([rows for rows, _ in doubts])) if doubts else NO_ROWS
         return Encoded(matrix, rows, warnings + [why for _, why in doubts])

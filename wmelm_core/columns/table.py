@@ -30,7 +30,8 @@ class Table:
     array: Floats | None = None  # all of it, if it came as an array of numbers
     flat: bool = False  # it came as one list of values
 
-    def column(self, place: int) -> Column:
+    def column(self, place: int, name: str | None = None) -> Column:
+        """An error calls the column `name`, if the model has its own for it."""
         values = self.values(place)
         dtype = getattr(values, "dtype", None)
         if isinstance(dtype, np.dtype) and dtype.kind == "f" and values.ndim == 1:
@@ -39,7 +40,7 @@ class Table:
             return np.array(values, dtype=np.float64)
         from wmelm_core.columns.cells.objects import to_series
 
-        return to_series(self.names[place], values)
+        return to_series(name or self.names[place], values)
 
 
 def as_table(data: Any, label: str = "X") -> Table:

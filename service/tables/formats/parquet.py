@@ -3,6 +3,7 @@
 from collections.abc import Generator
 from pathlib import Path
 
+import orjson
 import polars as pl
 
 from service.tables.context import Cells, Context, chunk_rows, reading
@@ -18,6 +19,7 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
         with as_stream(data) as stream:
             groups = row_groups(stream)
         file = pl.scan_parquet(data, glob=False, hive_partitioning=False)
+        file = _with_pandas_index(file, pl.read_parquet_metadata(data), sum(n for n, _ in groups))
         types = file.collect_schema()
     names = flat_columns(types, context)
     context.limits.check_shape(sum(rows for rows, _ in groups), len(names))
@@ -37,6 +39,17 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
                     start = stop
 
     return Cells(names, chunks())
+
+
+def _with_pandas_index(file: pl.LazyFrame, metadata: dict[str, str], n_rows: int) -> pl.LazyFrame:
+    """pandas saves an evenly spaced index, such as years, only as a note of its range."""
+    for index in orjson.loads(metadata.get("pandas", "{}")).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] not in (None, *file.collect_schema()):
+            name, start, step = str(index["name"]), index["start"], index["step"]
+            if len(range(start, index["stop"], step)) == n_rows:
+                values = pl.col(name).cast(pl.Int64) * step + start
+                file = file.with_row_index(name).with_columns(values)
+    return file
 
 
 def flat_columns(types: pl.Schema, context: Context) -> list[str]:

@@ -122,6 +122,13 @@ def test_arrow_with_dictionaries_and_lists():
         assert read(saved(write)) == {"k": ["u", "v"]}
 
 
+def test_an_index_that_pandas_saved_as_a_range_is_a_column():
+    index = {"kind": "range", "name": "year", "start": 1990, "stop": 2000, "step": 5}
+    metadata = {"pandas": json.dumps({"index_columns": [index]})}
+    data = saved(pl.DataFrame(AB).write_parquet, metadata=metadata)
+    assert read(data) == {"year": [1990, 1995], **AB}
+
+
 def test_a_zip_of_one_table():
     assert read(zipped(table="a,b\n1,2.5\n3,")) == AB
 
