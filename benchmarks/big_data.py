@@ -1,9 +1,10 @@
 """Train on a large Parquet file of two inputs through /train.
 
-    python -m benchmarks.big_data [--rows 10000000] [--only default|scaling]
+    python -m benchmarks.big_data [--rows 100000000] [--only default|scaling]
 
-"default" is `wmelm serve` as it comes: time, and the peak memory of all its processes together.
-"scaling" is a scheduler with one, then two, one-thread workers, and an estimate for 64.
+"default" is `wmelm serve` on a tenth of the rows and on all: time, and the peak memory of all its
+processes together. "scaling" is a scheduler with one, then two, one-thread workers, each warmed by
+the smaller table, and an estimate for 64. The full size needs 8 GB of temporary disk.
 """
 
 import argparse
@@ -16,7 +17,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -44,10 +45,15 @@ def write_table(folder: Path, n_rows: int) -> Path:
         parts.append(folder / f"{start}.arrow")
         y = surface(a, b) + rng.normal(0, NOISE, len(a))
         pl.DataFrame({"a": a, "b": b, "y": y}).write_ipc(parts[-1])
-    pl.scan_ipc(parts).sink_parquet(path := folder / "table.parquet")
+    pl.scan_ipc(parts).sink_parquet(path := folder / f"{n_rows}.parquet")
     for part in parts:
         part.unlink()
     return path
+
+
+class Tables(NamedTuple):
+    tenth: Path
+    whole: Path
 
 
 @dataclass
@@ -96,7 +102,7 @@ def peak_memory(server: Server) -> Iterator[list[int]]:
     processes = [psutil.Process(server.pid), *server.descendants()]
 
     def watch() -> None:
-        while not done.wait(0.02):
+        while not done.wait(0.05):
             with suppress(psutil.NoSuchProcess):
                 peak[0] = max(peak[0], sum(process.memory_info().rss for process in processes))
 
@@ -107,26 +113,30 @@ def peak_memory(server: Server) -> Iterator[list[int]]:
         done.set()
 
 
-def default(folder: Path, path: Path) -> None:
-    with Server(folder / "default", worker_nice=0) as server:
-        settle(server, 2)
-        with peak_memory(server) as peak:
-            trial = train(server, path)
-    error = np.sqrt(np.mean((trial.predictions - surface(*PROBES.T)) ** 2))
+def default(folder: Path, tables: Tables) -> None:
     print("| Rows | Parquet | Upload and check | Training | Peak memory | True RMSE |")
     print("|---:|---:|---:|---:|---:|---:|")
-    print(
-        f"| {trial.model['n_rows']:,} | {path.stat().st_size / 1e6:,.0f} MB"
-        f" | {trial.accepting:.1f} s"
-        f" | {trial.training:.1f} s | {peak[0] / 1e9:.2f} GB | {error:.4f} (noise {NOISE}) |\n"
-    )
+    for path in tables:
+        with Server(folder / path.stem, worker_nice=0) as server:
+            settle(server, 2)
+            with peak_memory(server) as peak:
+                trial = train(server, path)
+        error = np.sqrt(np.mean((trial.predictions - surface(*PROBES.T)) ** 2))
+        print(
+            f"| {trial.model['n_rows']:,} | {path.stat().st_size / 1e6:,.0f} MB"
+            f" | {trial.accepting:.1f} s | {trial.training:.1f} s | {peak[0] / 1e9:.2f} GB"
+            f" | {error:.5f} (noise {NOISE}) |",
+            flush=True,
+        )
+    print()
 
 
-def on_cluster(folder: Path, path: Path, workers: int) -> tuple[Trial, dict[str, list[float]]]:
+def on_cluster(folder: Path, tables: Tables, workers: int) -> tuple[Trial, dict[str, list[float]]]:
     """A trial, and the seconds of each task by step."""
     port, secret = free_port(), secrets.token_hex(16)
     shared = {"scheduler": f"127.0.0.1:{port}", "cluster_secret": secret, "workers": workers}
     one_thread = {"threads": 1, "POLARS_MAX_THREADS": 1, "OPENBLAS_NUM_THREADS": 1}
+    shared["worker_nice"] = 0
     with ExitStack() as stack:
         log = folder / "cluster.log"
         stack.enter_context(Program(["wmelm", "scheduler", "--port", port], log, **shared))
@@ -136,8 +146,9 @@ def on_cluster(folder: Path, path: Path, workers: int) -> tuple[Trial, dict[str,
         client = stack.enter_context(
             Client(f"tls://127.0.0.1:{port}", security=security_from(secret))
         )
+        train(server, tables.tenth)
         with get_task_stream(client) as stream:
-            trial = train(server, path)
+            trial = train(server, tables.whole)
     seconds = defaultdict(list)
     for task in stream.data:
         spans = [span for span in task["startstops"] if span["action"] == "compute"]
@@ -145,8 +156,8 @@ def on_cluster(folder: Path, path: Path, workers: int) -> tuple[Trial, dict[str,
     return trial, seconds
 
 
-def scaling(folder: Path, path: Path) -> None:
-    (one, seconds), (two, _) = (on_cluster(folder, path, workers) for workers in (1, 2))
+def scaling(folder: Path, tables: Tables) -> None:
+    (one, seconds), (two, _) = (on_cluster(folder, tables, workers) for workers in (1, 2))
     serial = one.training - sum(sum(seconds[step]) for step in PARALLEL)
     # Tasks go in rounds of MANY, and each row is read from the store twice.
     rounds = sum(-(-len(s) // MANY) * np.mean(s) for step in PARALLEL if (s := seconds[step]))
@@ -170,14 +181,14 @@ def scaling(folder: Path, path: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.partition("\n")[0])
-    parser.add_argument("--rows", type=int, default=10_000_000)
+    parser.add_argument("--rows", type=int, default=100_000_000)
     parser.add_argument("--only", choices=["default", "scaling"])
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
-        path = write_table(Path(name), options.rows)
+        tables = Tables(*(write_table(Path(name), options.rows // part) for part in (10, 1)))
         for part in (default, scaling):
             if options.only in (None, part.__name__):
-                part(Path(name), path)
+                part(Path(name), tables)
 
 
 if __name__ == "__main__":
