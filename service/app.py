@@ -45,7 +45,7 @@ def create_app(parts: Parts, log: Log) -> ASGIApp:
         app.include_router(routes.router)
     for kind in _ANSWERED:
         app.add_exception_handler(kind, _leave_to_the_edge)
-    return surround(app, parts.settings, log, predict.SHORTCUTS | inference.SHORTCUTS)
+    return surround(app, parts.settings, log, {**predict.SHORTCUTS, **inference.SHORTCUTS})
 
 
 @asynccontextmanager

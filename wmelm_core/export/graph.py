@@ -66,7 +66,8 @@ class Graph:
 
     def finish(self, metadata: dict[str, str]) -> onnx.ModelProto:
         constants = list(self._constants.values())
-        if (size := sum(part.ByteSize() for part in [*constants, *self._nodes])) > _MOST_BYTES:
+        parts: list[Any] = [*constants, *self._nodes]
+        if (size := sum(part.ByteSize() for part in parts)) > _MOST_BYTES:
             raise cannot_express(f"it would take {size:,} bytes, and a file holds {_MOST_BYTES:,}")
         graph = helper.make_graph(self._nodes, "wmelm", self._inputs, self._outputs, constants)
         domains = {node.domain for node in self._nodes}
