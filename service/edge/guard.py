@@ -36,8 +36,11 @@ class Guard:
     def admit(self, scope: Scope, headers: Headers, receive: Receive) -> Receive:
         """Raise the problem that bars this request, or give the channel to read its body from."""
         if self._key is None:
-            self._check_host(headers)
-            self._check_origin(headers)
+            host = headers.get(b"host", b"localhost")  # HTTP/1.0 may leave it out; no browser does
+            if not _is_known(host, self._hosts):
+                raise _unknown_host(host)
+            if b"origin" in headers or b"sec-fetch-site" in headers:
+                self._check_origin(headers)
         elif not (scope["method"] in ("GET", "HEAD") and is_open(scope["path"])):
             self._check_key(headers, self._key)
         if b"transfer-encoding" in headers:
@@ -54,16 +57,6 @@ class Guard:
         else:
             return
         raise Problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
-
-    def _check_host(self, headers: Headers) -> None:
-        host = headers.get(b"host", b"localhost")  # HTTP/1.0 may leave it out; no browser does
-        if not _is_known(host, self._hosts):
-            raise Problem(
-                403,
-                "forbidden_host",
-                f"The Host {host.decode('latin-1')[:100]!r} is not a known name of this service. "
-                "Add it to WMELM_ALLOWED_HOSTS, or set WMELM_API_KEY.",
-            )
 
     def _check_origin(self, headers: Headers) -> None:
         if (origin := headers.get(b"origin")) is None:
@@ -104,6 +97,15 @@ class Guard:
             return message
 
         return counted
+
+
+def _unknown_host(host: bytes) -> Problem:
+    return Problem(
+        403,
+        "forbidden_host",
+        f"The Host {host.decode('latin-1')[:100]!r} is not a known name of this service. "
+        "Add it to WMELM_ALLOWED_HOSTS, or set WMELM_API_KEY.",
+    )
 
 
 def _host_name(host: str) -> str:

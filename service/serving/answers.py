@@ -17,12 +17,12 @@ from wmelm_core.errors import InputError
 
 _BATCH_CELLS = 1 << 20  # 8 MB of encoded inputs: enough for every thread, and little to hold
 _MOST_WARNINGS = 20
-_FIELDS = ("predictions", "outside", "lower", "upper", "gradients", "probabilities")
+_EXTRAS = ("lower", "upper", "gradients", "probabilities")
 
 
 @dataclass(slots=True)
 class Answers:
-    """`fields` holds those of `_FIELDS` that apply. Those of several batches are mapped files."""
+    """`fields` holds the arrays by name. Those of several batches are mapped files."""
 
     loaded: Loaded
     fields: dict[str, NDArray[Any]]
@@ -54,11 +54,10 @@ class Answers:
 def answer(loaded: Loaded, rows: Any, interval: float | None, gradient: bool) -> Answers:
     """For one batch, in any form that a model takes."""
     found = loaded.model.answer(rows, interval, gradient)
-    fields = {
-        name: np.ascontiguousarray(values)
-        for name in _FIELDS
-        if (values := getattr(found, name)) is not None
-    }
+    fields = {"predictions": np.ascontiguousarray(found.predictions), "outside": found.outside}
+    if interval or gradient or found.probabilities is not None:
+        extras = ((name, getattr(found, name)) for name in _EXTRAS)
+        fields |= {name: np.ascontiguousarray(part) for name, part in extras if part is not None}
     return Answers(loaded, fields, found.warnings)
 
 

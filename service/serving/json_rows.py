@@ -29,6 +29,9 @@ _UP_TO_ROWS = re.compile(
 )
 _ITEM_ENDS = {b"[": re.compile(rb"\]\s*,"), b"{": re.compile(rb"\}\s*,")}
 _COMMA = re.compile(rb",")
+_PLAIN = frozenset({float, int})
+_BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
+_FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MARK = "the rows already taken"
 
 _any = msgspec.json.Decoder().decode
@@ -39,7 +42,7 @@ _numbers = msgspec.json.Decoder(list[float]).decode
 def decode(body: bytes) -> Any:
     try:
         return _any(body)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+    except _FAULTS:
         return _decode_leniently(body)
 
 
@@ -67,14 +70,19 @@ def decode_request(body: bytes) -> Any:
     if len(body) < 2 * PIECE_BYTES or not (opening := _UP_TO_ROWS.match(body)):
         return decode(body)
     start = opening.end()
-    pieces = list(_cut(body, start))
-    rest = body[:start] + b'"%s",' % _MARK.encode() + body[pieces[-1][1] if pieces else start :]
-    with suppress(msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        document = _any(rest)
-        if isinstance(rows := document["X"], list) and rows[:1] == [_MARK]:  # else X came twice
-            last = _numbers_or_items(msgspec.json.encode(rows[1:]))
-            return document | {"X": _joined([*(block for block, _ in pieces), last])}
-    return decode(body)
+    if not (pieces := list(_cut(body, start))):
+        return decode(body)
+    mark, end = b'"%s",' % _MARK.encode(), pieces[-1][1]
+    try:
+        document = _any(body[:start] + mark + body[end:])
+    except _FAULTS:
+        # Blanks in place of the pieces leave a fault at its line and column.
+        blanks = body[start:end].translate(_BLANKS).removeprefix(b" " * len(mark))
+        document = _decode_leniently(body[:start] + mark + blanks + body[end:])
+    if not isinstance(rows := document["X"], list) or rows[:1] != [_MARK]:  # X came twice
+        return document
+    last = _numbers_or_items(json.dumps(rows[1:]).encode())
+    return document | {"X": _joined([*(block for block, _ in pieces), last])}
 
 
 def _joined(blocks: list[Any]) -> Floats | list[Any]:
@@ -100,7 +108,7 @@ def _cut(body: bytes, start: int) -> Iterator[tuple[Any, int]]:
     while failures < _TRIES and (cut := item_end.search(body, look_from)):
         try:
             piece = _numbers_or_items(b"[%s]" % body[start : cut.end() - 1])
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except Problem:
             look_from, failures = cut.end(), failures + 1
             continue
         yield piece, cut.end()
@@ -108,13 +116,13 @@ def _cut(body: bytes, start: int) -> Iterator[tuple[Any, int]]:
 
 
 def _numbers_or_items(piece: bytes) -> Floats | list[Any]:
-    with suppress(msgspec.ValidationError, struct.error, IndexError):
+    with suppress(*_FAULTS, struct.error, IndexError):
         if not piece[1:200].lstrip().startswith(b"["):
             return np.array(_numbers(piece))
         rows = _number_rows(piece)
         packed = b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
         return np.frombuffer(packed).reshape(len(rows), len(rows[0]))
-    return _any(piece)
+    return decode(piece)
 
 
 def as_matrix(rows: list[Any], features: list[str]) -> Floats | None:
@@ -122,8 +130,10 @@ def as_matrix(rows: list[Any], features: list[str]) -> Floats | None:
     try:
         if type(rows[0]) is dict:
             rows = [[row[name] for name in features] for row in rows]
-        elif type(rows[0]) is not list:
-            return np.array(msgspec.convert(rows, list[float])) if len(features) == 1 else None
-        return np.array(msgspec.convert(rows, list[list[float]]))
-    except (LookupError, TypeError, ValueError, msgspec.ValidationError):
-        return None
+        cells = chain.from_iterable(rows) if type(rows[0]) is list else rows
+        if _PLAIN.issuperset(map(type, cells)):
+            matrix = np.array(rows, np.float64)
+            return matrix if matrix.ndim == 2 or len(features) > 1 else matrix[:, None]
+    except (LookupError, TypeError, ValueError, OverflowError):
+        pass
+    return None

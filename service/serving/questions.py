@@ -26,6 +26,8 @@ _PLAIN_NPY = re.compile(
     rb"'shape': \(([1-9]\d{0,9}),(?: ([1-9]\d{0,3}))?\), \} *\n",
     re.DOTALL,
 )
+_ROWS_KEY = re.compile(rb'"X"\s*:\s*[\[{]')
+_OPTIONS_BYTES = 4096  # more than can stand before X
 _READING = frozenset(ReadOptions.model_fields)
 
 
@@ -75,10 +77,10 @@ def read_question(
     if source is None:
         detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
         raise Problem(422, "invalid_request", detail)
-    if is_json:
+    if is_json and ("model_id" not in fields or _has_rows(source)):
         document = json_rows.decode_request(body := whole(source, settings))
         rows = document.pop("X", None)
-        if not isinstance(rows, list | dict | np.ndarray) or not len(rows):
+        if not isinstance(rows, (list, dict, np.ndarray)) or not len(rows):
             raise Problem(
                 422,
                 "invalid_request",
@@ -92,6 +94,14 @@ def read_question(
     return Question(options, file=source, reading=ReadOptions.model_validate(fields))
 
 
+def _has_rows(source: bytes | Path) -> bool:
+    """Whether a JSON object is a request with an X, and not itself a table or its first line."""
+    if isinstance(source, Path):
+        with source.open("rb") as file:
+            source = file.read(_OPTIONS_BYTES)
+    return bool(_ROWS_KEY.search(source, endpos=_OPTIONS_BYTES))
+
+
 def _plain_npy(source: bytes | Path) -> NDArray[Any] | None:
     if not (isinstance(source, bytes) and (header := _PLAIN_NPY.match(source))):
         return None
@@ -103,8 +113,8 @@ def _plain_npy(source: bytes | Path) -> NDArray[Any] | None:
 
 def whole(source: bytes | Path, settings: Settings) -> bytes:
     """A body that can only be read in memory, if it is within the limit for that."""
-    _check_size(source.stat().st_size if isinstance(source, Path) else len(source), settings)
-    return source.read_bytes() if isinstance(source, Path) else source
+    _check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, settings)
+    return source if isinstance(source, bytes) else source.read_bytes()
 
 
 def inflated(body: bytes, settings: Settings) -> bytes:

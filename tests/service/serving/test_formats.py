@@ -35,6 +35,7 @@ FILES = {
     "arrow file": lambda X: written(frame(X).write_ipc),
     "arrow stream": lambda X: written(frame(X).write_ipc_stream),
     "json records": lambda X: written(frame(X).write_json),
+    "json lines": lambda X: written(frame(X).write_ndjson),
     "npy": lambda X: written(np.save, X),
     "npy, by columns": lambda X: written(np.save, np.asfortranarray(X)),
     "npy, big-endian": lambda X: written(np.save, X.astype(">f8")),

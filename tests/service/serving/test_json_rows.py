@@ -51,3 +51,12 @@ def test_pieces_change_nothing(rows, indent, order):
 def test_pieces_hide_no_fault(ending, count):
     with pytest.raises(Problem, match="not valid JSON"):
         json_rows.decode_request(f'{{"X": [{",".join("1" * count)}{ending}'.encode())
+
+
+@pytest.mark.parametrize(
+    ("gap", "place"), [("\n", "line 42, column 4"), ("", "line 1, column 291")]
+)
+def test_a_fault_after_many_pieces_is_at_its_own_line_and_column(gap, place):
+    body = gap.join(['{"X": [', *["[1, 2],"] * 40, "[1 2]]}"])
+    with pytest.raises(Problem, match=place):
+        json_rows.decode_request(body.encode())

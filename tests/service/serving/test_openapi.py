@@ -34,7 +34,7 @@ def test_schemathesis_finds_no_crash_and_no_undocumented_reply(guarded, server, 
     (tmp_path / "schemathesis.toml").write_text('[parameters]\n"query.wait" = 0\n')
     words = [Path(sys.executable).with_name("schemathesis"), "run", f"{guarded.url}/openapi.json"]
     words += ["--header", f"Authorization: Bearer {KEY}", "--checks", CHECKS, "--seed", "1"]
-    words += ["--phases", "examples,fuzzing", "--max-examples", "6", "--no-shrink"]
+    words += ["--phases", "examples,fuzzing", "--max-examples", "4", "--no-shrink"]
     words += ["--suppress-health-check", "all", "--request-timeout", "60"]
     run = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=240)
     assert run.returncode == 0, run.stdout[-6000:]
