@@ -27,6 +27,10 @@ def split(batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray |
     return role(batch, INPUT), role(batch, TARGET), weights
 
 
+def weightless(batch: pl.DataFrame) -> int:
+    return int((batch[WEIGHT].cast(pl.Float64, strict=False) == 0).sum()) if WEIGHT in batch else 0
+
+
 def regrouped(batches: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFrame]:
     """The same rows, `size` at a time, so that a model does not depend on how a file was read."""
     held: list[pl.DataFrame] = []

@@ -14,6 +14,7 @@ from service.training.plan import Plan
 from wmelm_core.columns import read_targets
 from wmelm_core.columns.faults import CellError, not_finite
 from wmelm_core.errors import InputError
+from wmelm_core.learning.examples import read_weights
 from wmelm_core.model import Model
 from wmelm_core.recipe import Recipe
 
@@ -62,17 +63,20 @@ def accept(
         if base:
             base.model.schema.encode(X)
             read_targets(y, recipe.task)
+            read_weights(weights, len(y))
         else:
             check(X, y, weights, recipe)
 
     chunks = batches.regrouped(itertools.chain([first], rows.batches), size)
     counts: list[int] = []
+    weightless = 0
     with registry.litter.staging(folder) as write:
         for chunk in _checked(chunks, check_all, recipe.task):
             write(batches.file_name(len(counts)), batches.to_bytes(chunk))
             counts.append(len(chunk))
+            weightless += batches.weightless(chunk)
 
-    plan = Plan(folder, counts, size, recipe.as_dict(), rows.reading())
+    plan = Plan(folder, counts, weightless, size, recipe.as_dict(), rows.reading())
     facts = recipe.as_dict() | {"targets": batches.role(first, batches.TARGET).columns}
     job = Submission(
         model_id,

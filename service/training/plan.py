@@ -14,6 +14,7 @@ class Plan:
 
     folder: str
     chunk_rows: list[int]
+    weightless_rows: int
     sample_rows: int
     recipe: dict[str, Any]
     reading: dict[str, Any] | None  # how the file was read, if the rows came from one

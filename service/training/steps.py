@@ -54,7 +54,11 @@ def summarise(
     rows = _chunk(store, plan, chunk)
     if sampled:
         rows = rows.filter(~_sampled(plan, chunk, rows))
-    return updating.summarise(model, *batches.split(rows))
+    X, y, weights = batches.split(rows)
+    if batches.weightless(rows) == len(rows):
+        # The library would refuse a whole table like this. A chunk just adds nothing.
+        y, weights = y.clear(len(y)), None
+    return updating.summarise(model, X, y, weights)
 
 
 def add(_: Progress, *summaries: Summary) -> Summary:
@@ -65,9 +69,10 @@ def absorb(progress: Progress, plan: Plan, model: Model, sampled: bool, *parts: 
     summary = add(progress, *parts)
     if not sampled:
         return Saved.of(updating.absorb(model, summary), reading=plan.reading)
-    report = model.report | {
-        "rows_without_target": model.report["rows_without_target"] + summary.n_skipped
-    }
+    report = dict(model.report)
+    skipped = report["rows_without_target"] + report["rows_without_weight"] + summary.n_skipped
+    report["rows_without_weight"] = plan.weightless_rows
+    report["rows_without_target"] = skipped - plan.weightless_rows
     if summary.n_rows:
         model = updating.absorb(model, summary)
     # The rest of one table is no update, unless there is something to say about it.
