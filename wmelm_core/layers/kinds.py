@@ -1,7 +1,8 @@
 """Importing this registers every kind of layer that a saved model may hold."""
 
-from wmelm_core.layers import (
+from wmelm_core.layers import (  # noqa: F401
     atoms,
+    bells,
     dyadic,
     gated,
     lattice,
@@ -11,4 +12,4 @@ from wmelm_core.layers import (
     sigmoids,
     steps,
     warp,
-)  # noqa: F401
+)

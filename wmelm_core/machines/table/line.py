@@ -1,45 +1,52 @@
-"""The straight line, as a part of a table's network: ridge regression, scored leave-one-out."""
+"""The straight line as a part of a table's network, and the ridge regression behind it."""
 
 import numpy as np
 
 from wmelm_core.layers.linear import Linear
-from wmelm_core.machines.table.task import Part, Task
+from wmelm_core.machines.table.rounds import Contest
+from wmelm_core.machines.table.task import LOGIT_SLOPE, Part, Task
 from wmelm_core.stored import Floats
 
-RIDGES = np.r_[1e-13, 10.0 ** np.arange(-9, 3, 0.5)]  # over the largest eigenvalue
+RIDGES = np.r_[1e9, 10.0 ** np.arange(2, -5, -0.5), 1e-6, 1e-8, 1e-10, 1e-12]  # per row
 
 
-def ridge_fit(task: Task, columns: Floats) -> tuple[Floats, Floats, float]:
-    """Weights (1 + m, k) with the constant first, leave-one-out values, and the penalty.
+def ridge_path(columns: Floats, y: Floats, w: Floats, ridges: Floats = RIDGES) -> Floats:
+    """The weights for each penalty, (ridges, 1 + m, k), with the constant first and unpenalised.
 
-    With HᵀWH = V·diag(s)·Vᵀ, each penalty λ costs one product: the leverages are Σ (HV)²/(s + λ).
+    With HᵀWH = V·diag(s)·Vᵀ, each penalty λ costs one product: β = V·diag(1/(s + λ))·VᵀHᵀWy.
     """
-    w, held = task.w, task.held
-    centre, level = w @ columns / w.sum(), w @ task.targets / w.sum()
-    scaled = columns - centre
-    scaled *= np.sqrt(w)[:, None]
-    if scaled.shape[1] > len(scaled):
-        _, roots, axes = np.linalg.svd(scaled, full_matrices=False)
-        spectrum, axes = roots**2, axes.T
+    w = w / w.sum()
+    centre, level, root = w @ columns, w @ y, np.sqrt(w)[:, None]
+    scaled, y = columns - centre, (y - level) * root
+    scaled *= root
+    if scaled.shape[1] > len(scaled):  # the same in the dual, where the matrix is smaller
+        spectrum, axes = np.linalg.eigh(scaled @ scaled.T)
+        moment, axes = axes.T @ y, scaled.T @ axes
     else:
         spectrum, axes = np.linalg.eigh(scaled.T @ scaled)
-    ridges = RIDGES * (spectrum.max() + 1e-12)
-    moment = axes.T @ (scaled.T @ ((task.targets - level) * np.sqrt(w)[:, None]))
-    shrink = 1 / (spectrum.clip(0)[:, None] + ridges)
-    turned, targets, w = (columns[held] - centre) @ axes, task.targets[held], w[held, None]
-    free = np.maximum(1 - w * (turned**2 @ shrink + 1 / task.w.sum()), 1e-9)
-    fitted = np.stack([turned @ (shrink * each[:, None]) for each in moment.T], axis=2)
-    missed = ((targets - level)[:, None] - fitted) / free[:, :, None]
-    losses = w * (missed**2).sum(axis=2)
-    honest, total = np.empty(targets.shape), losses.sum(axis=0)
-    for group in task.groups:
-        honest[group] = missed[group, (total - losses[group].sum(axis=0)).argmin()]
-    weights = axes @ (moment * shrink[:, total.argmin(), None])
-    return np.vstack([level - centre @ weights, weights]), targets - honest, ridges[total.argmin()]
+        moment = axes.T @ (scaled.T @ y)
+    weights = axes @ (moment / (abs(spectrum) + ridges[:, None])[:, :, None])
+    return np.concatenate([(level - centre @ weights)[:, None], weights], axis=1)
+
+
+def along(path: Floats, columns: Floats) -> Floats:
+    """The outputs for each penalty of a path, (ridges, n, k)."""
+    return path[:, :1] + columns @ path[:, 1:]
+
+
+def is_exact(task: Task, part: Part) -> bool:
+    """Whether the line leaves nothing but the rounding of the inputs."""
+    return not task.classes and task.losses(part.held).mean() < 1e-13
 
 
 def fit(task: Task) -> Part:
     spread = task.x.std(axis=0) + 1e-12
-    weights, held, _ = ridge_fit(task, task.x / spread)
-    weights[1:] /= spread[:, None]
-    return Part("line", (Linear(weights),), held)
+    columns, y = task.x / spread, task.centred * (LOGIT_SLOPE if task.classes else 1)
+    paths = [ridge_path(columns, y, task.weights_without(fold)) for fold in task.left_out]
+    contest = Contest(task)
+    folds = zip(paths, task.folds, strict=False)
+    for held in np.concatenate([along(path, columns[fold]) for path, fold in folds], axis=1):
+        contest.enter(held)
+    chosen = [path[contest.choice_for(member)] for member, path in enumerate(paths)]
+    outputs = [weights[0] + columns @ weights[1:] for weights in chosen]
+    return Part("line", (Linear(chosen[-1] / np.r_[1, spread][:, None]),), contest.honest, outputs)

@@ -1,89 +1,99 @@
 """Weigh the parts of a table's network by what they predicted for rows that they had not seen."""
 
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
-from scipy.optimize import minimize, nnls
+from scipy.optimize import nnls
 
-from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
-from wmelm_core.layers.warp import Warped
 from wmelm_core.machines.base import Fit
-from wmelm_core.machines.table.task import Part, Task
+from wmelm_core.machines.table.task import Part, Task, scaled
 from wmelm_core.stored import Floats
 
-# A part that adds less than this share to the held-out loss when left out is not worth running.
-NEEDLESS = 0.002
-SHRINK = 2.0  # pulls the weights towards each other, as this many rows' worth of evidence would
+NEEDLESS = 0.002  # a part that saves less than this share of the held-out loss is not worth running
+PRIOR = 4.0  # the precision of each weight about 0: it keeps parts alike, and logits finite
+NEWTON_STEPS = 30
 
 
-def weigh(task: Task, parts: list[Part]) -> tuple[Floats, Floats]:
-    """The parts' weights, and held-out values under weights that the other groups chose."""
-    level = task.constant(task.w)
-    values = np.stack([part.held - level for part in parts], axis=2)
-    every = np.ones(len(values), bool)
-    weights = _solve(task, values, level, every)
-    least = task.losses(level + values @ weights).sum()
-    kept = np.arange(len(parts))
-    for index in np.argsort(weights)[:-1]:
-        others = kept[kept != index]
-        fewer = _solve(task, values[:, :, others], level, every)
-        if task.losses(level + values[:, :, others] @ fewer).sum() <= (1 + NEEDLESS) * least:
-            kept, weights = others, np.bincount(others, fewer, len(parts))
-    honest = np.empty(values.shape[:2])
-    for group in task.groups:
-        rows = every.copy()
-        rows[group] = False
-        honest[group] = level + values[group] @ _solve(task, values, level, rows)
-    return weights, honest
+def weigh(task: Task, parts: Sequence[Part], rows: slice | np.ndarray = slice(None)) -> Floats:
+    """The weights, none negative, with the least penalised loss on these of the held rows."""
+    targets, w = (each[..., rows] for each in task.held_targets)
+    values = np.array([part.held[rows].T for part in parts])
+    if task.classes:
+        return _logistic(values, targets, w, task.level[:, None])
+    root = np.sqrt(w)
+    columns, y = (values[:, 0] * root).T, (targets[0] - task.level) * root
+    noise = nnls(columns, y, maxiter=200)[1] ** 2 / len(y)
+    prior = np.sqrt(PRIOR * noise) * np.eye(len(parts))
+    return nnls(np.vstack([columns, prior]), np.r_[y, np.zeros(len(parts))], maxiter=200)[0]
 
 
-def _solve(task: Task, values: Floats, level: Floats, rows: np.ndarray) -> Floats:
-    targets, w, values = task.targets[task.held[rows]], task.w[task.held[rows]], values[rows]
-    if not task.classes:
-        root = np.sqrt(w)
-        return nnls(values[:, 0] * root[:, None], (targets - level)[:, 0] * root, maxiter=200)[0]
-    by_part = np.ascontiguousarray(values.transpose(2, 1, 0))
-    flat, wanted = by_part.reshape(len(by_part), -1), targets.T
-
-    def loss(weights: Floats) -> tuple[float, Floats]:
-        logits = (weights @ flat).reshape(wanted.shape) + level[:, None]
+def _logistic(values: Floats, targets: Floats, w: Floats, level: Floats) -> Floats:
+    """Newton's method, each step a non-negative least-squares problem, halved while it loses."""
+    size, flat = len(values), values.reshape(len(values), -1)
+    weights, step, least = np.zeros(size), np.full(size, 1 / size), np.inf
+    for _ in range(NEWTON_STEPS):
+        trial = weights + step
+        logits = (trial @ flat).reshape(targets.shape) + level
         logits -= logits.max(axis=0)
-        odds = np.exp(logits)
-        total = odds.sum(axis=0)
-        value = w @ (np.log(total) - (logits * wanted).sum(axis=0)) + weights @ weights / 8
-        return value, flat @ (w * (odds / total - wanted)).ravel() + weights / 4
+        logits -= np.log(np.exp(logits).sum(axis=0))
+        loss = PRIOR / 4 * trial @ trial / 2 - w @ (logits * targets).sum(axis=0)
+        if loss > least:
+            step = step / 2
+            continue
+        weights, least, chances = trial, loss, np.exp(logits)
+        means = (values * chances).sum(axis=1)
+        curvature = (flat * (w * chances).ravel()) @ flat.T - (means * w) @ means.T
+        slope = flat @ (w * (chances - targets)).ravel() + PRIOR / 4 * weights
+        root = np.linalg.cholesky(curvature + PRIOR / 4 * np.eye(size))
+        step = nnls(root.T, root.T @ weights - np.linalg.solve(root, slope))[0] - weights
+        if abs(step).max() < 1e-3:
+            break
+    return weights
 
-    start = np.full(len(flat), 1 / len(flat))
-    return minimize(loss, start, jac=True, bounds=[(0, None)] * len(flat), tol=1e-6).x
+
+def blended(parts: Sequence[Part], weights: Floats) -> Floats:
+    """The weighted sum of the parts' held-out outputs."""
+    return np.tensordot(weights, [part.held for part in parts], 1)
 
 
-def _scaled(layer: Layer, factor: float) -> Layer:
-    if isinstance(layer, Warped):
-        return replace(layer, layers=tuple(_scaled(inner, factor) for inner in layer.layers))
-    return replace(layer, weights=layer.weights * factor)  # type: ignore[type-var, attr-defined]
+def sparing(task: Task, parts: Sequence[Part]) -> Floats:
+    """The best weights, but with 0 for the parts that are needless, the lightest first."""
+    weights = weigh(task, parts)
+    allowed = (1 + NEEDLESS) * task.losses(blended(parts, weights)).sum()
+    for index in np.argsort(weights):
+        kept = np.flatnonzero(weights * (np.arange(len(parts)) != index))
+        if weights[index] and parts[index].n_nodes and len(kept):
+            fewer = np.bincount(kept, weigh(task, [parts[each] for each in kept]), len(parts))
+            weights = fewer if task.losses(blended(parts, fewer)).sum() <= allowed else weights
+    return weights
 
 
-def stack(task: Task, parts: list[Part]) -> Fit:
-    """The weighted sum of the parts as one network, with its report."""
-    weights, held = weigh(task, parts)
-    line = np.zeros((1 + task.x.shape[1], task.targets.shape[1]))
-    line[0] = (1 - weights.sum()) * task.constant(task.w)
-    layers, history, nodes = [], [], 0
-    for part, weight in zip(parts, weights, strict=True):
-        for layer in part.layers if weight else ():
+def stack(task: Task, parts: Sequence[Part]) -> Fit:
+    """The weighted sum of the parts as one network.
+
+    Each group of held rows is predicted under the weights that the other groups would choose.
+    """
+    weights, held = sparing(task, parts), np.empty(parts[0].held.shape)
+    for group in task.groups:
+        others = np.delete(np.arange(len(held)), group)
+        held[group] = blended(parts, weigh(task, parts, others))[group]
+    line = np.vstack([task.level, np.zeros((task.x.shape[1], len(task.level)))])
+    layers, nodes, history = [], 0, [{"nodes": 0} | task.score(task.losses(0 * held).mean())]
+    for index in np.flatnonzero(weights):
+        for layer in (scaled(layer, weights[index]) for layer in parts[index].layers):
             if isinstance(layer, Linear):
-                line += weight * layer.weights
+                line += layer.weights
             else:
-                layers.append(_scaled(layer, weight))
-        if weight:
-            history += [step | {"nodes": nodes + step["nodes"]} for step in part.history]
-            nodes += part.n_nodes
-    history.append({"nodes": nodes} | task.score(task.losses(held).mean()))
+                layers.append(layer)
+        nodes += parts[index].n_nodes
+        so_far = [part for part, weight in zip(parts, weights[: index + 1], strict=False) if weight]
+        loss = task.losses(blended(so_far, weigh(task, so_far))).mean()
+        history.append({"nodes": nodes, "part": parts[index].name} | task.score(loss))
     listed = [
-        {"name": part.name, "weight": float(weight), "nodes": part.n_nodes}
-        | task.score(task.losses(part.held).mean())
+        {"name": part.name, "weight": float(weight), "nodes": part.n_nodes, "history": part.history}
         for part, weight in zip(parts, weights, strict=True)
     ]
+    held += task.level
     values = held if task.classes else held[:, 0]
     return Fit((Linear(line), *layers), task.held, values, {"history": history, "parts": listed})

@@ -1,28 +1,49 @@
-"""What the parts of a table's network share: targets, folds, the loss, and when to stop."""
+"""What the parts of a table's network share: targets, folds and the loss.
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+Every part is fitted once for each fold, without that fold's rows, and once more on all the rows.
+These copies are its members.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Protocol, Self
+from typing import Any, Self
 
 import numpy as np
 
-from wmelm_core.compiled import in_threads
 from wmelm_core.layers.base import Layer
-from wmelm_core.machines.base import Data, Run
+from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.machines.base import Data
 from wmelm_core.stored import Floats, Ints
 
 FOLDS = 5
 # Beyond this many rows, one tenth held out tells the parts apart as well as five folds would.
 CROSS_FITTED_ROWS, MAX_HELD_ROWS = 30_000, 30_000
+LOGIT_SLOPE = 5.0  # roughly what turns a least-squares estimate of a chance into a logit
+
+
+@dataclass(frozen=True)
+class Part:
+    """Layers for new rows, and their members' outputs less the task's `level`.
+
+    `held`, (m, k), is for the task's held rows. `outputs` has each member's for all the rows, where
+    step nodes may be grown on what they miss.
+    """
+
+    name: str
+    layers: tuple[Layer, ...]
+    held: Floats
+    outputs: Sequence[Floats] = ()
+    history: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(layer.n_nodes for layer in self.layers)
 
 
 @dataclass(frozen=True)
 class Task:
-    """`targets` is (n, k): the target, or one column of 0 and 1 for each class.
-
-    Each of the `folds` lists rows that one member of each part never sees.
-    """
+    """`targets` is (n, k): the target, or one column of 0 and 1 for each class."""
 
     x: Floats
     targets: Floats
@@ -45,13 +66,14 @@ class Task:
     def classes(self) -> bool:
         return self.targets.shape[1] > 1
 
+    @property
+    def left_out(self) -> list[Ints]:
+        """The rows that each member never sees. The last member sees them all."""
+        return [*self.folds, np.empty(0, np.int64)]
+
     @cached_property
     def held(self) -> Ints:
         return np.concatenate(self.folds)
-
-    @cached_property
-    def _held_rows(self) -> tuple[Floats, Floats]:
-        return self.targets[self.held], self.w[self.held] / self.w[self.held].mean()
 
     @cached_property
     def groups(self) -> list[slice]:
@@ -60,82 +82,66 @@ class Task:
         ends = np.cumsum([0, *sizes])
         return list(map(slice, ends[:-1], ends[1:]))
 
+    @cached_property
+    def ranks(self) -> Warp:
+        return Warp.to_ranks(self.x)
+
+    @cached_property
+    def level(self) -> Floats:
+        """(k,): the best outputs that ignore the inputs."""
+        total = self.w @ self.targets
+        return np.log((total + 0.5) / self.w.sum()) if self.classes else total / self.w.sum()
+
+    @cached_property
+    def centred(self) -> Floats:
+        return self.targets - self.w @ self.targets / self.w.sum()
+
+    @cached_property
+    def held_targets(self) -> tuple[Floats, Floats]:
+        """The held rows' targets, (k, m), and their weights, of mean 1."""
+        return self.targets[self.held].T.copy(), self.w[self.held] / self.w[self.held].mean()
+
+    def partly_ranked(self, share: float | Floats) -> Warp:
+        """u = (1 − share)·x + share·rank(x), with one share for all inputs or one for each."""
+        ranks, share = self.ranks, np.reshape(share, (-1, 1))
+        heights = ranks.knots + share * (ranks.heights - ranks.knots)
+        return Warp(ranks.knots, heights, 1 + share * (ranks.slopes - 1))
+
     def weights_without(self, fold: Ints) -> Floats:
         w = self.w.copy()
         w[fold] = 0
         return w
 
-    def constant(self, w: Floats) -> Floats:
-        """(k,): the best outputs that ignore the inputs."""
-        total = w @ self.targets
-        return np.log((total + 0.5) / w.sum()) if self.classes else total / w.sum()
-
-    def losses(self, held_values: Floats) -> Floats:
-        """Each held row's weighted squared error or log loss."""
-        targets, w = self._held_rows
+    def losses(self, held: Floats) -> Floats:
+        """Each held row's weighted squared error or log loss, for outputs of `level` + `held`."""
+        targets, w = self.held_targets
+        outputs = np.add(held.T, self.level[:, None], order="C")
         if not self.classes:
-            return w * (targets - held_values)[:, 0] ** 2
-        logits = np.ascontiguousarray(held_values.T)
-        logits = logits - logits.max(axis=0)
-        return w * (np.log(np.exp(logits).sum(axis=0)) - (logits * targets.T).sum(axis=0))
+            return w * (targets - outputs)[0] ** 2
+        outputs -= outputs.max(axis=0)
+        return w * (np.log(np.exp(outputs).sum(axis=0)) - (outputs * targets).sum(axis=0))
 
-    def noise(self, held_values: Floats) -> float:
+    def noise(self, held: Floats) -> float:
         """The variance that weighs priors against rows: 1 for a log loss."""
-        return 1.0 if self.classes else float(self.losses(held_values).mean()) + 1e-18
+        return 1.0 if self.classes else float(self.losses(held).mean()) + 1e-18
 
     def score(self, loss: float) -> dict[str, float]:
         """A mean loss as the report gives it."""
         return {"log_loss": float(loss)} if self.classes else {"rmse": float(np.sqrt(loss))}
 
+    def held_of(self, outputs: Sequence[Floats]) -> Floats:
+        """What each member says of its own fold."""
+        return np.vstack([each[fold] for each, fold in zip(outputs, self.folds, strict=False)])
 
-@dataclass(frozen=True)
-class Part:
-    """Layers fitted to all the rows, and what their like predicted for the task's held rows."""
-
-    name: str
-    layers: tuple[Layer, ...]
-    held: Floats
-    history: list[dict[str, Any]] = field(default_factory=list)
-
-    @property
-    def n_nodes(self) -> int:
-        return sum(layer.n_nodes for layer in self.layers)
+    def regressed(self, name: str, layer: Layer, outputs: Sequence[Floats]) -> Part:
+        """The part for a layer that was fitted to `centred` by least squares."""
+        if self.classes:
+            layer, outputs = scaled(layer, LOGIT_SLOPE), [LOGIT_SLOPE * each for each in outputs]
+        return Part(name, (layer,), self.held_of(outputs), outputs)
 
 
-class Member(Protocol):
-    """One copy of a part in training, which leaves out one fold, or none."""
-
-    def advance(self) -> Floats:
-        """Train for a round, and return the outputs for the fold left out."""
-
-
-def members_folds(task: Task) -> list[Ints]:
-    """What each member leaves out. The last one sees every row."""
-    return [*task.folds, np.empty(0, np.int64)]
-
-
-def train_together(
-    task: Task,
-    members: Sequence[Member],
-    rounds: int,
-    stalled: Callable[[list[float]], bool],
-    run: Run,
-) -> tuple[list[float], Floats]:
-    """The held-out loss after each round, and held-out values that its minimum does not flatter.
-
-    Each group of held rows gets its values from the round that was best for the other groups.
-    """
-    curve: list[float] = []
-    least = np.full(len(task.groups), np.inf)
-    honest = np.zeros((len(task.held), task.targets.shape[1]))
-    for done in range(rounds):
-        values = np.vstack(in_threads(lambda member: member.advance(), members))
-        losses = task.losses(values)
-        curve.append(float(losses.mean()))
-        for index, group in enumerate(task.groups):
-            if (others := losses.sum() - losses[group].sum()) < least[index]:
-                least[index], honest[group] = others, values[group]
-        run.progress((done + 1) / rounds)
-        if run.expired or stalled(curve):
-            break
-    return curve, honest
+def scaled(layer: Any, factor: float) -> Layer:
+    """The layer whose values are `factor` times this one's."""
+    if isinstance(layer, Warped):
+        return replace(layer, layers=tuple(scaled(inner, factor) for inner in layer.layers))
+    return replace(layer, weights=layer.weights * factor)

@@ -2,24 +2,16 @@
 
 import numpy as np
 
-from wmelm_core.compiled import exp, inlined, kernel
+from wmelm_core.compiled import exp, kernel
 from wmelm_core.layers.steps import Shorts, locate
-from wmelm_core.machines.table.steps.growing import Singles, grow
-from wmelm_core.stored import Floats
+from wmelm_core.machines.table.steps.growing import Limits, Pairs, Singles, grow, scrambled
+from wmelm_core.stored import Floats, Ints
 
 _RUN = 2048  # rows located at a time, to stay in the first-level cache
 
 
-@inlined
-def _scrambled(number: int) -> int:
-    """A well-mixed 32-bit hash, as a random number for each row that vectorises."""
-    number = np.uint32(np.uint32(number ^ (number >> 16)) * np.uint32(0x7FEB352D))
-    number = np.uint32(np.uint32(number ^ (number >> 15)) * np.uint32(0x846CA68B))
-    return np.uint32(number ^ (number >> 16))
-
-
 @kernel
-def _slopes(outputs: Floats, targets: Singles, w: Singles, room: Floats, pairs: np.ndarray) -> None:
+def _slopes(outputs: Floats, targets: Singles, w: Singles, room: Floats, pairs: Pairs) -> None:
     """Each row's downhill slope and curvature of the loss, for each output; all are (k, n)."""
     k, n = outputs.shape
     if k == 1:
@@ -43,8 +35,8 @@ def _slopes(outputs: Floats, targets: Singles, w: Singles, room: Floats, pairs: 
 @kernel
 def add_clusters(
     ranks: Shorts, n_ranks: Shorts, targets: Singles, w: Singles, outputs: Floats,
-    chosen: Shorts, shifts: Singles, seeds: np.ndarray, share: float, rate: float, ridge: float,
-    least: float, margin: float, floor: float, steps: Shorts, weights: Floats,
+    chosen: Shorts, grids: Ints, seeds: Ints, luck: Singles, share: float, rate: float,
+    limits: Limits, steps: Shorts, weights: Floats,
 ) -> None:  # fmt: skip
     """Fill `steps`, (clusters, 3, cells), and `weights`, and bring `outputs`, (k, n), up to date.
 
@@ -61,7 +53,7 @@ def add_clusters(
         _slopes(outputs, targets, w, room, pairs)
         seed, count = seeds[cluster], np.uint64(0)
         for row in range(n):
-            cells[row] = (_scrambled(np.uint32(seed + row)) <= limit) & (w[row] > 0)
+            cells[row] = (scrambled(seed + row) <= limit) & (w[row] > 0)
         for row in range(n):
             rows[count] = row
             count += cells[row]
@@ -71,8 +63,8 @@ def add_clusters(
             curvature += lead[row].imag
         noise, mine = squares / curvature, steps[cluster]
         grow(
-            ranks, n_ranks, chosen[cluster], shifts[cluster], rows[:count], lead,
-            np.float32(ridge), np.float32(least), margin * noise, floor * noise, coarse, mine,
+            ranks, n_ranks, chosen[cluster], grids[cluster], rows[:count], lead, limits, noise,
+            luck, seed, coarse, mine,
         )  # fmt: skip
         for start in range(0, n, _RUN):
             locate(ranks, start, mine[0], mine[1], mine[2], cells[start : start + _RUN])
@@ -83,6 +75,6 @@ def add_clusters(
                 sums[np.uint64(row & 3), cells[row]] += pairs[output, row]
             for cell in range(sums.shape[1]):
                 total = sums[0, cell] + sums[1, cell] + sums[2, cell] + sums[3, cell]
-                weights[cluster, cell, output] = rate * total.real / (total.imag + ridge)
+                weights[cluster, cell, output] = rate * total.real / (total.imag + limits.ridge)
             for row in range(n):
                 outputs[output, row] += weights[cluster, cells[row], output]

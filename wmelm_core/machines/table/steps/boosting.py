@@ -1,36 +1,37 @@
-"""Step nodes as a part of a table's network: how many clusters, and of what size."""
+"""Step nodes as a part of a table's network: how many clusters, of what size, on which inputs."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import Self
 
 import numpy as np
 
-from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.steps import Shorts, Steps, ranked
 from wmelm_core.machines.base import Run
+from wmelm_core.machines.table import rounds
 from wmelm_core.machines.table.steps.adding import add_clusters
-from wmelm_core.machines.table.steps.growing import LANES
-from wmelm_core.machines.table.task import Part, Task, members_folds, train_together
+from wmelm_core.machines.table.steps.growing import LANES, Limits
+from wmelm_core.machines.table.task import Part, Task
 from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
 
 MAX_EDGES = 1023
-CELLS, RATE, SHARE, INPUT_SHARE, RIDGE, LEAST, MARGIN, FLOOR = (
-    32,
-    0.04,
-    0.6,
-    0.5,
-    2.0,
-    1.5,
-    8.0,
-    1e-3,
-)
-PER_ROUND, ROUNDS = 40, 40
-CLASS_RIDGE, CLASS_LEAST, CLASS_RATE = 0.3, 0.01, 0.04
-PATIENCE, TOL = 3, 0.002
+ROUNDS, PER_ROUND = 40, 32  # clusters in all: more would slow prediction for little gain
+RATE = 0.06  # the share of each cluster's Newton step that is taken
+ROW_SHARE, MAX_DRAWN = 0.6, 100_000  # of the rows, to shape a cluster
+LUCK = 0.8  # each input's gain is cut by up to this share, at random, so that clusters differ
+FEW_INPUTS = 12  # a cluster sees this many inputs, or a quarter of them if that is more
+ROWS_PER_CELL, MAX_CELLS, ROWS_PER_GRID = 25, 48, 24
+# A curvature is a count of rows for a regression, but at most a quarter of one for classes.
+LIMITS, CLASS_LIMITS = Limits(ridge=2.0, least=1.5), Limits(ridge=0.3, least=0.01)
+PATIENCE, TOLERANCE = 3, 0.002  # stop when this many rounds gain less than this share
+HOPELESS = 1.3  # or when they cannot come within this factor of another part's loss
+UPDATE_PRIOR = 10.0  # new rows are expected to rescale a run of clusters by about a third
 
 
 @dataclass(frozen=True)
-class Grid:
+class Places:
     """Where steps may sit: `edges`, (d, e); the rows' `ranks` among them; each input's count."""
 
     edges: Floats
@@ -38,14 +39,13 @@ class Grid:
     n_ranks: Shorts
 
     @classmethod
-    def of(cls, x: Floats) -> "Grid":
+    def of(cls, x: Floats) -> Self:
         found = [_edges(column) for column in np.sort(glance(x, 50_000).T)]
-        edges = np.full((len(found), max(1, *map(len, found))), 2.0)
+        counts = np.array([max(len(some), 1) for some in found])
+        edges = np.full((len(found), counts.max()), 2.0)
         for row, some in zip(edges, found, strict=True):
             row[: len(some)] = some
-        return cls(
-            edges, ranked(x, edges), np.array([max(len(f), 1) + 1 for f in found], np.uint16)
-        )
+        return cls(edges, ranked(x, edges), (counts + 1).astype(np.uint16))
 
 
 def _edges(ordered: Floats) -> Floats:
@@ -57,53 +57,67 @@ def _edges(ordered: Floats) -> Floats:
 
 class _Member:
     def __init__(
-        self, task: Task, grid: Grid, fold: Ints, start: Floats | None, rng: np.random.Generator
+        self, task: Task, places: Places, fold: Ints, start: Floats, rng: np.random.Generator
     ) -> None:
-        w = task.weights_without(fold)
-        self.task, self.grid, self.fold, self.rng = task, grid, fold, rng
-        self.w, self.constant = w.astype(np.float32), task.constant(w)
+        self.task, self.places, self.fold, self.rng = task, places, fold, rng
+        self.w = task.weights_without(fold).astype(np.float32)
         self.targets = np.ascontiguousarray(task.targets.T, np.float32)
-        self.outputs = np.empty(self.targets.shape)
-        self.outputs.T[:] = self.constant if start is None else start
+        self.outputs = np.add(start.T, task.level[:, None], order="C")
+        n, d = task.x.shape
+        self.cells = int(np.clip(n // ROWS_PER_CELL, 4, MAX_CELLS))
+        self.grid = int(np.clip(n // ROWS_PER_GRID, 16, 256))
+        self.seen = min(d, max(FEW_INPUTS, d // 4))
+        lanes = LANES * -(-self.seen // LANES)
+        self.luck = np.tile(1 - LUCK * rng.random((53, lanes), np.float32), self.grid)
+        self.uses = np.zeros(d)
         self.steps: list[Shorts] = []
         self.weights: list[Floats] = []
 
+    def _inputs(self) -> Shorts:
+        """Inputs for each cluster of a round, favouring those that made the early steps so far."""
+        lanes = self.luck.shape[1] // self.grid
+        appeal = self.uses + 0.2 * self.uses.mean() + 1e-9
+        order = (self.rng.exponential(size=(PER_ROUND, len(appeal))) / appeal).argsort(axis=1)
+        return np.ascontiguousarray(order[:, np.arange(lanes) % len(appeal)], np.uint16)
+
     def advance(self) -> Floats:
-        (n, d), k, rng = self.task.x.shape, len(self.targets), self.rng
-        lanes = LANES * int(np.ceil(d * INPUT_SHARE / LANES))
-        order = rng.random((PER_ROUND, d)).argsort(axis=1)[:, : max(min(lanes, d - 1), min(d, 3))]
-        chosen = np.ascontiguousarray(order[:, np.arange(lanes) % order.shape[1]], np.uint16)
-        cells = int(np.clip(n // 10, 2, CELLS))
-        self.steps.append(np.empty((PER_ROUND, 3, cells), np.uint16))
-        self.weights.append(np.empty((PER_ROUND, cells, k)))
-        rate, ridge, least = (
-            (RATE, RIDGE, LEAST) if k == 1 else (CLASS_RATE, CLASS_RIDGE, CLASS_LEAST)
-        )
+        (k, n), rng, chosen = self.outputs.shape, self.rng, self._inputs()
+        steps = np.empty((PER_ROUND, 3, self.cells), np.uint16)
+        weights = np.empty((PER_ROUND, self.cells, k))
+        grids = np.where(np.arange(PER_ROUND) % 2, self.grid, max(self.grid // 4, 16))
         add_clusters(
-            self.grid.ranks, self.grid.n_ranks, self.targets, self.w, self.outputs,
-            chosen, rng.random(chosen.shape, np.float32), rng.integers(2**31, size=PER_ROUND),
-            SHARE, rate, ridge, least, MARGIN, FLOOR, self.steps[-1], self.weights[-1],
+            self.places.ranks, self.places.n_ranks, self.targets, self.w, self.outputs, chosen,
+            grids, rng.integers(2**31, size=PER_ROUND), self.luck, min(ROW_SHARE, MAX_DRAWN / n),
+            RATE, CLASS_LIMITS if k > 1 else LIMITS, steps, weights,
         )  # fmt: skip
-        return self.outputs.T[self.fold]
+        self.steps.append(steps)
+        self.weights.append(weights)
+        made = (steps[:, 0] < self.cells) / np.arange(1, self.cells + 1)
+        self.uses = self.uses / 2 + np.bincount(steps[:, 1].ravel(), made.ravel(), len(self.uses))
+        return self.outputs.T[self.fold] - self.task.level
 
 
-def _stalled(curve: list[float]) -> bool:
-    return len(curve) > PATIENCE and min(curve[-PATIENCE:]) > (1 - TOL) * min(curve[:-PATIENCE])
+def _stalled(rival: float, losses: list[float]) -> bool:
+    if len(losses) <= PATIENCE:
+        return False
+    pace = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
+    hope = min(losses) * pace ** ((ROUNDS - len(losses)) / PATIENCE / 2)
+    return pace > 1 - TOLERANCE or hope > HOPELESS * rival
 
 
-def fit(task: Task, grid: Grid, run: Run) -> Part:
-    folds = members_folds(task)
-    members = [
-        _Member(task, grid, fold, None, rng)
-        for fold, rng in zip(folds, run.rng.spawn(len(folds)), strict=True)
-    ]
-    curve, held = train_together(task, members, ROUNDS, _stalled, run)
-    whole, kept = members[-1], int(np.argmin(curve)) + 1
-    steps = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
-    layer = Steps(grid.edges, *steps, np.concatenate(whole.weights[:kept]), 10 * task.noise(held))
-    level = Linear(np.vstack([whole.constant, np.zeros((task.x.shape[1], len(whole.constant)))]))
+def fit(
+    name: str, task: Task, places: Places, starts: Sequence[Floats], rival: float, run: Run
+) -> Part:
+    """Steps on what each member's `starts` miss. `rival` is the least loss of the other parts."""
+    jobs = zip(task.left_out, starts, run.rng.spawn(len(starts)), strict=True)
+    members = [_Member(task, places, *job) for job in jobs]
+    contest = rounds.train(task, members, ROUNDS, partial(_stalled, rival), run)
+    whole, kept = members[-1], contest.winner + 1
+    parents, inputs, cuts = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
+    weights, ridge = np.concatenate(whole.weights[:kept]), UPDATE_PRIOR * task.noise(contest.honest)
+    layer = Steps(places.edges, parents, inputs, cuts, weights, ridge)
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | task.score(loss)
-        for done, loss in enumerate(curve[:kept])
+        for done, loss in enumerate(contest.losses[:kept])
     ]
-    return Part("steps", (level, layer), held, history)
+    return Part(name, (layer,), contest.honest - task.held_of(starts), history=history)

@@ -8,6 +8,8 @@ Steps are sought on a coarse grid over each input's ranks, shifted at random for
 that the clusters add up to something smooth. A step moves off the grid only for a clear gain.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,8 +20,15 @@ Singles = NDArray[np.float32]
 Pairs = NDArray[np.complex64]  # slope + i·curvature, so that one addition sums both
 Rows = NDArray[np.uint32]
 
-GRID = 32  # cells of the coarse grid, with the one that shifting adds
 LANES = 4  # inputs whose histograms are filled in one pass over the rows
+CLEAR_GAIN = 4.0  # times the gain of a useless step
+
+
+class Limits(NamedTuple):
+    """λ, and the least curvature H of a cell."""
+
+    ridge: float
+    least: float
 
 
 @inlined
@@ -31,8 +40,8 @@ def _gain(below: complex, total: complex, ridge: float, least: float) -> float:
 
 @kernel
 def _count(coarse: NDArray[np.uint8], rows: Rows, pairs: Pairs, out: Pairs) -> None:
-    """The histograms of these rows, (GRID, inputs)."""
-    for cell in range(GRID):
+    """The histograms of these rows, (grid, inputs)."""
+    for cell in range(len(out)):
         for lane in range(out.shape[1]):
             out[cell, lane] = 0
     for lane in range(0, len(coarse), LANES):
@@ -49,7 +58,7 @@ def _count(coarse: NDArray[np.uint8], rows: Rows, pairs: Pairs, out: Pairs) -> N
 
 @kernel
 def _best_step(
-    counts: Pairs, ridge: float, least: float, room: Singles, sums: Pairs
+    counts: Pairs, luck: Singles, ridge: float, least: float, room: Singles, sums: Pairs
 ) -> tuple[float, int, int]:
     """The gain, lane and grid cell of the best step in one cell's histograms."""
     lanes = counts.shape[1]
@@ -59,13 +68,14 @@ def _best_step(
     for i in range(len(flat) - lanes):
         below[np.uint64(i + lanes)] = below[i] + flat[np.uint64(i + lanes)]
     total = below[len(flat) - 1]
+    uncut = total.real**2 / (total.imag + ridge)
     for i in range(len(flat)):
-        room[i] = _gain(below[i], total, ridge, least)
+        room[i] = max(_gain(below[i], total, ridge, least) - uncut, np.float32(0)) * luck[i]
     bits, best = room.view(np.int32), np.int64(0)  # positive floats sort as their bits do
     for i in range(len(flat)):
         best = max(best, (np.int64(bits[i]) << 32) - i)
     at = -best & 0xFFFFFFFF
-    return room[at] - total.real**2 / (total.imag + ridge), at % lanes, at // lanes
+    return room[at], at % lanes, at // lanes
 
 
 @kernel
@@ -104,27 +114,38 @@ def _divide(ranks: Shorts, cut: int, rows: Rows, spare: Rows) -> int:
     return np.int64(below)
 
 
+@inlined
+def scrambled(number: int) -> int:
+    """A well-mixed 32-bit hash: a random number for each row, in a loop that vectorises."""
+    number = np.uint32(number)
+    number = np.uint32(np.uint32(number ^ (number >> 16)) * np.uint32(0x7FEB352D))
+    number = np.uint32(np.uint32(number ^ (number >> 15)) * np.uint32(0x846CA68B))
+    return np.uint32(number ^ (number >> 16))
+
+
 @kernel
 def grow(
-    ranks: Shorts, n_ranks: Shorts, chosen: Shorts, shifts: Singles, rows: Rows, pairs: Pairs,
-    ridge: float, least: float, margin: float, floor: float, coarse: NDArray[np.uint8], steps: Shorts,
+    ranks: Shorts, n_ranks: Shorts, chosen: Shorts, grid: int, rows: Rows, pairs: Pairs,
+    limits: Limits, noise: float, luck: Singles, seed: int, coarse: NDArray[np.uint8], steps: Shorts,
 ) -> None:  # fmt: skip
     """Fill `steps`, (3, cells), with the parents, inputs and cuts of a cluster on `chosen` inputs.
 
-    No cell's curvature falls below `least`. `coarse`, (chosen, n), is room to work in.
+    The grid has at most 256 cells. `noise` is the gain expected of a useless step. Each cell's
+    gains are multiplied by a row of `luck`. `coarse`, (chosen, n), is room to work in.
     """
-    size, lanes = steps.shape[1], len(chosen)
+    size, lanes, margin = steps.shape[1], len(chosen), CLEAR_GAIN * noise
+    ridge, least = np.float32(limits.ridge), np.float32(limits.least)
     pitches, offsets = np.empty(lanes, np.int64), np.empty(lanes, np.int64)
     for lane in range(lanes):
         column, mine = ranks[chosen[lane]], coarse[lane]
-        pitches[lane] = min((GRID - 1) * 65_536 // n_ranks[chosen[lane]], 65_536)
-        offsets[lane] = int(shifts[lane] * 65_535)
+        pitches[lane] = min((grid - 1) * 65_536 // n_ranks[chosen[lane]], 65_536)
+        offsets[lane] = scrambled(seed - lane - 1) >> 16
         pitch, offset = np.uint32(pitches[lane]), np.uint32(offsets[lane])
         for row in range(len(mine)):
             mine[row] = np.uint32(column[row] * pitch + offset) >> 16
 
-    counts = np.empty((size + 1, GRID, lanes), np.complex64)
-    room, fine = np.empty(GRID * lanes, np.float32), np.empty(512, np.complex64)
+    counts = np.empty((size + 1, grid, lanes), np.complex64)
+    room, fine = np.empty(grid * lanes, np.float32), np.empty(512, np.complex64)
     spare, gains = np.empty(len(rows), np.uint32), np.empty(size)
     state = np.empty((size, 5), np.int64)  # start, end, histogram, best lane, best grid cell
     state[0, 0], state[0, 1], state[0, 2] = 0, len(rows), 0
@@ -135,11 +156,16 @@ def grow(
     for step in range(1, size):
         for cell in range(parent, step, max(step - 1 - parent, 1)):  # the two that changed
             gains[cell], state[cell, 3], state[cell, 4] = _best_step(
-                counts[state[cell, 2]], ridge, least, room, counts[size]
+                counts[state[cell, 2]],
+                luck[(seed + step + cell) % len(luck)],
+                ridge,
+                least,
+                room,
+                counts[size],
             )
         for cell in range(step):
             parent = cell if gains[cell] > gains[parent] else parent
-        if not gains[parent] > floor:
+        if not gains[parent] > 1e-3 * noise:
             return
         start, end, old, lane = (
             state[parent, 0],

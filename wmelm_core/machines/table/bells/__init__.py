@@ -1,0 +1,1 @@
+"""Bell nodes: a kernel ELM whose scales are chosen by their evidence."""

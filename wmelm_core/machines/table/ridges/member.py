@@ -1,0 +1,152 @@
+"""One member's ridgelets in training: their start, their penalties and their pruning."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.layers.ridgelets import Ridgelets
+from wmelm_core.layers.warp import Warp
+from wmelm_core.machines.table.ridges.descent import Singles, descend
+from wmelm_core.machines.table.task import Task
+from wmelm_core.stored import Floats, Ints
+
+RANK_SHARE = 0.4  # ranks tame long tails, but a full share bends what was straight
+LEAST_SPREAD = 0.15  # so that standardising does not blow up a column that is rarely non-zero
+ROUNDS = 16
+RATE = 0.02
+SPEEDS = (1.0, 0.5, 0.3)  # of the first stage, the second and the output weights
+# Prior precisions: of directions, of the line, and λ in λ·Σ|β|^½ for nodes and for inputs.
+DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 1.0, 10.0, 0.5, 2.0
+SOFT = 0.02
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`u` is the warped inputs, and `standard` is (u − centre)/spread in float32."""
+
+    warp: Warp
+    u: Floats
+    centre: Floats
+    spread: Floats
+    standard: Singles
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        warp = task.partly_ranked(RANK_SHARE)
+        u = warp(task.x)
+        centre, spread = u.mean(axis=0), np.maximum(u.std(axis=0), LEAST_SPREAD)
+        return cls(warp, u, centre, spread, ((u - centre) / spread).astype(np.float32))
+
+    def unstandardised(self, matrix: Floats) -> Floats:
+        """The matrix that does to [u, 1] what this one does to [standard, 1]."""
+        slopes = matrix[:, :-1] / self.spread
+        return np.column_stack([slopes, matrix[:, -1] - slopes @ self.centre])
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The widths of the one or two stages, and the steps to take, each on `batch` rows."""
+
+    widths: tuple[int, ...]
+    steps: int
+    batch: int
+
+
+@dataclass(frozen=True)
+class Net:
+    """f = nodes(u) + [u, 1]·line, with `line` of shape (d + 1, k)."""
+
+    nodes: Ridgelets
+    line: Floats
+
+    def __call__(self, u: Floats) -> Floats:
+        out = u @ self.line[:-1] + self.line[-1]
+        self.nodes.add_values(u, out)
+        return out
+
+
+class Member:
+    """`nets` has the network after each round."""
+
+    def __init__(
+        self, task: Task, inputs: Inputs, plan: Plan, fold: Ints, rng: np.random.Generator
+    ) -> None:
+        self.task, self.inputs, self.plan, self.fold, self.rng = task, inputs, plan, fold, rng
+        self.rows = np.delete(np.arange(len(task.x)), fold)
+        self.targets, self.w = task.targets.astype(np.float32), task.w.astype(np.float32)
+        d, k = task.x.shape[1], task.targets.shape[1]
+        stages, low, high, count = [], 0, d + 1, d + 1
+        for width in plan.widths:
+            stages.append([low, high, high, high + width, count])
+            low, high, count = d, high + width, count + width * (high - low)
+        self.stages = np.array([*stages, [0, high, high, high + k, count]])
+        self.state = np.zeros((6, count + k * high), np.float32)
+        self.queue, self.done, self.noise = self.rows[:0], 0, 1.0
+        self.nets: list[Net] = []
+        self._start()
+
+    def matrices(self, flat: Singles) -> list[Singles]:
+        """Each stage's part of one row of the state."""
+        return [
+            flat[s[4] :][: (s[3] - s[2]) * (s[1] - s[0])].reshape(-1, s[1] - s[0])
+            for s in self.stages
+        ]
+
+    def _start(self) -> None:
+        """Random directions, each node centred on a row. Few inputs leave room for narrow nodes."""
+        theta, _, prior, speed = self.state[:4]
+        x, rng = self.inputs.standard, self.rng
+        d = x.shape[1]
+        first, *later, out = self.matrices(theta)
+        narrowness = (1 + 8 / d**2) ** rng.random((len(first), 1))
+        first[:, :d] = rng.normal(size=(len(first), d)) * narrowness / np.sqrt(d)
+        first[:, d] = -(first[:, :d] * x[rng.choice(self.rows, len(first))]).sum(axis=1)
+        for matrix in later:
+            matrix[:] = rng.normal(size=matrix.shape) * 1.5 / np.sqrt(matrix.shape[1])
+        out[:, d], out[:, d + 1 :] = self.task.level, 0.02 * rng.normal(size=out[:, d + 1 :].shape)
+        theta[: d + 1], speed[:d], prior[:] = 1, 1, DIRECTION_PRIOR / len(self.rows)
+        *hidden, out = self.matrices(speed)
+        for matrix, value in zip(hidden, SPEEDS, strict=False):
+            matrix[:] = value
+        out[:] = SPEEDS[-1]
+        first, *_, out = self.matrices(prior)
+        out[:] = LINE_PRIOR / len(self.rows)
+        first[:, d] = out[:, d] = 0
+
+    def _reweigh(self) -> None:
+        """The L½ penalties, as the quadratic ones that have the same slope at today's weights."""
+        d, mean, prior = self.task.x.shape[1], self.state[1], self.state[2]
+        sizes = np.linalg.norm(self.matrices(mean)[-1][:, d + 1 :], axis=0)
+        per_row = 1 / (2 * len(self.rows))
+        self.matrices(prior)[-1][:, d + 1 :] = NODE_PRIOR * per_row / (sizes + SOFT) ** 1.5
+        prior[:d] = INPUT_PRIOR * per_row / (abs(mean[:d]) + SOFT) ** 1.5
+
+    def advance(self) -> Floats:
+        """Rounds start short, where a noisy table is soon at its best. The rate falls to 0."""
+        plan, rounds = self.plan, len(self.nets) + 1
+        steps = np.arange(self.done, max(self.done + 1, int(plan.steps * (rounds / ROUNDS) ** 1.5)))
+        rates = RATE * np.minimum(0.01 + 30 * steps / plan.steps, 1 - steps / plan.steps)
+        needed = len(steps) * plan.batch
+        if (epochs := -((len(self.queue) - needed) // len(self.rows))) > 0:
+            shuffled = self.rng.permuted(np.tile(self.rows, (epochs, 1)), axis=1)
+            self.queue = np.concatenate([self.queue, shuffled.ravel()])
+        batches, self.queue = self.queue[:needed].reshape(len(steps), -1), self.queue[needed:]
+        self.noise = descend(
+            self.inputs.standard, self.targets, self.w, batches, rates.astype(np.float32),
+            self.stages, self.state, self.done, self.noise,
+        )  # fmt: skip
+        self.done += len(steps)
+        if rounds >= ROUNDS // 4:
+            self._reweigh()
+        self.nets.append(self._net())
+        return self.nets[-1](self.inputs.u[self.fold])
+
+    def _net(self) -> Net:
+        mean, d = self.state[1].astype(np.float64), self.task.x.shape[1]
+        first, *later, out = self.matrices(mean)
+        first = self.inputs.unstandardised(first * mean[: d + 1])
+        second = later[0] if later else np.empty((0, 1 + len(first)))
+        line = self.inputs.unstandardised(out[:, : d + 1]).T
+        line[-1] -= self.task.level
+        return Net(Ridgelets(first[None], second[None], out[:, d + 1 :].T.copy()[None], 1.0), line)
