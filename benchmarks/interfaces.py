@@ -1,6 +1,6 @@
 """Every feature, timed through the library, plain HTTP, the SDK and the command line.
 
-    python -m benchmarks.interfaces [--rows 20000]
+    python -m benchmarks.interfaces [--rows 10000]
 
 The library and the SDK get arrays or frames, unless a line is about a file. HTTP and the command
 line get Parquet files. Times are on the wall clock, since the work crosses processes.
@@ -23,19 +23,19 @@ import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
-from wmelm_core.export import to_onnx
 
 import wmelm_core
 from benchmarks.launch import PATIENCE, Server, environment
 from service.tables import Limits, ReadOptions, read_table
 from wmelm_client import Client
+from wmelm_core.export import to_onnx
 from wmelm_core.saving import dump_npz
 
 Way = Callable[[], object] | None
 Line = tuple[str, Way, Way, Way, Way]  # a feature, through each interface
 
 SMALL_ROWS = 300
-BULK = 10  # a large prediction has this many times the rows of a large fit
+BULK = 20  # a large prediction has this many times the rows of a large fit
 REPEAT_FOR = 0.3  # seconds; the best of as many runs as start within this
 MACHINES = {  # its estimator, its number of inputs, and its fields for /train
     "WM-ELM": ("WMELMRegressor", 2, {"algorithm": "wm-elm"}),
@@ -203,7 +203,7 @@ def print_table(title: str, lines: Iterator[Line]) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rows", type=int, default=20_000, help="rows in a large fit")
+    parser.add_argument("--rows", type=int, default=10_000, help="rows in a large fit")
     large = parser.parse_args().rows
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -2,15 +2,14 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import TYPE_CHECKING, Any
 
 from wmelm_client.exchange import Operation, Session
 from wmelm_client.managing import model_path
 from wmelm_client.results import Model
-from wmelm_client.tables import as_array, as_json
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 DTYPES = {"FP64": "<f8", "INT64": "<i8", "BOOL": "?"}
@@ -28,11 +27,13 @@ def infer(
     *,
     outputs: Sequence[str] = (),
     **parameters: Any,
-) -> Operation[dict[str, NDArray[Any]]]:
+) -> Operation[dict[str, "NDArray[Any]"]]:
     """Tensors by name, in and out: one that holds the rows, or one for each feature.
 
     `parameters` are `interval` and `gradient`. Numbers travel as binary tensors.
     """
+    from wmelm_client.tables import as_array, as_json
+
     tensors, blocks = [], []
     for name, values in inputs.items():
         array = as_array(values)
@@ -63,7 +64,9 @@ def _path(model: Model | str) -> str:
     return "/v2" + model_path(model).replace("@", "/versions/")
 
 
-def _cells(block: bytes, datatype: str) -> NDArray[Any]:
+def _cells(block: bytes, datatype: str) -> "NDArray[Any]":
+    import numpy as np
+
     if datatype in DTYPES:
         return np.frombuffer(block, DTYPES[datatype]).copy()
     texts, end = [], 0

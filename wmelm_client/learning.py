@@ -1,20 +1,16 @@
 """Operations that train a model and follow it until it is finished."""
 
-import io
 import time
 import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
-import numpy as np
-
 from wmelm_client.errors import TrainingError, WaitTimeoutError
 from wmelm_client.exchange import Operation, Session
 from wmelm_client.files import Source, is_file, upload
 from wmelm_client.managing import model_path
 from wmelm_client.results import Model
-from wmelm_client.tables import as_array, as_frame, column_names, json_body, labelled_columns
 
 LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
 PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
@@ -127,24 +123,14 @@ def _training_body(
             yield body
         return
 
-    X = as_frame(X)
-    arrays = {"X": as_array(X)}
-    if labelled := labelled_columns(X):
-        fields = {"categorical": labelled} | fields
-    if y is not None:
-        series_name = getattr(y, "name", None)
-        names = [series_name] if series_name and isinstance(series_name, str) else column_names(y)
-        fields = {"target_names": names} | fields
-        arrays["y"] = as_array(np.asarray(y) if column_names(y) else y)
-    if weights is not None:
-        arrays["sample_weight"] = as_array(weights)
+    from wmelm_client import tables
+
+    arrays, described = tables.training_arrays(X, y, weights)
     if any(array.dtype.hasobject for array in arrays.values()):
-        yield json_body(fields | arrays)
-        return
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
-    with upload(buffer.getvalue(), fields) as body:
-        yield body
+        yield tables.json_body(described | fields | arrays)
+    else:
+        with upload(tables.as_npz(arrays), described | fields) as body:
+            yield body
 
 
 def _follow(

@@ -9,8 +9,8 @@ from wmelm_client.exchange import Operation, Session
 from wmelm_client.files import Destination, download, format_of, is_file, upload
 from wmelm_client.managing import reference
 from wmelm_client.results import Model, Prediction
-from wmelm_client.tables import as_array, as_frame, as_npy, json_body
 
+FEW_ROWS = 100  # up to here an answer is cheaper as JSON than as a zip of arrays
 MEDIA_TYPES = {
     "csv": "text/csv",
     "json": "application/json",
@@ -36,7 +36,7 @@ def predict(
     90% of new readings, and `gradient=True` the slopes.
     """
     fields = {"interval": interval, "gradient": gradient or None, **reading}
-    return Prediction.from_npz((yield from _ask(self, model, X, fields, "npz")).content)
+    return Prediction.from_body((yield from _ask(self, model, X, fields, None)).content)
 
 
 def predict_to(
@@ -67,23 +67,25 @@ def _ask(
     model: Model | str,
     X: Any,
     fields: dict[str, Any],
-    format: str,
+    format: str | None,
     sink: Callable[[bytes], object] | None = None,
 ) -> Operation[httpx.Response]:
     fields = {"model_id": reference(model), **fields}
-    accept = {"Accept": MEDIA_TYPES[format]}
     if is_file(X):
+        accept = {"Accept": MEDIA_TYPES[format or "npz"]}
         with upload(X, fields) as body:
             return (yield from self._send("POST", "/predict", sink=sink, headers=accept, **body))
-    rows = as_array(as_frame(X))
+    from wmelm_client import tables
+
+    rows = tables.as_array(tables.as_frame(X))
     if rows.dtype.hasobject:
-        body = json_body(fields | {"X": rows})
+        body = tables.json_body(fields | {"X": rows})
     else:
         query = {name: value for name, value in fields.items() if value is not None}
         body = {
-            "content": as_npy(rows),
+            "content": tables.as_npy(rows),
             "params": query,
             "headers": {"Content-Type": MEDIA_TYPES["npy"]},
         }
-    body["headers"] |= accept
+    body["headers"]["Accept"] = MEDIA_TYPES[format or ("npz" if len(rows) > FEW_ROWS else "json")]
     return (yield from self._send("POST", "/predict", sink=sink, **body))

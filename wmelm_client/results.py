@@ -1,12 +1,16 @@
 """What the service's replies are parsed into."""
 
+from __future__ import annotations
+
 import io
+import json
 from dataclasses import dataclass, field, fields
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 
@@ -77,9 +81,15 @@ class Prediction:
     warnings: list[str] = field(default_factory=list)
 
     @classmethod
-    def from_npz(cls, body: bytes) -> Self:
-        with np.load(io.BytesIO(body), allow_pickle=False) as arrays:
-            values = {each.name: arrays[each.name] for each in fields(cls) if each.name in arrays}
+    def from_body(cls, body: bytes) -> Self:
+        """`body` is a JSON object or an npz file."""
+        import numpy as np
+
+        given = json.loads(body) if body.startswith(b"{") else np.load(io.BytesIO(body))
+        values: dict[str, Any] = {
+            f.name: np.asarray(given[f.name]) for f in fields(cls) if f.name in given
+        }
+        values["outside"] = values["outside"].astype(np.int64)  # JSON's [] has no type
         for name in values.keys() & {"model_id", "warnings"}:
             values[name] = values[name].tolist()
         return cls(**values)

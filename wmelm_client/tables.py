@@ -2,6 +2,9 @@
 
 Frames are known by their methods, so that neither pandas nor Polars need be installed. Nothing is
 judged here: what has no binary form travels as JSON, and the service names the fault.
+
+Import this module where it is used: the command line sends only files, and NumPy would add a third
+to its start-up.
 """
 
 import io
@@ -23,7 +26,18 @@ def as_array(data: Any) -> NDArray[Any]:
     if names := column_names(data):
         return _structured(names, [data[name] for name in data.columns])
     array = _plain(data)
-    return _column(array) if array.ndim == 1 and not array.dtype.names else array
+    return _column(array) if array.ndim < 2 and not array.dtype.names else array
+
+
+def training_arrays(X: Any, y: Any, weights: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
+    """The arrays for /train, and the fields that say what the arrays no longer do."""
+    X = as_frame(X)
+    arrays, names = {"X": as_array(X)}, column_names(as_frame(y))
+    if y is not None:
+        arrays["y"] = as_array(_plain(y) if column_names(y) else y)
+    if weights is not None:
+        arrays["sample_weight"] = as_array(weights)
+    return arrays, {"target_names": names, "categorical": _labelled(X) or None}
 
 
 def as_frame(data: Any) -> Any:
@@ -33,7 +47,7 @@ def as_frame(data: Any) -> Any:
     return data.to_frame() if hasattr(data, "to_frame") and getattr(data, "name", None) else data
 
 
-def labelled_columns(data: Any) -> list[str]:
+def _labelled(data: Any) -> list[str]:
     """The columns that a frame declares categorical. Their cells may look like amounts."""
     if not (names := column_names(data)):
         return []
@@ -50,6 +64,12 @@ def column_names(data: Any) -> list[str] | None:
 def as_npy(array: NDArray[Any]) -> bytes:
     buffer = io.BytesIO()
     np.save(buffer, array, allow_pickle=False)
+    return buffer.getvalue()
+
+
+def as_npz(arrays: dict[str, NDArray[Any]]) -> bytes:
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
     return buffer.getvalue()
 
 

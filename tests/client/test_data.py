@@ -9,6 +9,7 @@ import polars as pl
 import pytest
 
 from wmelm_client import InvalidInputError
+from wmelm_client.predicting import FEW_ROWS
 
 CSV = b"b,a\n0.9,0.1\n0.2,0.5\n"
 ROWS = [[0.1, 0.9], [0.5, 0.2]]
@@ -58,6 +59,18 @@ def test_intervals_gradients_and_outside_rows_are_arrays(client, plane):
     assert answer.gradients[0] == pytest.approx([10, 1], abs=0.1)
     assert answer.outside.tolist() == [1]
     assert answer.probabilities is None
+
+
+def test_few_rows_and_many_get_answers_of_the_same_types(client, plane):
+    X = np.random.default_rng(0).uniform(0.3, 0.7, (FEW_ROWS + 1, 2))
+    few, many = (
+        vars(client.predict(plane, rows, interval=0.9, gradient=True)) for rows in (X[:1], X)
+    )
+    for name, value in many.items():
+        if isinstance(value, np.ndarray):
+            np.testing.assert_allclose(few[name], value[:1], strict=True)
+        else:
+            assert few[name] == value
 
 
 def test_arrays_frames_and_files_train_the_same_model(client):

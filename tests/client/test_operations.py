@@ -131,6 +131,6 @@ def test_the_two_clients_have_the_same_operations():
 
 
 def test_it_imports_no_heavy_library():
-    heavy = "{'wmelm_core', 'service', 'pandas', 'polars', 'pydantic', 'scipy'}"
+    heavy = "{'wmelm_core', 'service', 'pandas', 'polars', 'pydantic', 'scipy', 'numpy'}"
     code = f"import sys, wmelm_client; sys.exit(list({heavy} & set(sys.modules)) or 0)"
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -188,6 +188,7 @@ def test_models_are_compared_pinned_downloaded_and_deleted(page, server):
 
 def test_with_a_key_errors_and_a_job_that_is_cancelled(page, start_server):
     server = start_server(workers=0, api_key="a-key-for-the-tests")
+    page.route("**/vega.js", lambda route: route.fulfill(content_type="text/javascript"))  # unused
     page.goto(server.url)
     for key, words in [("wrong", "WMELM_API_KEY"), ("a-key-for-the-tests", "refused")]:
         expect(page.get_by_role("dialog")).to_contain_text(words)

@@ -15,11 +15,11 @@ LOG_RANGE = 8  # an axis whose values differ by more than this factor is logarit
 
 
 def growth(study: Study) -> Chart | None:
-    measure, name = ("log_loss", "Log loss") if study.model.classes else ("rmse", "RMSE")
-    history = [step for step in study.report.get("history", []) if step.get(measure) is not None]
+    history = [(step.nodes, step.error) for step in study.history if step.error is not None]
     if len(history) < 2:
         return None
-    sizes, errors = (np.array([step[key] for step in history]) for key in ("nodes", measure))
+    sizes, errors = np.array(history).T
+    name = "Log loss" if study.model.classes else "RMSE"
     encoding: Spec = {
         "x": _ranging_axis("nodes", "nodes", sizes),
         "y": _ranging_axis("error", name, errors),

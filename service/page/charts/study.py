@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from pydantic import AliasChoices, BaseModel, Field
 
 from wmelm_core.columns import find_column
 from wmelm_core.model import Model
@@ -15,6 +16,19 @@ from wmelm_core.stored import Floats, Ints
 FAR = 4
 TYPED_DIGITS = 7  # in a form; a large number, such as a timestamp, keeps them all
 DAY = 86_400
+
+
+class Step(BaseModel):
+    nodes: int = Field(ge=0)
+    error: float | None = Field(None, ge=0, validation_alias=AliasChoices("log_loss", "rmse"))
+
+
+class Findings(BaseModel):
+    """The parts of a report that are drawn. That of an imported model may hold anything."""
+
+    history: list[Step] = []
+    importance: dict[str, float] = {}
+    targets: dict[str, "Findings"] = {}
 
 
 @dataclass(frozen=True)
@@ -32,9 +46,13 @@ class Study:
     def target(self) -> str:
         return self.model.targets[self.k]
 
+    @cached_property
+    def findings(self) -> Findings:
+        return Findings.model_validate(self.model.report)
+
     @property
-    def report(self) -> dict[str, Any]:
-        return self.model.report.get("targets", {}).get(self.target, self.model.report)
+    def history(self) -> list[Step]:
+        return self.findings.targets.get(self.target, self.findings).history
 
     @cached_property
     def inputs(self) -> list[dict[str, Any]]:
@@ -68,7 +86,7 @@ class Study:
 
     @property
     def importance(self) -> Floats:
-        shares = self.model.report.get("importance", {})
+        shares = self.findings.importance
         return np.array([shares.get(name, 0.0) for name in self.model.features])
 
     def commonest_classes(self, most: int) -> Ints:

@@ -1,5 +1,6 @@
 // Picks the view that the address names: #/, #/models/ID or #/compare/ID,ID.
 
+import { loadLibrary } from "./charts.js";
 import { showComparison } from "./compare.js";
 import { attempt, fill, h, problem } from "./dom.js";
 import { refreshList } from "./list.js";
@@ -43,3 +44,4 @@ addEventListener("drop", (event) => {
 });
 addEventListener("hashchange", route);
 route();
+loadLibrary().catch(() => {}); // a head start; the charts report a failure

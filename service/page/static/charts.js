@@ -1,4 +1,4 @@
-// Draws the service's Vega-Lite charts. The library is fetched when the first chart needs it.
+// Draws the service's Vega-Lite charts.
 
 import { card, fill, h, note, problem } from "./dom.js";
 

@@ -1,7 +1,7 @@
 // One model: its progress while it trains, then its fit.
 
 import { call, download, json, modelPath } from "./api.js";
-import { chartCard, loadLibrary } from "./charts.js";
+import { chartCard } from "./charts.js";
 import { attempt, badge, card, field, fill, h, note, problem, select } from "./dom.js";
 import { refreshList } from "./list.js";
 import { learntCard, leftOutCard, warnings } from "./report.js";
@@ -14,7 +14,6 @@ const RETRY_MS = 2000;
 export async function showModel(view, id, signal) {
   let model = await json(modelPath(id), { signal });
   document.title = `${title(model)} · wmelm`;
-  loadLibrary().catch(() => {}); // a head start; the charts report a failure
   if (running(model)) {
     model = await watch(view, model, signal);
     await refreshList();
