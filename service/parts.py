@@ -12,7 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
 from service.incoming import Incoming
-from service.problems import unavailable
+from service.problems import Outage, unavailable
 from service.registry.database import Database
 from service.registry.directory import Directory
 from service.registry.litter import Litter
@@ -43,15 +43,17 @@ class Parts:
             self._incoming = Incoming(settings.incoming)
         with _starting(f"the store {settings.store}"):
             self.store = Store(settings.store)
-            self.store.check()
+            with _unless_full():
+                self.store.check()
         with _starting("the database"):
             database = Database(settings.database)
             database.upgrade()
             litter = Litter(database, self.store, settings.replica)
             queue = Queue(database, litter, settings)
             # This server holds its address, so what is left under that name is from a dead one.
-            litter.disown()
-            queue.release(orderly=False)
+            with _unless_full():
+                litter.disown()
+                queue.release(orderly=False)
         self.registry = Registry(database, litter, settings.max_queue)
         self.directory = Directory(self.registry)
         self.trainer = Trainer(settings, queue)
@@ -123,6 +125,17 @@ def _starting(part: str) -> Iterator[None]:
         cause = getattr(cause, "orig", cause) if isinstance(cause, SQLAlchemyError) else cause
         reason = getattr(cause, "strerror", None) or str(cause).partition("\n")[0]
         raise StartError(f"Cannot use {part}: {reason}") from error
+
+
+@contextmanager
+def _unless_full() -> Iterator[None]:
+    """A full disk is no reason to serve no predictions. Leases and sweeps catch up later."""
+    try:
+        yield
+    except Outage as outage:
+        if outage.code != "disk_full":
+            raise
+        log.warning("disk_full")
 
 
 async def _parts(request: Request) -> Parts:

@@ -84,8 +84,10 @@ class Dispatcher:
             self._announce()
         except asyncio.CancelledError:
             log.info("job_stopped", extra=about)
+        # After either of these the lease runs out, and the job is tried again.
+        except Outage as outage:
+            log.warning("job_dropped", extra={**about, "reason": outage.code})
         except Exception:
-            # The lease runs out, and the job is tried again.
             log.exception("job_dropped", extra=about)
         finally:
             del self._running[job.key]

@@ -22,9 +22,9 @@ def dask_setup(worker):
         if recipe.seed == RAISES:
             raise ZeroDivisionError("a bug in a machine")
         if recipe.seed == HOARDS:
-            hoard = b"x" * 1_200_000_000
+            hoard = b"x" * 700_000_000
             time.sleep(600 + len(hoard[:0]))
-        for step in range(20 if recipe.seed == DAWDLES else 0):
+        for step in range(12 if recipe.seed == DAWDLES else 0):
             progress(step / 40)
             time.sleep(0.05)
         return train(X, y, weights, recipe, progress=progress)

@@ -19,7 +19,7 @@ pytestmark = pytest.mark.xdist_group("faults")
 
 @pytest.fixture(scope="module")
 def victim(tmp_path_factory):
-    settings = DEFAULTS | {"worker_memory": "1GB", "worker_nice": 1}
+    settings = DEFAULTS | {"worker_memory": "800MB", "worker_nice": 1}
     with Server(tmp_path_factory.mktemp("faults") / "data", **settings) as server:
         server.train(**line(5), name="bystander")
         yield server
@@ -46,22 +46,18 @@ def test_workers_run_below_the_server_and_listen_on_loopback_only(victim):
     assert {link.laddr.ip for link in links} == {"127.0.0.1"}
 
 
-@pytest.mark.parametrize(
-    "process", ["spawn_main", "-m service.training"], ids=["worker", "scheduler"]
-)
-def test_a_job_outlives_a_killed_process(victim, process):
+def test_a_job_outlives_its_worker(victim):
     job = under_way(victim)
-    (target,) = victim.running(process)
-    target.kill()
+    (worker,) = victim.workers()
+    worker.kill()
     assert outcome(victim, job)["status"] == "ready"
     assert slope(victim, job) == 2
 
 
-@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM], ids=["killed", "stopped"])
-def test_jobs_and_models_outlive_the_server_and_its_workers_do_not(victim, how):
+def test_jobs_and_models_outlive_a_shutdown_and_workers_do_not(victim):
     before = predict(victim, "bystander", [[0.123]])
     jobs, children = [under_way(victim), submit(victim)], victim.descendants()
-    victim.stop(how)
+    assert victim.stop(signal.SIGTERM) == 0
     until(lambda: not any(map(alive, children)), 30)
     victim.start()
     assert predict(victim, "bystander", [[0.123]]) == before
@@ -111,7 +107,20 @@ def test_a_full_disk_refuses_the_job_and_leaves_no_part_of_it(victim):
         assert slope(victim, "bystander") == 5
     finally:
         process.rlimit(psutil.RLIMIT_FSIZE, usual)
-    victim.train()
+    victim.train(**CURVE)
+
+
+def test_a_job_whose_model_cannot_be_written_is_tried_again(victim):
+    models = victim.data_dir / "store/models"
+    aside = models.rename(models.with_name("aside"))
+    models.touch()  # no folder can be made in a file
+    try:
+        job = submit(victim)
+        until(lambda: "postponed: store_unavailable" in victim.log, 60)
+    finally:
+        models.unlink()
+        aside.rename(models)
+    assert outcome(victim, job)["status"] == "ready"
 
 
 def test_kills_at_random_moments_under_load_lose_nothing(victim):

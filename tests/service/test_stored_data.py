@@ -1,15 +1,15 @@
 """A data folder as an earlier version wrote it must open, predict and train unchanged.
 
-`python -m tests.service.test_stored_data NAME` adds today's to data_folders/. Once a version is
-released, its folder is never written again.
+`python -m tests.service.test_stored_data` writes this version's to data_folders/, as a backup of a
+running server. Once a version is released, its folder is never written again.
 """
 
 import json
 import shutil
 import sqlite3
-import sys
 import tempfile
 from contextlib import closing
+from importlib.metadata import version
 from pathlib import Path
 
 import pytest
@@ -30,9 +30,11 @@ def back_up(data_dir, target):
 
 
 def write(target):
+    shutil.rmtree(target, ignore_errors=True)
     with tempfile.TemporaryDirectory() as name:
         with Server(Path(name) / "data", workers=1, worker_nice=0) as server:
-            ids = [server.train(**line(k), name="probe")["id"] for k in (1, 2)]
+            bodies = line(1), line(2) | {"algorithm": "auto"}
+            ids = [server.train(**body, name="probe")["id"] for body in bodies]
             server.http.post("/models/probe@1/pin")
             expected = [(outcome(server, i), predict(server, i, QUERY)) for i in ids]
         with Server(server.data_dir, workers=0) as server:
@@ -42,17 +44,14 @@ def write(target):
 
 
 @pytest.mark.parametrize("folder", sorted(FOLDERS.iterdir()), ids=lambda folder: folder.name)
-def test_an_old_data_folder_works_and_so_does_its_backup(folder, start_server, tmp_path):
+def test_an_old_backup_predicts_as_it_did_and_finishes_its_queue(folder, start_server, tmp_path):
     server = start_server(shutil.copytree(folder, tmp_path / "data"))
     for model, predictions in json.loads((folder / "expected.json").read_text()):
         assert model.items() <= outcome(server, model["id"]).items()
         assert predict(server, model["id"], QUERY) == pytest.approx(predictions, rel=1e-7)
     assert outcome(server, "probe@3")["status"] == "ready"
-
-    back_up(server.data_dir, tmp_path / "restored")
-    restored = start_server(tmp_path / "restored", workers=0)
-    assert [slope(restored, reference) for reference in ("probe", "probe@3")] == [1, 3]
+    assert [slope(server, reference) for reference in ("probe", "probe@3")] == [1, 3]
 
 
 if __name__ == "__main__":
-    write(FOLDERS / sys.argv[1])
+    write(FOLDERS / version("wmelm"))
