@@ -159,9 +159,9 @@ def _rows(inputs: dict[str, NDArray[Any]], model: Model) -> Any:
         if column.size != len(column) or len(column) != len(first):
             shapes = f"[{len(first)}] or [{len(first)}, 1], but is {list(column.shape)}"
             raise tensors.refusal(f"The shape of input {quote(name)} should be {shapes}.")
-    table = np.empty(len(first), [(name or " ", column.dtype) for name, column in inputs.items()])
+    table = np.empty(len(first), [(name, column.dtype) for name, column in inputs.items()])
     for name, column in inputs.items():
-        table[name or " "] = column.ravel()
+        table[name] = column.ravel()
     return table
 
 

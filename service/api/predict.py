@@ -1,25 +1,29 @@
 """POST /predict."""
 
 import json
+import re
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
-from typing import Any
 
 from fastapi import APIRouter, Request, Response
 from starlette.requests import ClientDisconnect
 
 from service.api import predict_docs
 from service.api.state import State
-from service.api.uploads import IN_MEMORY_BYTES, gathered, is_json_object, receive
+from service.api.uploads import IN_MEMORY_BYTES, Upload, gathered, is_json_object, receive
 from service.problems import Problem
 from service.serving import replies
 from service.serving.answers import Answers, answer, answer_all
 from service.serving.cache import Loaded
 from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Reply
-from service.serving.questions import Question, inflated, read_question, whole
+from service.serving.questions import Question, inflated, whole
+from service.settings import Settings
 
 router = APIRouter(tags=["Predict"])
 
+# A JSON object without this is itself a table, or the first line of one.
+_ROWS_KEY = re.compile(rb'"X"\s*:\s*[\[{]')
+_OPTIONS_BYTES = 4096  # more than can stand before X
 _WARNING_HEADER_BYTES = 2000  # proxies refuse headers from 4 kB
 
 
@@ -40,18 +44,18 @@ async def predict(request: Request) -> Response:
     state: State = scope["app"].state
     headers = dict(scope["headers"])
     media_type = replies.negotiate(headers.get(b"accept", b""))
+    settings, encoding = state.parts.settings, headers.get(b"content-encoding")
     if (body := await plain_body(request, headers)) is None:
-        async with receive(request, state.parts.settings) as upload:
-            given = upload.fields, upload.source, upload.is_json, headers.get(b"content-encoding")
+        async with receive(request, settings) as upload:
             small = isinstance(upload.source, bytes) and len(upload.source) < SMALL_BYTES
-            small = small and b"content-encoding" not in headers
-            question = await state.lanes.run(_read_packed, state, *given, small=small)
+            small = small and not encoding
+            question = await state.lanes.run(_read, upload, settings, encoding, small=small)
             return await _respond(state, question, media_type, small)
     fields = gathered(request.query_params.multi_items()) if scope["query_string"] else {}
-    plain = fields, body or None, is_json_object(body), state.parts.settings
+    upload = Upload(fields, body or None, is_json_object(body), headers.get(b"content-type", b""))
     if len(body) < SMALL_BYTES:
-        return await _respond(state, read_question(*plain), media_type, True)
-    return await _respond(state, await state.lanes.run(read_question, *plain), media_type, False)
+        return await _respond(state, _read(upload, settings), media_type, True)
+    return await _respond(state, await state.lanes.run(_read, upload, settings), media_type, False)
 
 
 SHORTCUTS = {"/predict": predict}
@@ -73,19 +77,22 @@ async def plain_body(request: Request, headers: dict[bytes, bytes]) -> bytes | N
     raise ClientDisconnect
 
 
-def _read_packed(
-    state: State,
-    fields: dict[str, Any],
-    source: bytes | Path | None,
-    is_json: bool,
-    encoding: bytes | None,
-) -> Question:
-    settings = state.parts.settings
-    if source and (encoding == b"deflate" or (encoding == b"gzip" and "model_id" not in fields)):
+def _read(upload: Upload, settings: Settings, encoding: bytes | None = None) -> Question:
+    named = "model_id" in upload.fields
+    if upload.source is None:
+        detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
+        raise Problem(422, "invalid_request", detail)
+    source = upload.source
+    if encoding == b"deflate" or (encoding == b"gzip" and not named):
         # The table reader unpacks gzip itself, as it goes. A JSON request it would not know.
         source = inflated(whole(source, settings), settings)
-        is_json = is_json_object(source)
-    return read_question(fields, source, is_json, settings)
+        upload = replace(upload, source=source, is_json=is_json_object(source))
+    if upload.is_json and (not named or _ROWS_KEY.search(upload.head(_OPTIONS_BYTES))):
+        return Question.from_json(upload.fields, whole(source, settings))
+    if upload.lost_its_lines():
+        detail = "The body is neither JSON nor lines, as `curl -d` removes a file's line breaks. "
+        raise Problem(422, "no_line_breaks", detail + "Send it with `-F file=@FILE`.")
+    return Question.from_file(upload.fields, source)
 
 
 async def _respond(state: State, question: Question, media_type: str, small: bool) -> Response:

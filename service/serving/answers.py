@@ -75,7 +75,7 @@ def answer_all(
     """
     batches = _answer_batches(loaded, tables, interval, gradient)
     if (first := next(batches, None)) is None:
-        raise InputError("The file has no rows. Send at least one.", "empty_data")
+        raise InputError("There are no rows. Send at least one.", "empty_data")
     if (second := next(batches, None)) is None:
         return first
     warnings: dict[str, None] = {}
@@ -97,7 +97,7 @@ def _answer_batches(
 ) -> Iterator[Answers]:
     done, step = 0, batch_rows(loaded)
     for table in tables:
-        for start in range(0, max(len(table), not done), step):
+        for start in range(0, len(table), step):
             try:
                 batch = answer(loaded, table[start : start + step], interval, gradient)
             except CellError as error:

@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,8 +26,6 @@ _PLAIN_NPY = re.compile(
     rb"'shape': \(([1-9]\d{0,9}),(?: ([1-9]\d{0,3}))?\), \} *\n",
     re.DOTALL,
 )
-_ROWS_KEY = re.compile(rb'"X"\s*:\s*[\[{]')
-_OPTIONS_BYTES = 4096  # more than can stand before X
 _READING = frozenset(ReadOptions.model_fields)
 
 
@@ -54,6 +52,28 @@ class Question:
     reading: ReadOptions | None = None
     spells_nan: bool = False  # which a model would take for a missing value, but JSON does not
 
+    @classmethod
+    def from_json(cls, fields: dict[str, Any], body: bytes) -> Self:
+        """`fields` are those of the query."""
+        document = json_rows.decode_request(body)
+        rows = document.pop("X", None)
+        if not isinstance(rows, (list, dict, np.ndarray)) or not len(rows):
+            raise Problem(
+                422,
+                "invalid_request",
+                'X must be a list of one or more rows, such as [[1.5, 2]] or [{"a": 1.5}]; '
+                f"got {'nothing' if rows is None else repr(rows)[:60]}.",
+            )
+        return cls(_options(fields | document), rows, spells_nan=b"NaN" in body)
+
+    @classmethod
+    def from_file(cls, fields: dict[str, Any], file: bytes | Path) -> Self:
+        """`fields` are those of the query and the form."""
+        options = _options({name: fields[name] for name in fields.keys() - _READING})
+        if _READING.isdisjoint(fields) and (array := _plain_npy(file)) is not None:
+            return cls(options, array)
+        return cls(options, file=file, reading=ReadOptions.model_validate(fields))
+
     def matrix(self, loaded: Loaded) -> NDArray[Any] | None:
         """The rows as an array, if they are all plain numbers."""
         if isinstance(self.rows, list) and not self.spells_nan:
@@ -68,38 +88,6 @@ class Question:
         if isinstance(self.rows, np.ndarray) or (few and not self.spells_nan):
             return [self.rows]
         return [rows_to_frame(self.rows, schema=schema)]
-
-
-def read_question(
-    fields: dict[str, Any], source: bytes | Path | None, is_json: bool, settings: Settings
-) -> Question:
-    """From the fields of the query and the form, and the body or the form's file."""
-    if source is None:
-        detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
-        raise Problem(422, "invalid_request", detail)
-    if is_json and ("model_id" not in fields or _has_rows(source)):
-        document = json_rows.decode_request(body := whole(source, settings))
-        rows = document.pop("X", None)
-        if not isinstance(rows, (list, dict, np.ndarray)) or not len(rows):
-            raise Problem(
-                422,
-                "invalid_request",
-                'X must be a list of one or more rows, such as [[1.5, 2]] or [{"a": 1.5}]; '
-                f"got {'nothing' if rows is None else repr(rows)[:60]}.",
-            )
-        return Question(_options(fields | document), rows, spells_nan=b"NaN" in body)
-    options = _options({k: v for k, v in fields.items() if k not in _READING})
-    if _READING.isdisjoint(fields) and (array := _plain_npy(source)) is not None:
-        return Question(options, array)
-    return Question(options, file=source, reading=ReadOptions.model_validate(fields))
-
-
-def _has_rows(source: bytes | Path) -> bool:
-    """Whether a JSON object is a request with an X, and not itself a table or its first line."""
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            source = file.read(_OPTIONS_BYTES)
-    return bool(_ROWS_KEY.search(source, endpos=_OPTIONS_BYTES))
 
 
 def _plain_npy(source: bytes | Path) -> NDArray[Any] | None:

@@ -86,9 +86,9 @@ def _columns(answers: Answers) -> dict[str, NDArray[Any]]:
 
 
 def _frames(columns: dict[str, NDArray[Any]]) -> Iterator[pl.DataFrame]:
-    """The table in slices: at least one, even if it is empty."""
+    """The table in slices."""
     step = max(_FRAME_CELLS // len(columns), 1)
-    for start in range(0, max(len(columns["outside"]), 1), step):
+    for start in range(0, len(columns["outside"]), step):
         yield pl.DataFrame({name: cells[start : start + step] for name, cells in columns.items()})
 
 

@@ -35,7 +35,7 @@ class InputParameters(Struct):
 
 
 class Input(Struct):
-    name: str
+    name: Annotated[str, Meta(min_length=1)]
     shape: Annotated[list[Count], Meta(min_length=1, max_length=2)]
     datatype: Literal[DATATYPES]  # type: ignore[valid-type]
     data: msgspec.Raw = msgspec.Raw(b"null")

@@ -74,6 +74,12 @@ def test_a_file_as_the_body_or_in_a_form(server, plane, kind, n_rows):
     check(server.http.post("/predict", files={"file": file}, data={"model_id": "plane"}), plane, X)
 
 
+def test_a_file_that_lost_its_line_breaks_is_not_read_as_one_row(server, sorter):
+    label = {"Content-Type": "application/x-www-form-urlencoded"}
+    reply = server.http.post(f"/predict?model_id={sorter.id}", content="123", headers=label)
+    problem(reply, 422, "curl -d")
+
+
 def test_a_workbook(server, plane):
     file = written(frame(X := points(5)).write_excel)
     check(server.http.post("/predict?model_id=plane", files={"file": file}), plane, X)

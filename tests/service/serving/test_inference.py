@@ -88,6 +88,7 @@ def test_the_key_guards_it(guarded):
         ({"shape": [2, 2], "data": [[1], [2], [3], [4]]}, "other lengths"),
         ({"data": [1, "abc"]}, "is not FP64"),
         ({"data": [1, True]}, "is not FP64"),
+        ({"name": ""}, "name"),
         ({"datatype": "FP128"}, "datatype"),
         ({"parameters": {"binary_data_size": 16}}, "it has 0 values"),
     ],

@@ -191,6 +191,7 @@ def test_a_cell_that_is_no_number_is_named(server, plane, before, row, words):
         ('{"model_id": "plane", "X": [1, 2]}', 422, ["list of rows"]),
         ('{"model_id": "plane", "X": [[]]}', 422, []),
         ('{"model_id": "plane", "X": []}', 422, ["one or more rows"]),
+        ('{"model_id": "plane", "X": {"a": [], "b": []}}', 422, ["no rows"]),
         ('{"model_id": "plane", "X": [[1, 2', 400, ["cut off"]),
         ('{"model_id": "plane", "X": ' + "[" * 5000, 400, ["nested"]),
         ('{"model_id": "plane", "X": [[1, 2]], "interval": 90}', 422, ["interval", "90"]),
