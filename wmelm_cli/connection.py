@@ -45,7 +45,8 @@ def connected(command: Command) -> Command:
         except KeyboardInterrupt:
             sys.exit(INTERRUPTED)
         except (WmelmError, OSError, ValueError) as error:
-            click.echo(f"Error: {one_line(error)}", err=True)
+            message = " ".join([str(error), *getattr(error, "__notes__", ())])
+            click.echo(f"Error: {one_line(message)}", err=True)
             names = [kind.__name__ for kind in type(error).__mro__]
             sys.exit(next(EXIT_CODES[name] for name in names if name in EXIT_CODES))
 

@@ -6,14 +6,15 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, Literal
 
-from wmelm_client.errors import TrainingError, WaitTimeoutError
-from wmelm_client.exchange import Operation, Session
+from wmelm_client.errors import ServerError, TrainingError, TransportError, WaitTimeoutError
+from wmelm_client.exchange import Operation, Pause, Session
 from wmelm_client.files import Source, is_file, upload
 from wmelm_client.managing import model_path
 from wmelm_client.results import Model
 
 LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
 PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
+RESTART_POLL = 1.0  # seconds; a restart takes a few
 
 
 def train(
@@ -139,7 +140,8 @@ def _follow(
     timeout: float | None,
     on_progress: Callable[[Model], object] | None,
 ) -> Operation[Model]:
-    deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
+    heard = time.monotonic()
+    deadline = heard + (float("inf") if timeout is None else timeout)
     poll = min(PROGRESS_POLL if on_progress else LONG_POLL, self.timeout / 2)
     while True:
         if on_progress:
@@ -150,5 +152,14 @@ def _follow(
             raise TrainingError(model)
         if (left := deadline - time.monotonic()) <= 0:
             raise WaitTimeoutError(model)
-        reply = yield from self._send("GET", model_path(model), params={"wait": min(poll, left)})
-        model = Model.from_json(reply.json())
+        try:
+            query = {"wait": min(poll, left)}
+            reply = yield from self._send("GET", model_path(model), params=query)
+        except (TransportError, ServerError) as error:
+            # An accepted job outlives a restart of the service, so the wait should too.
+            if time.monotonic() - heard > self.timeout:
+                error.add_note(f"Model {model.id} may still finish.")
+                raise
+            yield Pause(RESTART_POLL)
+        else:
+            model, heard = Model.from_json(reply.json()), time.monotonic()

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from benchmarks.launch import free_port
+from tests.service import saboteur
 from wmelm_client import (
     AuthError,
     BusyError,
@@ -51,6 +52,18 @@ def test_a_retried_upload_trains_one_model(server, tmp_path, pauses):
         model = client.train(path, target="y", name="sdk-retried", algorithm="elm")
         assert [each.id for each in client.models(name="sdk-retried")] == [model.id]
     assert (len(pauses), model.n_rows) == (1, 30)
+
+
+def test_waiting_outlasts_a_restart(server, pauses):
+    class Restarting(httpx.HTTPTransport):
+        def handle_request(self, request):
+            if request.method == "GET" and len(pauses) < 10:
+                raise httpx.ConnectError("refused")
+            return super().handle_request(request)
+
+    with Client(server.url, transport=Restarting(), timeout=250) as client:
+        assert client.train(X, X, algorithm="elm", seed=saboteur.DAWDLES).status == "ready"
+    assert len(pauses) == 10
 
 
 def test_an_import_that_may_have_arrived_is_not_repeated(server, client, plane):

@@ -131,6 +131,9 @@ def test_several_targets_over_dates_and_categories(page, server):
     page.get_by_role("group", name="Also predict").get_by_label("heat").check()
     page.get_by_label("remark").first.uncheck()
     page.get_by_label("Machine").select_option("elm")
+    page.get_by_text("Reading options").click()
+    page.get_by_label("Date order").select_option("ymd")  # read again, with the choices kept
+    expect(page.locator(".command")).to_contain_text(re.compile("flow,heat.*date_order=ymd", re.S))
     button(page, "Train").click()
 
     page.get_by_label("Target to show").select_option("heat")

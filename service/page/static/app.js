@@ -42,6 +42,11 @@ addEventListener("drop", (event) => {
   if (location.hash === "#/") route(event);
   else location.hash = "#/";
 });
+// A link to the view that is open changes no address, but should start it afresh.
+addEventListener(
+  "click",
+  (event) => event.target.closest("a")?.href === location.href && route(event),
+);
 addEventListener("hashchange", route);
 route();
 loadLibrary().catch(() => {}); // a head start; the charts report a failure

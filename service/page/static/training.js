@@ -65,7 +65,7 @@ export function trainingCard(file, preview, readingFields) {
     ...(task.value !== "regression" && { task: task.value }),
     ...(algorithm.value !== "auto" && { algorithm: algorithm.value }),
     ...(name.value.trim() && { name: name.value.trim() }),
-    ...readingFields,
+    ...readingFields(),
   });
   function changed() {
     const offer = (box, open) => (box.parentElement.hidden = box.disabled = !open);

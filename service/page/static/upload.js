@@ -19,20 +19,27 @@ export function showUpload(view, dropped, signal) {
   const more = h("details", {}, h("summary", {}, "Reading options"), options);
   const shown = Object.assign(card("How it was read", result, more), { hidden: true });
 
+  const given = () => Object.fromEntries([...new FormData(options)].filter(([, value]) => value));
+  let formFor = null; // what the training form was made for; while that holds, its choices stay
+
   async function read() {
     const turn = ++latest;
-    const given = Object.fromEntries([...new FormData(options)].filter(([, value]) => value));
     chosen.textContent = file.name;
     shown.hidden = false;
     welcome.hidden = true;
     drop.classList.add("filled");
     fill(result, note("Reading…"));
-    fill(choices);
+    choices.hidden = true;
     try {
-      const preview = await json("preview", { method: "POST", body: form(file, given), signal });
+      const preview = await json("preview", { method: "POST", body: form(file, given()), signal });
       if (turn !== latest) return;
       fill(result, describe(preview));
-      fill(choices, trainingCard(file, preview, given));
+      const shape = JSON.stringify(preview.columns.map(({ name, type }) => [name, type]));
+      if (formFor?.file !== file || formFor.shape !== shape)
+        fill(choices, trainingCard(file, preview, given));
+      formFor = { file, shape };
+      choices.hidden = false;
+      choices.querySelector("form").oninput();
     } catch (error) {
       if (turn !== latest) return;
       fill(result, problem(error.message));
