@@ -3,6 +3,7 @@
 import argparse
 import io
 import json
+import os
 import shutil
 import sys
 import tempfile
@@ -22,6 +23,7 @@ from benchmarks.serving.peers import Bare, MLServer, inference_json
 MODEL = "eight"
 ROUNDS = 3  # the servers take turns, and each keeps its median round
 IDLE_SECONDS = 8
+JOBS = 12  # enough to keep both workers busy for as long as the load lasts
 BINARY = {
     "npy": ("application/x-npy", lambda X, file: np.save(file, X)),
     "Arrow": (
@@ -120,11 +122,10 @@ def latency(server: Server, peer: MLServer, seconds: int) -> None:
     def while_training() -> Cost:
         X, y = table(100_000, seed=3)
         frame(X).with_columns(y=y).write_parquet(file := io.BytesIO())
-        reply = server.http.post("/train?target=y&name=busy", content=file.getvalue())
-        path = reply.raise_for_status().headers["Location"]
-        for _ in range(5):
-            server.http.post("/train?target=y&name=busy", content=file.getvalue())
-        until(lambda: server.http.get(path).json()["progress"] > 0)
+        for _ in range(JOBS):
+            reply = server.http.post("/train?target=y&name=busy", content=file.getvalue())
+            reply.raise_for_status()
+        until(lambda: server.http.get("/models/busy@1").json()["progress"] > 0)
         cost = small.load(seconds)
         if not server.http.get("/models", params={"status": "training"}).json()["total"]:
             raise RuntimeError("the jobs ended before the load did")
@@ -187,6 +188,7 @@ def main() -> None:
     options = parser.parse_args()
     if not shutil.which("wrk"):
         sys.exit("This benchmark needs wrk. Install it, as with: apt-get install wrk")
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # a warm start has its bytecode
     X, y = table(2000, seed=0)
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

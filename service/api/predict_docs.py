@@ -87,3 +87,4 @@ RESPONSES: dict[int | str, dict[str, Any]] = {
     },
     **responses(400, 404, 406, 409, 413, 422),
 }
+RESPONSES[400]["content"] = RESPONSES[400]["content"] | {"text/plain": {}}  # a URL past 64 kB

@@ -5,6 +5,7 @@ a name resolves to. A request holds on to the model that it was given, whatever 
 """
 
 import asyncio
+import json
 from collections import OrderedDict
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,6 +17,9 @@ from service.store import Store
 from wmelm_core.model import Model
 from wmelm_core.warming import exercise
 
+# Measured: the Python objects of any model, and those for each character of its text as JSON.
+_OBJECT_BYTES, _TEXT_GROWTH = 16_000, 4
+
 
 @dataclass(frozen=True, slots=True)
 class Loaded:
@@ -24,6 +28,12 @@ class Loaded:
     version: int
     model: Model
     nbytes: int
+
+
+def footprint(model: Model) -> int:
+    """About the memory that a model takes once it has been exercised."""
+    text = json.dumps([model.report, model.metrics, model.classes, model.schema.describe()])
+    return model.nbytes + _OBJECT_BYTES + _TEXT_GROWTH * len(text)
 
 
 class ModelCache:
@@ -84,7 +94,7 @@ class ModelCache:
     def _read(self, record: Record) -> Loaded:
         model = self._store.load(record)
         exercise(model)  # builds its look-up tables, here and not on the loop
-        return Loaded(record.id, record.name, record.version, model, model.nbytes)
+        return Loaded(record.id, record.name, record.version, model, footprint(model))
 
     def _drop(self, model_id: str) -> None:
         self._loading.pop(model_id, None)

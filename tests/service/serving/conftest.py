@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 from benchmarks.launch import Server
+from service.serving.cache import footprint
 from wmelm_core.model import Model
 from wmelm_core.saving import load_npz
+from wmelm_core.warming import exercise
 
 KEY = "open-sesame-7f3a91"
 LABELS = ["=1+1", "@home", "-2", "plain, with a comma"]
@@ -84,8 +86,9 @@ def sorter(server):
 @pytest.fixture(scope="session")
 def guarded(server, plane, tmp_path_factory):
     """Its cache has room for two copies of `plane`, and not for three."""
+    exercise(plane.model)
     settings = {"max_upload_bytes": 1_000_000, "max_json_bytes": 100_000}
-    settings |= {"api_key": KEY, "cache_bytes": int(2.5 * plane.model.nbytes), "workers": 0}
+    settings |= {"api_key": KEY, "cache_bytes": int(2.5 * footprint(plane.model)), "workers": 0}
     with Server(tmp_path_factory.mktemp("guarded") / "data", **settings) as guarded:
         imported(guarded, plane.npz, name="plane")
         yield guarded
