@@ -1,25 +1,28 @@
 """Bells: nodes centred on rows of the table, each the sum of a smooth, a rough and a pointed bump.
 
-With δ = x − c, and a scale for each bump and input,
+With δ = x − c, a scale for each bump and input, and p(z) = 1/(1 + z/8),
 
-    k(x, c) = v₀·exp(−Σ a₀δ²) + v₁·(1 + r)·exp(−r) + v₂·exp(−Σ a₂|δ|),    r² = Σ a₁δ².
+    k(x, c) = v₀·p(Σ a₀δ²)⁸ + v₁·p(r)⁸·(1 + r·p(r)) + v₂·p(Σ a₂|δ|)⁸,    r² = Σ a₁δ².
 
-k is also the covariance of a very wide layer of random nodes, so this is the kernel form of an ELM.
+p(z)⁸ is exp(−z) averaged over a band of scales, and costs a third as much. So the bumps are bands
+of Gaussian, Matérn and Laplace covariances, each that of a very wide layer of random nodes: this is
+the kernel form of an ELM.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from wmelm_core.compiled import exp, inlined, kernel
+from wmelm_core.compiled import inlined, kernel
 from wmelm_core.layers.base import Layer
 from wmelm_core.stored import Floats, expect
 
 MOVABLE = 200  # new rows move the weights of this many leading centres
 RUN = 256  # centres at a time, to stay in the first-level cache
-_FAR = 100.0  # e⁻¹⁰⁰ is as good as 0, and its products are not subnormal, which is slow
+_ROWS = 8  # and rows at a time
+_STAGGER = 8  # keeps rows of working room from falling on the same cache sets
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,20 +38,16 @@ class Bells(Layer, kind="bells"):
     def n_nodes(self) -> int:
         return len(self.weights)
 
-    @cached_property
-    def _by_output(self) -> Floats:
-        return self.weights.T.copy()
-
     def add_values(self, x: Floats, out: Floats) -> None:
-        _add_values(x, self.centres, self.scales, self.heights, self._by_output, out)
+        _add_values(x, self.centres, self.scales, self.heights, self.weights.T.copy(), out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
-        _add_gradient(x, self.centres, self.scales, self.heights, self._by_output, out)
+        _add_gradient(x, self.centres, self.scales, self.heights, self.weights, out)
 
     def nodes(self, x: Floats, count: int | None = None) -> Floats:
         """k between each row and each of the first `count` centres."""
         centres = np.ascontiguousarray(self.centres[:, :count])
-        return _matrix(x, centres, self.scales, self.heights, np.empty((len(x), centres.shape[1])))
+        return matrix(x, centres, self.scales, self.heights, np.empty((len(x), centres.shape[1])))
 
     def whitener(self, count: int) -> Floats:
         """L⁻ᵀ, with LLᵀ = k(c, c) for `count` centres: it makes their weights independent."""
@@ -84,44 +83,57 @@ class Bells(Layer, kind="bells"):
 
 
 @kernel
-def bumps(
+def distances(
     at: Floats,
     centres: Floats,
     start: int,
     count: int,
     scales: Floats,
-    heights: Floats,
     out: Floats,
 ) -> None:
-    """Between one point and `count` centres, into the rows of `out`, (4, RUN).
-
-    They are v₀·exp(−Σ a₀δ²), v₁·exp(−r), v₂·exp(−Σ a₂|δ|) and k.
-    """
-    smooth, rough, pointed, total = out[0], out[1], out[2], out[3]
+    """Between one point and `count` centres: Σ a₀δ², r² and Σ a₂|δ|, into the rows of `out`."""
+    smooth, rough, pointed = out[0], out[1], out[2]
     for i in range(count):
         smooth[i] = rough[i] = pointed[i] = 0
-    for one in range(0, len(at), 2):  # two inputs a pass halve the loads and stores
-        two = min(one + 1, len(at) - 1)
-        a0, a1, a2 = scales[0, one], scales[1, one], scales[2, one]
-        b0, b1, b2 = (
-            (scales[0, two], scales[1, two], scales[2, two]) if two > one else (0.0, 0.0, 0.0)
+    for axis in range(0, len(at), 4):  # four inputs a pass spare most of the loads and stores
+        a, b = (
+            _input(at, centres, start, scales, axis),
+            _input(at, centres, start, scales, axis + 1),
         )
-        first, second, here, there = centres[one, start:], centres[two, start:], at[one], at[two]
+        c, d = (
+            _input(at, centres, start, scales, axis + 2),
+            _input(at, centres, start, scales, axis + 3),
+        )
         for i in range(count):
-            a, b = first[i] - here, second[i] - there
-            smooth[i] += a0 * (a * a) + b0 * (b * b)
-            rough[i] += a1 * (a * a) + b1 * (b * b)
-            pointed[i] += a2 * abs(a) + b2 * abs(b)
-    v0, v1, v2 = heights[0], heights[1], heights[2]
-    for i in range(count):
-        r = np.sqrt(rough[i])
-        k0, k1, k2 = v0 * _decay(smooth[i]), v1 * _decay(r), v2 * _decay(pointed[i])
-        smooth[i], rough[i], pointed[i], total[i] = k0, k1, k2, k0 + k1 * (1 + r) + k2
+            sums = smooth[i], rough[i], pointed[i]
+            sums = _with(_with(_with(_with(sums, a, i), b, i), c, i), d, i)
+            smooth[i], rough[i], pointed[i] = sums
 
 
 @inlined
-def _decay(distance: float) -> float:
-    return exp(-min(distance, _FAR))
+def _input(at: Floats, centres: Floats, start: int, scales: Floats, axis: int) -> tuple[Any, ...]:
+    """What one input adds to the distances; past the last input, nothing."""
+    counts, axis = 1.0 if axis < len(at) else 0.0, min(axis, len(at) - 1)
+    a0, a1, a2 = counts * scales[0, axis], counts * scales[1, axis], counts * scales[2, axis]
+    return centres[axis, start:], at[axis], a0, a1, a2
+
+
+@inlined
+def _with(sums: tuple[float, ...], input: tuple[Any, ...], i: int) -> tuple[float, float, float]:
+    gap = input[0][i] - input[1]
+    square = gap * gap
+    return sums[0] + input[2] * square, sums[1] + input[3] * square, sums[2] + input[4] * abs(gap)
+
+
+@inlined
+def bumps(smooth: float, rough: float, pointed: float) -> tuple[float, ...]:
+    """The three bumps of height 1 at these distances, and then how steeply each falls with them."""
+    r = np.sqrt(rough)
+    q0, q1, q2 = 1 + smooth / 8, 1 + r / 8, 1 + pointed / 8
+    shared = 1 / (q0 * q1 * q2)
+    p0, p1, p2 = shared * q1 * q2, shared * q0 * q2, shared * q0 * q1
+    k0, k1, k2 = p0**8, p1**8, p2**8
+    return k0, k1 * (1 + r * p1), k2, k0 * p0, 9 / 16 * k1 * p1 * p1, k2 * p2
 
 
 @inlined
@@ -130,49 +142,51 @@ def sign(value: float) -> float:
 
 
 @kernel
-def _matrix(x: Floats, centres: Floats, scales: Floats, heights: Floats, out: Floats) -> Floats:
-    run = np.empty((4, RUN))
+def matrix(x: Floats, centres: Floats, scales: Floats, heights: Floats, out: Floats) -> Floats:
+    """k between each row and each centre, into `out`."""
+    run, v0, v1, v2 = np.empty((3, RUN + _STAGGER)), heights[0], heights[1], heights[2]
     for start in range(0, out.shape[1], RUN):
         count = min(RUN, out.shape[1] - start)
         for row in range(len(x)):
-            bumps(x[row], centres, start, count, scales, heights, run)
+            distances(x[row], centres, start, count, scales, run)
             mine = out[row, start:]
             for i in range(count):
-                mine[i] = run[3, i]
+                k = bumps(run[0, i], run[1, i], run[2, i])
+                mine[i] = v0 * k[0] + v1 * k[1] + v2 * k[2]
     return out
-
-
-@kernel
-def _add_values(
-    x: Floats, centres: Floats, scales: Floats, heights: Floats, weights: Floats, out: Floats
-) -> None:
-    run = np.empty((4, RUN))
-    for start in range(0, centres.shape[1], RUN):
-        count = min(RUN, centres.shape[1] - start)
-        for row in range(len(x)):
-            bumps(x[row], centres, start, count, scales, heights, run)
-            for output in range(len(weights)):
-                total, mine = 0.0, weights[output, start:]
-                for i in range(count):
-                    total += mine[i] * run[3, i]
-                out[row, output] += total
 
 
 @kernel
 def _add_gradient(
     x: Floats, centres: Floats, scales: Floats, heights: Floats, weights: Floats, out: Floats
 ) -> None:
-    run = np.empty((4, RUN))
-    for start in range(0, centres.shape[1], RUN):
-        count = min(RUN, centres.shape[1] - start)
-        for row in range(len(x)):
-            bumps(x[row], centres, start, count, scales, heights, run)
+    run, v0, v1, v2 = np.empty((3, len(weights))), heights[0], heights[1], heights[2]
+    for row in range(len(x)):
+        distances(x[row], centres, 0, len(weights), scales, run)
+        for i in range(len(weights)):
+            k = bumps(run[0, i], run[1, i], run[2, i])
+            run[0, i], run[1, i], run[2, i] = 2 * v0 * k[3], 2 * v1 * k[4], v2 * k[5]
+        for output in range(weights.shape[1]):
+            for axis in range(x.shape[1]):
+                total, a0, a1, a2 = 0.0, scales[0, axis], scales[1, axis], scales[2, axis]
+                for i in range(len(weights)):
+                    gap = centres[axis, i] - x[row, axis]
+                    steep = (a0 * run[0, i] + a1 * run[1, i]) * gap + a2 * run[2, i] * sign(gap)
+                    total += weights[i, output] * steep
+                out[row, output, axis] += total
+
+
+@kernel
+def _add_values(
+    x: Floats, centres: Floats, scales: Floats, heights: Floats, weights: Floats, out: Floats
+) -> None:
+    room = np.empty((_ROWS, weights.shape[1]))
+    for start in range(0, len(x), _ROWS):
+        some = x[start : start + _ROWS]
+        matrix(some, centres, scales, heights, room)
+        for row in range(len(some)):
             for output in range(len(weights)):
-                for axis in range(x.shape[1]):
-                    total, mine, others = 0.0, weights[output, start:], centres[axis, start:]
-                    a0, a1, a2 = scales[0, axis], scales[1, axis], scales[2, axis]
-                    for i in range(count):
-                        gap = others[i] - x[row, axis]
-                        rounded = (2 * a0 * run[0, i] + a1 * run[1, i]) * gap
-                        total += mine[i] * (rounded + a2 * run[2, i] * sign(gap))
-                    out[row, output, axis] += total
+                total = 0.0
+                for i in range(room.shape[1]):
+                    total += room[row, i] * weights[output, i]
+                out[start + row, output] += total

@@ -7,6 +7,7 @@ from wmelm_core.layers import (  # noqa: F401
     gated,
     lattice,
     linear,
+    pieces,
     radial,
     ridgelets,
     sigmoids,

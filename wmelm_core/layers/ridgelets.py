@@ -7,16 +7,18 @@ stage of ridgelets of those:
 """
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
-from wmelm_core.compiled import exp, kernel
+from wmelm_core.compiled import exp, inlined, kernel
 from wmelm_core.layers.base import Layer
+from wmelm_core.layers.vectors import COLUMNS, ROWS, affine
 from wmelm_core.stored import Floats, expect
 
 MOVABLE = 300  # new rows move at most this many columns; further nodes are tied to them
-_RUN = 64  # rows at a time, to stay in the first-level cache and on one BLAS thread
+_RUN = 32  # rows at a time, to stay in the first-level cache
 
 
 def wavelet(z: Floats) -> Floats:
@@ -43,8 +45,20 @@ class Ridgelets(Layer, kind="ridgelets"):
     def n_nodes(self) -> int:
         return self.weights.shape[0] * self.weights.shape[1]
 
+    @cached_property
+    def _tables(self) -> tuple[Floats, ...]:
+        """A, B and the two stages' weights, transposed and padded to whole blocks of nodes."""
+        width = self.first.shape[1]
+        arrays = np.roll(self.first, 1, axis=2), self.second, *np.split(self.weights, [width], 1)
+        tables = []
+        for array in arrays:
+            members, nodes, depth = array.shape
+            tables.append(np.zeros((members, depth, nodes + -nodes % COLUMNS)))
+            tables[-1][:, :, :nodes] = array.transpose(0, 2, 1)
+        return tuple(tables)
+
     def add_values(self, x: Floats, out: Floats) -> None:
-        _add_values(x, self.first, self.second, self.weights, out)
+        _add_values(x, *self._tables, out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         for first, second, weights in zip(self.first, self.second, self.weights, strict=True):
@@ -57,7 +71,13 @@ class Ridgelets(Layer, kind="ridgelets"):
 
     def nodes(self, x: Floats) -> Floats:
         """Every node's value, (n, nodes)."""
-        return _node_values(x, self.first, self.second, np.empty((len(x), self.n_nodes)))
+        rows, members = np.zeros((len(x) + -len(x) % ROWS, x.shape[1])), []
+        rows[: len(x)] = x
+        for first, second in zip(*self._tables[:2], strict=True):
+            g = _stage(rows, first, np.empty((len(rows), first.shape[1])))
+            h = _stage(g, second, np.empty((len(rows), second.shape[1])))
+            members += g[: len(x), : self.first.shape[1]], h[: len(x), : self.second.shape[1]]
+        return np.hstack(members)
 
     def hidden(self, x: Floats) -> Floats:
         nodes = self.nodes(x)
@@ -83,61 +103,42 @@ class Ridgelets(Layer, kind="ridgelets"):
 
 
 @kernel
-def _stage(matrix: Floats, below: Floats, out: Floats) -> None:
-    np.dot(matrix, below, out)
+def _stage(below: Floats, matrix: Floats, out: Floats) -> Floats:
+    """ψ([1, below]·matrix) into `out`, which holds whole blocks."""
+    for row in range(0, len(out), ROWS):
+        for column in range(0, out.shape[1], COLUMNS):
+            affine(below, matrix, out, row, column)
     z = out.reshape(-1)
     for i in range(len(z)):
         z[i] = -z[i] * exp(max(-0.5 * z[i] * z[i], -200.0))
-
-
-@kernel
-def _units(x: Floats, n_nodes: int) -> Floats:
-    """Room for [x, 1, g, h], with a column for each row."""
-    units = np.empty((x.shape[1] + 1 + n_nodes, len(x)))
-    for row in range(len(x)):
-        for axis in range(x.shape[1]):
-            units[axis, row] = x[row, axis]
-        units[x.shape[1], row] = 1
-    return units
-
-
-@kernel
-def _member(first: Floats, second: Floats, units: Floats) -> Floats:
-    """Fill in g and h, and return them."""
-    low, middle = first.shape[1], first.shape[1] + len(first)
-    _stage(first, units[:low], units[low:middle])
-    if len(second):
-        _stage(second, units[low - 1 : middle], units[middle:])
-    return units[low:]
-
-
-@kernel
-def _add_values(x: Floats, first: Floats, second: Floats, weights: Floats, out: Floats) -> None:
-    sums = np.empty(_RUN)
-    for start in range(0, len(x), _RUN):
-        units = _units(x[start : start + _RUN], weights.shape[1])
-        for member in range(len(first)):
-            nodes = _member(first[member], second[member], units)
-            for output in range(out.shape[1]):
-                for row in range(nodes.shape[1]):
-                    sums[row] = 0
-                for node in range(len(nodes)):
-                    weight = weights[member, node, output]
-                    for row in range(nodes.shape[1]):
-                        sums[row] += weight * nodes[node, row]
-                for row in range(nodes.shape[1]):
-                    out[start + row, output] += sums[row]
-
-
-@kernel
-def _node_values(x: Floats, first: Floats, second: Floats, out: Floats) -> Floats:
-    size = first.shape[1] + second.shape[1]
-    for start in range(0, len(x), _RUN):
-        units = _units(x[start : start + _RUN], size)
-        for member in range(len(first)):
-            nodes = _member(first[member], second[member], units)
-            for row in range(nodes.shape[1]):
-                mine = out[start + row, member * size :]
-                for node in range(size):
-                    mine[node] = nodes[node, row]
     return out
+
+
+@inlined
+def _add_weighted(nodes: Floats, weights: Floats, start: int, count: int, out: Floats) -> None:
+    for row in range(count):
+        for output in range(len(weights)):
+            total = 0.0
+            for node in range(nodes.shape[1]):
+                total += nodes[row, node] * weights[output, node]
+            out[start + row, output] += total
+
+
+@kernel
+def _add_values(
+    x: Floats, first: Floats, second: Floats, g_weights: Floats, h_weights: Floats, out: Floats
+) -> None:
+    size = min(_RUN, len(x) + -len(x) % ROWS)
+    rows, g, h = (
+        np.zeros((size, x.shape[1])),
+        np.empty((size, first.shape[2])),
+        np.empty((size, second.shape[2])),
+    )
+    for start in range(0, len(x), _RUN):
+        count = min(_RUN, len(x) - start)
+        for row in range(count):
+            for axis in range(x.shape[1]):
+                rows[row, axis] = x[start + row, axis]
+        for member in range(len(first)):
+            _add_weighted(_stage(rows, first[member], g), g_weights[member], start, count, out)
+            _add_weighted(_stage(g, second[member], h), h_weights[member], start, count, out)

@@ -13,16 +13,16 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from wmelm_core.compiled import inlined, kernel
+from wmelm_core.compiled import kernel
 from wmelm_core.layers.base import Layer
+from wmelm_core.layers.vectors import TILE, locate
 from wmelm_core.stored import Floats, expect
 
 Shorts = NDArray[np.uint16]
 
 UNUSED = 65_535  # as a parent: this step, and those after it in its cluster, cut nothing
-MOVABLE = 32  # new rows rescale about this many runs of clusters
-_RUN = 1024  # rows at a time, to stay in the first-level cache
-_FEW_ROWS = 16  # below this, vectors run across clusters instead of across rows
+MOVABLE = 12  # new rows rescale about this many runs of clusters
+_FEW_ROWS = 24  # below this, vectors run across clusters instead of across rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,13 +49,13 @@ class Steps(Layer, kind="steps"):
 
     def add_values(self, x: Floats, out: Floats) -> None:
         if len(x) < _FEW_ROWS:
-            _add_each_row(ranked(x, self.edges), *self._by_step, self.weights, out)
+            _add_each_row(x, self.edges, *self._by_step, self.weights, out)
         else:
-            self._add_run(ranked(x, self.edges), slice(None), out)
+            self._add_run(x, slice(None), out)
 
-    def _add_run(self, ranks: Shorts, run: slice, out: Floats) -> None:
+    def _add_run(self, x: Floats, run: slice, out: Floats) -> None:
         steps = self.parents[run], self.inputs[run], self.cuts[run]
-        _add_many_rows(ranks, *steps, self.weights[run], out)
+        _add_many_rows(x, self.edges, *steps, self.weights[run], out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         pass
@@ -68,10 +68,10 @@ class Steps(Layer, kind="steps"):
 
     def hidden(self, x: Floats) -> Floats:
         """Each run of clusters is tied into one column for each output."""
-        ranks, runs = ranked(x, self.edges), self._runs
+        runs = self._runs
         sums = np.zeros((len(runs), len(x), self.weights.shape[2]))
         for run, out in zip(runs, sums, strict=True):
-            self._add_run(ranks, run, out)
+            self._add_run(x, run, out)
         return np.hstack(list(sums))
 
     @property
@@ -89,76 +89,82 @@ class Steps(Layer, kind="steps"):
         expect(self.weights, (None, None, n_outputs))
         for indices in (self.parents, self.inputs, self.cuts):
             expect(indices, self.weights.shape[:2], np.uint16)
-        if not self.weights.size or self.weights.shape[1] >= UNUSED or not self.ridge > 0:
-            raise ValueError("step nodes need some cells, and a positive penalty")
+        if not self.weights.size or self.weights.shape[1] > 255 or not self.ridge > 0:
+            raise ValueError("step nodes need 1 to 255 cells, and a positive penalty")
         if self.inputs.max() >= n_inputs or not self.cuts.max() < self.edges.shape[1] < UNUSED:
             raise ValueError("a step names an input or an edge that does not exist")
 
 
 def ranked(x: Floats, edges: Floats) -> Shorts:
-    """(d, n): how many of its input's edges each value exceeds."""
-    return _rank(x, edges, np.empty(x.shape[::-1], np.uint16))
+    """(d, n rounded up to whole tiles): how many of its input's edges each value exceeds."""
+    ranks = np.zeros((x.shape[1], -(-len(x) // TILE) * TILE), np.uint16)
+    for start in range(0, len(x), TILE):
+        rank(x[start : start + TILE], edges, ranks, start)
+    return ranks
 
 
 @kernel
-def _rank(x: Floats, edges: Floats, out: Shorts) -> Shorts:
-    low, at = np.empty(min(len(x), _RUN), np.uint32), np.empty(min(len(x), _RUN))
-    for start in range(0, len(x), _RUN):
-        count = min(_RUN, len(x) - start)
-        for axis in range(x.shape[1]):
-            mine, ranks, size = edges[axis], out[axis, start:], edges.shape[1]
-            for row in range(count):
-                low[row], at[row] = 0, x[start + row, axis]
-            while size > 1:  # bisection, with the rows innermost so that their loads overlap
-                half = np.uint32(size // 2)
-                for row in range(count):
-                    low[row] += half * np.uint32(at[row] > mine[low[row] + half])
-                size -= size // 2
-            for row in range(count):
-                ranks[row] = low[row] + (at[row] > mine[low[row]])
-    return out
-
-
-@inlined
-def locate(
-    ranks: Shorts, start: int, parents: Shorts, inputs: Shorts, cuts: Shorts, cells: Shorts
-) -> None:
-    """The cell of one cluster that each row from `start` on is in, into `cells`."""
-    for row in range(len(cells)):
-        cells[row] = 0
-    for step in range(1, len(parents)):
-        parent, cut, new = parents[step], cuts[step], np.uint16(step)
-        if parent == UNUSED:
-            break
-        column = ranks[inputs[step], start:]
-        for row in range(len(cells)):
-            cell = cells[row]
-            cells[row] = max(cell, np.uint16(new * ((cell == parent) & (column[row] > cut))))
+def rank(x: Floats, edges: Floats, out: Shorts, start: int) -> None:
+    """Bisection, into `out[:, start:]`, with the rows innermost so that their loads overlap."""
+    low, at = np.empty(len(x), np.uint64), np.empty(len(x))
+    for axis in range(x.shape[1]):
+        mine, size = edges[axis], edges.shape[1]
+        while size > 1 and mine[size // 2] > 1:  # padding lies beyond the box
+            size = (size + 1) // 2
+        for row in range(len(x)):
+            low[row], at[row] = 0, x[row, axis]
+        while size > 1:
+            half = np.uint64(size // 2)
+            for row in range(len(x)):
+                low[row] += half * np.uint64(at[row] > mine[low[row] + half])
+            size -= size // 2
+        for row in range(len(x)):
+            out[axis, start + row] = low[row] + np.uint64(at[row] > mine[low[row]])
 
 
 @kernel
 def _add_many_rows(
-    ranks: Shorts, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats, out: Floats
+    x: Floats,
+    edges: Floats,
+    parents: Shorts,
+    inputs: Shorts,
+    cuts: Shorts,
+    weights: Floats,
+    out: Floats,
 ) -> None:
-    room, k = np.empty(_RUN, np.uint16), out.shape[1]
-    for start in range(0, len(out), _RUN):
-        cells, sums = room[: len(out) - start], out[start:].reshape(-1)
-        for cluster in range(len(weights)):
-            locate(ranks, start, parents[cluster], inputs[cluster], cuts[cluster], cells)
-            mine = weights[cluster]
-            if k == 1:
-                for row in range(len(cells)):
-                    sums[row] += mine[cells[row], 0]
-            else:
-                for output in range(k):
-                    for row in range(len(cells)):
-                        sums[np.uint64(row * k + output)] += mine[cells[row], output]
+    room = np.zeros(x.shape[1] * TILE + 32, np.uint16)
+    aligned = room[(64 - np.int64(room.ctypes.data) % 64) // 2 :]  # to a cache line
+    ranks = aligned[: x.shape[1] * TILE].reshape(-1, TILE)
+    cells, sums = np.empty((2, TILE), np.uint8), np.empty((out.shape[1], TILE))
+    for start in range(0, len(x), TILE):
+        some = x[start : start + TILE]
+        rank(some, edges, ranks, 0)
+        sums.fill(0)
+        for one in range(0, len(weights), 2):  # two clusters a pass halve the stores
+            two = min(one + 1, len(weights) - 1)
+            locate(ranks, 0, parents[one], inputs[one], cuts[one], cells, 0)
+            locate(ranks, 0, parents[two], inputs[two], cuts[two], cells, 1)
+            for output in range(len(sums)):
+                first, second = weights[one, :, output], weights[two, :, output]
+                for row in range(len(some)):
+                    sums[output, row] += first[cells[0, row]] + (two - one) * second[cells[1, row]]
+        for row in range(len(some)):
+            for output in range(len(sums)):
+                out[start + row, output] += sums[output, row]
 
 
 @kernel
 def _add_each_row(
-    ranks: Shorts, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats, out: Floats
+    x: Floats,
+    edges: Floats,
+    parents: Shorts,
+    inputs: Shorts,
+    cuts: Shorts,
+    weights: Floats,
+    out: Floats,
 ) -> None:
+    ranks = np.empty((x.shape[1], len(x)), np.uint16)
+    rank(x, edges, ranks, 0)
     cells, mine = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)
     for row in range(len(out)):
         for cluster in range(len(cells)):

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from wmelm_core.compiled import kernel
-from wmelm_core.layers.bells import RUN, bumps, sign
+from wmelm_core.compiled import inlined, kernel
+from wmelm_core.layers.bells import bumps, distances, sign
 from wmelm_core.machines.base import Run
 from wmelm_core.stored import Floats, Ints
 
@@ -65,16 +65,17 @@ def learn(
 def cost(shape: Shape, plain: Floats, bend: Floats, y: Floats, w: Floats) -> tuple[float, Floats]:
     """L, and its gradient by the parameters of `Shape.of`."""
     u, m = plain + shape.shares * bend, len(y)
-    parts, across = np.empty((m, 4, RUN)), u.T.copy()
+    parts, across = np.empty((m, 3, m)), u.T.copy()
     gram = _lower_triangle(u, across, shape.scales, shape.heights, w, parts)
     factor = lapack.dpotrf(gram.T, overwrite_a=True)[0]
     log_det = np.log(factor.diagonal()).sum()
-    root = lapack.dtrtri(factor, overwrite_c=True)[0]
-    inverse = root @ root.T
-    alpha = inverse @ y
+    alpha = lapack.dpotrs(factor, y)[0]
     misfit = np.vdot(alpha, y) + 1e-300
-    inverse -= (m / misfit * alpha) @ alpha.T
-    by_input, by_height = _slopes(inverse, across, bend.T.copy(), shape.scales, parts)
+    inverse = lapack.dpotri(factor, overwrite_c=True)[0]
+    inverse = blas.dsyrk(-m / misfit, alpha, 1.0, inverse, overwrite_c=True).T
+    by_input, by_height = _slopes(
+        inverse, across, bend.T.copy(), shape.scales, shape.heights, parts
+    )
     by_height += inverse.trace() / 2 * shape.heights
     slope = np.concatenate([by_input.ravel(), by_height, [-by_height.sum()]])
     return log_det + m / 2 * np.log(misfit), slope
@@ -84,48 +85,53 @@ def cost(shape: Shape, plain: Floats, bend: Floats, y: Floats, w: Floats) -> tup
 def _lower_triangle(
     u: Floats, across: Floats, scales: Floats, heights: Floats, w: Floats, parts: Floats
 ) -> Floats:
-    """K below and on its diagonal. Each row's bumps are left in `parts`."""
-    gram = np.zeros((len(u), len(u)))
+    """K below and on its diagonal. Each row's distances are left in `parts`."""
+    gram, v0, v1, v2 = np.empty((len(u), len(u))), heights[0], heights[1], heights[2]
     for row in range(len(u)):
-        bumps(u[row], across, 0, min((row + 32) & -32, len(u)), scales, heights, parts[row])
-        for i in range(row + 1):
-            gram[row, i] = parts[row, 3, i]
+        count, mine = _whole_vectors(row, len(u)), parts[row]
+        distances(u[row], across, 0, count, scales, mine)
+        for i in range(count):
+            k = bumps(mine[0, i], mine[1, i], mine[2, i])
+            gram[row, i] = v0 * k[0] + v1 * k[1] + v2 * k[2]
         gram[row, row] += 1 / w[row]
     return gram
 
 
+@inlined
+def _whole_vectors(row: int, size: int) -> int:
+    """Enough columns to pass the diagonal, so that loops end without a slow scalar tail."""
+    return min((row + 32) & -32, size)
+
+
 @kernel
 def _slopes(
-    pull: Floats, u: Floats, bend: Floats, scales: Floats, parts: Floats
+    pull: Floats, u: Floats, bend: Floats, scales: Floats, heights: Floats, parts: Floats
 ) -> tuple[Floats, Floats]:
     """Σ pull·∂K below the diagonal: by log scales and shares, (4, d), and by log heights."""
     by_input, by_height = np.zeros((4, len(u))), np.zeros(3)
     for row in range(len(pull)):
-        smooth, rough, pointed, total = parts[row, 0], parts[row, 1], parts[row, 2], parts[row, 3]
-        count, v0, v, v2 = min((row + 32) & -32, len(pull)), 0.0, 0.0, 0.0  # whole vectors
+        smooth, rough, pointed = parts[row, 0], parts[row, 1], parts[row, 2]
+        count, v0, v1, v2 = _whole_vectors(row, len(pull)), 0.0, 0.0, 0.0
         for i in range(count):
-            weight = pull[row, i] if i < row else 0.0
-            smooth[i], rough[i], pointed[i] = (
-                smooth[i] * weight,
-                rough[i] * weight,
-                pointed[i] * weight,
-            )
-            v0, v, v2 = v0 + smooth[i], v + total[i] * weight, v2 + pointed[i]
-        by_height[0] += v0
-        by_height[1] += v - v0 - v2
-        by_height[2] += v2
+            weight, k = pull[row, i] * (i < row), bumps(smooth[i], rough[i], pointed[i])
+            smooth[i], rough[i], pointed[i] = weight * k[3], weight * k[4], weight * k[5]
+            v0, v1, v2 = v0 + weight * k[0], v1 + weight * k[1], v2 + weight * k[2]
+        by_height[0] += heights[0] * v0
+        by_height[1] += heights[1] * v1
+        by_height[2] += heights[2] * v2
         for axis in range(len(u)):
-            a0, a1, a2 = scales[0, axis], scales[1, axis], scales[2, axis]
+            a0, a1 = heights[0] * scales[0, axis], heights[1] * scales[1, axis]
+            a2 = heights[2] * scales[2, axis]
             s0, s1, s2, share = 0.0, 0.0, 0.0, 0.0
             for i in range(count):
                 gap = u[axis, i] - u[axis, row]
                 s0 += smooth[i] * (gap * gap)
                 s1 += rough[i] * (gap * gap)
                 s2 += pointed[i] * abs(gap)
-                steep = (2 * a0 * smooth[i] + a1 * rough[i]) * gap + a2 * pointed[i] * sign(gap)
+                steep = (2 * a0 * smooth[i] + 2 * a1 * rough[i]) * gap + a2 * pointed[i] * sign(gap)
                 share += steep * (bend[axis, i] - bend[axis, row])
             by_input[0, axis] -= a0 * s0
-            by_input[1, axis] -= a1 * s1 / 2
+            by_input[1, axis] -= a1 * s1
             by_input[2, axis] -= a2 * s2
             by_input[3, axis] -= share
     return by_input, by_height

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve, lapack
 
 from wmelm_core.compiled import in_blocks, in_threads
-from wmelm_core.layers.bells import RUN, Bells
+from wmelm_core.layers.bells import Bells
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.machines.base import Run
 from wmelm_core.machines.table.bells import evidence
@@ -62,7 +62,7 @@ def _on_every_row(task: Task, view: _View, y: Floats, run: Run) -> tuple[Warp, B
     def member(job: tuple[Ints, np.random.Generator]) -> tuple[Warp, Bells, Floats]:
         fold, rng = job
         rows = rng.permutation(np.delete(np.arange(len(y)), fold))
-        block = min(FOLD_BLOCK if len(fold) else RUN, 32 + len(rows) // 3)
+        block = min(FOLD_BLOCK if len(fold) else 256, 32 * (1 + len(rows) // 100), len(rows))
         steps = min(STEPS, 15 + len(rows) // 10) * (1 if len(fold) else BIG)
         shape = evidence.learn(
             view.plain, view.bend, y, task.w, rows, block, steps, _quiet(run, rng)
@@ -90,7 +90,7 @@ def _on_some_rows(task: Task, view: _View, y: Floats, run: Run) -> tuple[Warp, B
     """The members share one shape: among so many rows, a few scales cannot flatter it."""
     every = np.arange(len(y))
     steps = 2 * STEPS
-    shape = evidence.learn(view.plain, view.bend, y, task.w, every, RUN, steps, run.stage(0, 0.4))
+    shape = evidence.learn(view.plain, view.bend, y, task.w, every, 256, steps, run.stage(0, 0.4))
     warp, bells = view.nodes(shape, run.rng.choice(every, CENTRES, replace=False))
     whitener, u = bells.whitener(CENTRES), warp(task.x)
 

@@ -3,11 +3,10 @@
 import numpy as np
 
 from wmelm_core.compiled import exp, kernel
-from wmelm_core.layers.steps import Shorts, locate
+from wmelm_core.layers.steps import Shorts
+from wmelm_core.layers.vectors import TILE, locate
 from wmelm_core.machines.table.steps.growing import Limits, Pairs, Singles, grow, scrambled
 from wmelm_core.stored import Floats, Ints
-
-_RUN = 2048  # rows located at a time, to stay in the first-level cache
 
 
 @kernel
@@ -45,7 +44,8 @@ def add_clusters(
     """
     k, n = outputs.shape
     pairs, room = np.empty((k, n), np.complex64), np.empty((k + 1, n if k > 1 else 0))
-    rows, cells = np.empty(n + 1, np.uint32), np.empty(n, np.uint16)
+    rows, tiles = np.empty(n + 1, np.uint32), np.empty((1, ranks.shape[1]), np.uint8)
+    cells = tiles[0]
     coarse = np.empty((chosen.shape[1], n), np.uint8)
     sums = np.empty((4, steps.shape[2]), np.complex64)
     limit = np.uint32(share * (2**32 - 1))
@@ -66,8 +66,8 @@ def add_clusters(
             ranks, n_ranks, chosen[cluster], grids[cluster], rows[:count], lead, limits, noise,
             luck, seed, coarse, mine,
         )  # fmt: skip
-        for start in range(0, n, _RUN):
-            locate(ranks, start, mine[0], mine[1], mine[2], cells[start : start + _RUN])
+        for start in range(0, n, TILE):
+            locate(ranks, start, mine[0], mine[1], mine[2], tiles, 0)
         for output in range(k):
             for cell in range(sums.shape[1]):
                 sums[0, cell] = sums[1, cell] = sums[2, cell] = sums[3, cell] = 0
