@@ -117,7 +117,10 @@ class Dispatcher:
         graph = self._graphs[job.key] = Graph(client, job.key, self._store, Plan(**job.plan), base)
         try:
             return await graph.result
-        except KilledWorker:
+        except KilledWorker as killed:
+            # Dask also blames the tasks that were only waiting on those workers.
+            if not graph.has_started(killed.task) and job.strikes < self._settings.max_attempts:
+                raise unavailable("worker") from None
             detail = (
                 f"The worker process died {DEATHS_ALLOWED + 1} times on this job, most likely "
                 "out of memory. Send fewer columns, or give workers more (WMELM_WORKER_MEMORY)."

@@ -1,7 +1,7 @@
 """A job as a graph of Dask tasks.
 
     small fit   fit
-    large fit   draw, per chunk -> fit_sample -> summarise, per chunk -> add ... -> absorb
+    large fit   draw, in groups -> fit_sample -> summarise, per chunk -> add ... -> absorb
     update      load ------------------------> summarise, per chunk -> add ... -> absorb
 
 Rows go from the store straight to the worker that needs them; only the sample, the model and the
@@ -9,6 +9,7 @@ summaries pass between workers.
 """
 
 import itertools
+from collections.abc import Sequence
 from typing import Any
 
 from distributed import Client, Future
@@ -17,7 +18,9 @@ from service.registry.records import Record
 from service.training.plan import Plan
 from service.training.worker import run_step
 
-_FAN_IN = 4  # summaries that one task adds up, and so holds in memory
+# Summaries that one task adds up, and so holds in memory. Also chunks that one task draws from,
+# since one alone takes little longer than Dask does to schedule it.
+_FAN_IN = 4
 _SAMPLE_SHARE = 0.5  # of a large fit's progress
 
 
@@ -39,7 +42,7 @@ class Graph:
         if base:
             model = self._submit("load", store, base)
         else:
-            samples = [self._submit("draw", store, plan, chunk) for chunk in chunks]
+            samples = [self._submit("draw", store, plan, some) for some in _grouped(chunks)]
             model = self._submit("fit_sample", plan, *samples, share=_SAMPLE_SHARE)
         share = (1 if base else 1 - _SAMPLE_SHARE) / len(chunks)
         parts = [
@@ -48,8 +51,7 @@ class Graph:
         ]
         # The tree is fixed, so that the sum does not depend on the number of workers.
         while len(parts) > _FAN_IN:
-            groups = (parts[start : start + _FAN_IN] for start in range(0, len(parts), _FAN_IN))
-            parts = [self._submit("add", *group) for group in groups]
+            parts = [self._submit("add", *group) for group in _grouped(parts)]
         self.result = self._submit("absorb", plan, model, not base, *parts)
 
     def _submit(self, step: str, *arguments: Any, share: float = 0) -> Future:
@@ -57,9 +59,16 @@ class Graph:
         self._shares[task] = share
         return self._client.submit(run_step, step, *arguments, key=task)
 
+    def has_started(self, task: object) -> bool:
+        return task in self._fractions
+
     def report(self, task: str, fraction: float) -> None:
         """Take in a task's progress, if the task is one of this job's."""
         if task in self._shares:
             self._fractions[task] = fraction
             done = sum(self._shares[key] * part for key, part in self._fractions.items())
             self.progress = max(self.progress, min(done, 0.99))
+
+
+def _grouped(items: Sequence[Any]) -> list[Sequence[Any]]:
+    return [items[start : start + _FAN_IN] for start in range(0, len(items), _FAN_IN)]

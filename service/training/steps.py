@@ -32,9 +32,12 @@ def fit(progress: Progress, store: str, plan: Plan) -> Saved:
     return Saved.of(_trained(plan, _chunk(store, plan, 0), progress), reading=plan.reading)
 
 
-def draw(_: Progress, store: str, plan: Plan, chunk: int) -> pl.DataFrame:
-    rows = _chunk(store, plan, chunk)
-    return rows.with_row_index(_ROW, plan.first_row(chunk)).filter(_sampled(plan, chunk, rows))
+def draw(_: Progress, store: str, plan: Plan, chunks: range) -> pl.DataFrame:
+    def drawn(chunk: int) -> pl.DataFrame:
+        rows = _chunk(store, plan, chunk)
+        return rows.with_row_index(_ROW, plan.first_row(chunk)).filter(_sampled(plan, chunk, rows))
+
+    return batches.stacked([drawn(chunk) for chunk in chunks])
 
 
 def fit_sample(progress: Progress, plan: Plan, *samples: pl.DataFrame) -> Model:

@@ -70,6 +70,7 @@ def run_step(step: str, *arguments: Any) -> Any:
 
     function: Callable[..., Any] = getattr(steps, step)
     watch = _Watch()
+    watch.report(0)
     watch.start()
     _idle.clear()
     try:

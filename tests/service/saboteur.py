@@ -18,6 +18,7 @@ def dask_setup(worker):
             progress(0.5)
             time.sleep(600)  # deaf to cancellation, like a long call into a library
         if recipe.seed == DIES:
+            time.sleep(0.1)
             os.kill(os.getpid(), signal.SIGKILL)
         if recipe.seed == RAISES:
             raise ZeroDivisionError("a bug in a machine")
