@@ -164,7 +164,9 @@ def restart(name: str, program: Program, call: Call) -> list[str]:
             return (sum(cpu_seconds(process.pid) for process in family) - before) / seconds
         return 1
 
-    until(lambda: cpu_share(2) < 0.2)  # the training workers load their kernels
+    if isinstance(program, Server):
+        program.train()  # so that the workers are up
+    until(lambda: cpu_share(2) < 0.1)
     share = cpu_share(IDLE_SECONDS)
     sizes = [process.memory_full_info().pss / 2**20 for process in family]
     figures = [f"{ready:.1f}", f"{first:.1f}", f"{second:.1f}", f"{sizes[0]:.0f}"]

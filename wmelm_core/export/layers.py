@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core.export import trees, wavelets
+from wmelm_core.export import tables, wavelets
 from wmelm_core.export.graph import Value, cannot_express
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
-from wmelm_core.layers.ridgelets import Ridgelets
 from wmelm_core.layers.sigmoids import Sigmoids
 from wmelm_core.layers.warp import Warp, Warped
 
@@ -46,10 +45,6 @@ def _sigmoids(layer: Sigmoids, x: Value) -> Value:
     return (x @ layer.inputs + layer.biases).op("Tanh") @ layer.weights[:, None]
 
 
-def _ridgelets(layer: Ridgelets, x: Value) -> Value:
-    return wavelets.gaussian(x @ layer.directions + layer.shifts) @ layer.weights
-
-
 def _warped(layer: Warped, x: Value) -> Value:
     return summed(layer.layers, warped(layer.warp, x))
 
@@ -63,12 +58,14 @@ def _gated(layer: Gated, x: Value) -> Value:
 FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "linear": _linear,
     "sigmoids": _sigmoids,
-    "ridgelets": _ridgelets,
     "warped": _warped,
     "gated": _gated,
-    "steps": trees.steps,
+    "ridgelets": tables.ridgelets,
+    "bells": tables.bells,
+    "steps": tables.steps,
     "dyadic": wavelets.dyadic,
     "lattice": wavelets.lattice,
+    "pieces": wavelets.pieces,
     "radial": wavelets.radial,
     "atoms": wavelets.atoms,
 }

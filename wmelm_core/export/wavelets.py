@@ -9,6 +9,7 @@ from wmelm_core.layers import atom_formula as formula
 from wmelm_core.layers.atoms import Atoms
 from wmelm_core.layers.dyadic import BSPLINE_WINDOW, MORLET_FREQUENCY, WINDOW, Dyadic
 from wmelm_core.layers.lattice import Lattice
+from wmelm_core.layers.pieces import Pieces
 from wmelm_core.layers.radial import Radial
 from wmelm_core.stored import Floats
 
@@ -53,6 +54,24 @@ def _grid_sum(weights: Floats, at: Value, wavelet: Callable[[Value], Value], win
     for factor in factors:
         terms *= factor
     return terms.op("Flatten").sum(keepdims=True)
+
+
+def pieces(layer: Pieces, x: Value) -> Value:
+    knots, last = layer.knots, len(layer.knots) - 1
+    left = (x * 0.0).astype(np.int64)
+    for power in reversed(range(last.bit_length())):  # bisection, for the last knot below x
+        further = (left + 2**power).op("Min", last - 1)
+        left = (x > further.look_up(knots)).where(further, left)
+
+    def polynomial(knot: Value) -> Value:
+        gap, (value, *lower) = x - knot.look_up(knots), map(knot.look_up, layer.coefs.T[::-1])
+        for coefficient in lower:
+            value = value * gap + coefficient
+        return value
+
+    widths = np.append(np.diff(knots), 1)
+    t = ((x - left.look_up(knots)) / left.look_up(widths)).clip(0.0, 1.0)
+    return (1.0 - t) * polynomial(left) + t * polynomial((left + 1).op("Min", last))
 
 
 def radial(layer: Radial, x: Value) -> Value:

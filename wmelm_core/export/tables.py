@@ -1,14 +1,43 @@
-"""Clusters of step nodes, as the decision trees that ONNX has an operator for."""
+"""The layers of RL-ELM and of the other machines for tables."""
+
+from operator import add, mul
 
 import numpy as np
 from onnx.numpy_helper import from_array
 
-from wmelm_core.export.graph import ML, Value
+from wmelm_core.export.graph import ML, Value, side_by_side, total
+from wmelm_core.export.wavelets import gaussian
+from wmelm_core.layers.bells import Bells
+from wmelm_core.layers.ridgelets import Ridgelets
 from wmelm_core.layers.steps import UNUSED, Steps
 
 
+def ridgelets(layer: Ridgelets, x: Value) -> Value:
+    members = []
+    for first, second, weights in zip(layer.first, layer.second, layer.weights, strict=True):
+        nodes = gaussian(x @ first[:, :-1].T + first[:, -1])
+        if len(second):
+            nodes = side_by_side([nodes, gaussian(nodes @ second[:, 1:].T + second[:, 0])])
+        members.append(nodes @ weights)
+    return total(members)
+
+
+def bells(layer: Bells, x: Value) -> Value:
+    sums: list[Value] = []
+    for axis, along in enumerate(layer.centres):
+        gap = (x.columns([axis]) - along).op("Abs")
+        square = gap.squared()
+        terms = list(map(mul, (square, square, gap), layer.scales[:, axis]))
+        sums = list(map(add, sums, terms)) if sums else terms
+    r = sums[1].op("Sqrt")
+    p = [(z * 0.125 + 1.0).op("Reciprocal") for z in (sums[0], r, sums[2])]
+    smooth, rough, pointed = (each.squared().squared().squared() for each in p)
+    bumps = map(mul, (smooth, rough * (r * p[1] + 1.0), pointed), layer.heights)
+    return total(list(bumps)) @ layer.weights
+
+
 def steps(layer: Steps, x: Value) -> Value:
-    """Each cluster is a tree for each output: its steps are the branches, its cells the leaves."""
+    """Each cluster is a decision tree for each output: steps are branches, and cells leaves."""
     n_clusters, n_cells, n_outputs = layer.weights.shape
     used = np.logical_and.accumulate(layer.parents[:, 1:] != UNUSED, axis=1)
     used = np.c_[np.zeros(n_clusters, bool), used & (layer.parents[:, 1:] < np.arange(1, n_cells))]

@@ -1,0 +1,86 @@
+"""Layers made by hand, since which ones a fit keeps depends on its data."""
+
+import numpy as np
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose
+
+from wmelm_core.export.graph import Graph
+from wmelm_core.export.layers import summed
+from wmelm_core.layers import atom_formula, base
+from wmelm_core.layers.atoms import Atoms
+from wmelm_core.layers.bells import Bells
+from wmelm_core.layers.gated import Gated
+from wmelm_core.layers.lattice import Lattice
+from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.pieces import ORDER, Pieces
+from wmelm_core.layers.radial import Radial
+from wmelm_core.layers.ridgelets import Ridgelets
+from wmelm_core.layers.steps import UNUSED, Steps
+from wmelm_core.layers.warp import Warp, Warped
+
+RNG = np.random.default_rng(0)
+X = np.vstack([RNG.random((60, 3)), np.zeros(3), np.ones(3)])
+
+
+def normal(*shape):
+    return RNG.normal(size=shape)
+
+
+def steps(n_outputs, lengths):
+    shape = (len(lengths), 8)
+    parents = (RNG.random(shape) * np.arange(8)).astype(np.uint16)
+    parents[np.arange(8) > np.array(lengths)[:, None]] = UNUSED
+    inputs, cuts = RNG.integers(3, size=(2, *shape), dtype=np.uint16)
+    edges = np.sort(X[:3].T).copy()  # so that some rows lie on an edge
+    return Steps(edges, parents, inputs, cuts, normal(*shape, n_outputs), 1.0)
+
+
+def atoms(d):
+    """Each node has its own choice of a phase, an edge and a power."""
+    terms = np.zeros((8, atom_formula.ROLES), np.int64)
+    terms[:, atom_formula.AMPLITUDE] = atom_formula.n_terms(d, 3)
+    terms[:, atom_formula.WINDOW : atom_formula.WINDOW + d] = d + 1
+    terms[1::2, atom_formula.PHASE] = atom_formula.n_terms(d, 2)
+    terms[2:6, [atom_formula.EDGE, atom_formula.SHARPNESS, atom_formula.TURN]] = d + 1, 1, 1
+    terms[4:, [atom_formula.POWER, atom_formula.ROUND]] = 1
+    coefs = normal(*terms.shape, atom_formula.TERMS) * (
+        range(atom_formula.TERMS) < terms[..., None]
+    )
+    return Atoms(RNG.uniform(0.3, 0.8, (8, 2, d + 1)), coefs, terms, normal(8), np.ones(8))
+
+
+def gated(complete):
+    return Gated(np.array([2, 0]), np.array([1]), complete, (Linear(normal(3, 1)),))
+
+
+# The inputs, the outputs and the layer.
+LAYERS = {
+    "steps": (3, 1, steps(1, [7, 3, 0, 1])),
+    "steps for classes": (3, 3, steps(3, [0, 7, 5, 7])),
+    "steps that cut nothing": (3, 2, steps(2, [0, 0])),
+    "ridgelets": (3, 1, Ridgelets(normal(2, 5, 4), normal(2, 0, 6), normal(2, 5, 1), 1.0)),
+    "two stages": (3, 2, Ridgelets(normal(2, 5, 4), normal(2, 3, 6), normal(2, 8, 2), 1.0)),
+    "bells": (3, 2, Bells(X[:9].T.copy(), normal(3, 3) ** 2, normal(3) ** 2, normal(9, 2))),
+    "radial": (2, 1, Radial(normal(2, 2), normal(4) ** 2, X[:9, :2].copy(), normal(9))),
+    "a warp": (3, 1, Warped(Warp.to_ranks(X**4), (Linear(normal(4, 1)),))),
+    "complete rows": (3, 1, gated(True)),
+    "rows with gaps": (3, 1, gated(False)),
+    **{f"lattice {d}": (d, 1, Lattice(normal(*(10, 3, 6)[:d]), 1.0)) for d in (1, 2, 3)},
+    **{
+        f"{m} pieces": (1, 1, Pieces(np.sort(X[:m, 0]), normal(m, ORDER), np.arange(m) // 2, 1.0))
+        for m in (2, 9, 32)
+    },
+    **{f"atoms {d}": (d, 1, atoms(d)) for d in (1, 2, 3)},
+}
+
+
+@pytest.mark.parametrize("name", LAYERS)
+def test_a_formula_gives_what_its_kernel_does(name):
+    n_inputs, n_outputs, layer = LAYERS[name]
+    layer.check(n_inputs, n_outputs)
+    graph, x = Graph(), X[:, :n_inputs].copy()
+    values = summed([layer], graph.input("x", float, x.shape))
+    graph.output("values", values, float, [len(x), n_outputs])
+    session = onnxruntime.InferenceSession(graph.finish({}).SerializeToString())
+    assert_allclose(session.run(None, {"x": x})[0], base.values([layer], x, n_outputs), atol=1e-6)
