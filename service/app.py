@@ -5,6 +5,7 @@ import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
@@ -19,6 +20,7 @@ from service.page import routes as page
 from service.parts import Parts
 from service.problems import invalid_fields, responses
 from service.serving.lanes import SWITCH_SECONDS
+from service.tables import read_table
 from wmelm_core.warming import warm_prediction
 
 _DESCRIPTION = """Send a table, get back a small, fast model with honest error bars.
@@ -50,15 +52,21 @@ def create_app(parts: Parts, log: Log) -> ASGIApp:
 
 @asynccontextmanager
 async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
-    parts = app.state.parts
+    state: Any = app.state
     warm_prediction()
     sys.setswitchinterval(SWITCH_SECONDS)
-    async with parts.running():
-        newest, _ = parts.registry.page(limit=_PRELOADED, status="ready")
-        preloading = asyncio.create_task(app.state.models.preload([r.id for r in newest]))
+    async with state.parts.running():
+        preloading = asyncio.create_task(_preload(state))
         await asyncio.wait([preloading], timeout=_PRELOAD_SECONDS)
         yield
         preloading.cancel()
+
+
+async def _preload(state: State) -> None:
+    """Do what would make a first request slow: look up and load models, and read a table."""
+    newest, _ = state.parts.registry.page(limit=_PRELOADED, status="ready")
+    await state.models.preload([ref for r in newest for ref in (r.name, r.id) if ref])
+    await state.lanes.run(read_table, b"a,b\n0.5,x\n")
 
 
 async def _leave_to_the_edge(_: Request, error: Exception) -> Response:

@@ -65,12 +65,12 @@ class ModelCache:
         self._loaded.move_to_end(record.id)
         return loaded
 
-    async def preload(self, ids: list[str]) -> None:
+    async def preload(self, references: list[str]) -> None:
         """Load these in turn, until half of the budget is used. A faulty one waits to be asked."""
-        for model_id in ids:
+        for reference in references:
             if self.nbytes < self._budget / 2:
                 with suppress(Problem):
-                    await self.get(model_id)
+                    await self.get(reference)
 
     def _start(self, record: Record) -> asyncio.Task[Loaded]:
         """One load, however many requests wait for it."""

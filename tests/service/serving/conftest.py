@@ -1,4 +1,4 @@
-"""A few models on the shared server, and a second server that has a key and small limits."""
+"""A few models on the shared server, and two more servers with settings of their own."""
 
 import io
 from dataclasses import dataclass
@@ -92,3 +92,11 @@ def guarded(server, plane, tmp_path_factory):
     with Server(tmp_path_factory.mktemp("guarded") / "data", **settings) as guarded:
         imported(guarded, plane.npz, name="plane")
         yield guarded
+
+
+@pytest.fixture(scope="session")
+def neighbour(guarded):
+    """Started on the models of `guarded`, with no key, and with a named origin and host."""
+    allowed = {"allowed_origins": "https://app.example", "allowed_hosts": "ml.lan"}
+    with Server(guarded.data_dir, workers=0, **allowed) as neighbour:
+        yield neighbour

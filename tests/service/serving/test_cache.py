@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
+from benchmarks.launch import until
 from tests.service.asking import predict
 from tests.service.serving.conftest import imported, metric, served
 
@@ -14,6 +15,10 @@ def test_the_cache_keeps_to_its_bytes_and_drops_the_least_recently_used(guarded,
     assert metric(guarded, "wmelm_model_loads_total") == loads + 4
     assert metric(guarded, "wmelm_cached_models") == 2
     assert 0 < metric(guarded, "wmelm_cached_bytes") <= guarded.settings["cache_bytes"]
+
+
+def test_a_server_loads_the_newest_models_before_it_is_asked(neighbour):
+    assert until(lambda: metric(neighbour, "wmelm_cached_models"), seconds=60) <= 8
 
 
 def test_requests_that_arrive_together_share_one_load(guarded, plane):

@@ -69,18 +69,17 @@ def test_without_a_key_other_origins_and_hosts_are_refused(server, plane, header
         assert problem(reply, 403) == code if code else reply.is_success
 
 
-def test_named_origins_and_hosts_are_let_in(start_server):
-    server = start_server(workers=0, allowed_origins="https://app.example", allowed_hosts="ml.lan")
+def test_named_origins_and_hosts_are_let_in(neighbour):
     headers = {"Host": "ml.lan:8000", "Origin": "https://app.example"}
     asking = headers | {"Access-Control-Request-Method": "POST"}
     for reply in (
-        server.http.get("/models", headers=headers),
-        server.http.options("/predict", headers=asking),
+        neighbour.http.get("/models", headers=headers),
+        neighbour.http.options("/predict", headers=asking),
     ):
         assert (
             reply.is_success and reply.headers["Access-Control-Allow-Origin"] == headers["Origin"]
         )
-    problem(server.http.get("/models", headers={"Origin": "https://other.example"}), 403)
+    problem(neighbour.http.get("/models", headers={"Origin": "https://other.example"}), 403)
 
 
 def test_bodies_past_the_limits_are_refused(guarded):

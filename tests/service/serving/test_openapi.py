@@ -27,7 +27,7 @@ def test_the_examples_run_on_the_model_that_the_first_one_trains(server):
             assert reply.status_code == 200, reply.text
 
 
-def test_schemathesis_finds_no_crash_and_no_undocumented_reply(guarded, server, tmp_path):
+def test_schemathesis_finds_no_crash_and_no_undocumented_reply(guarded, server, plane, tmp_path):
     """The server has no workers, so nothing may wait for a job."""
     npz = server.http.get(f"/models/{server.train()['id']}/export").content
     imported(guarded, npz, name="probe")
@@ -37,4 +37,5 @@ def test_schemathesis_finds_no_crash_and_no_undocumented_reply(guarded, server, 
     words += ["--phases", "examples,fuzzing", "--max-examples", "4", "--no-shrink"]
     words += ["--suppress-health-check", "all", "--request-timeout", "60"]
     run = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, timeout=240)
+    imported(guarded, plane.npz, name="plane")  # it may have been deleted
     assert run.returncode == 0, run.stdout[-6000:]
