@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from dataclasses import replace
 from functools import partial
 
@@ -78,21 +79,28 @@ async def plain_body(request: Request, headers: dict[bytes, bytes]) -> bytes | N
 
 
 def _read(upload: Upload, settings: Settings, encoding: bytes | None = None) -> Question:
-    named = "model_id" in upload.fields
     if upload.source is None:
         detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
         raise Problem(422, "invalid_request", detail)
     source = upload.source
-    if encoding == b"deflate" or (encoding == b"gzip" and not named):
+    if encoding == b"deflate" or (encoding == b"gzip" and _unpacks_to_json(upload)):
         # The table reader unpacks gzip itself, as it goes. A JSON request it would not know.
         source = inflated(whole(source, settings), settings)
         upload = replace(upload, source=source, is_json=is_json_object(source))
+    named = "model_id" in upload.fields
     if upload.is_json and (not named or _ROWS_KEY.search(upload.head(_OPTIONS_BYTES))):
         return Question.from_json(upload.fields, whole(source, settings))
     if upload.lost_its_lines():
         detail = "The body is neither JSON nor lines, as `curl -d` removes a file's line breaks. "
         raise Problem(422, "no_line_breaks", detail + "Send it with `-F file=@FILE`.")
     return Question.from_file(upload.fields, source)
+
+
+def _unpacks_to_json(upload: Upload) -> bool:
+    try:
+        return is_json_object(zlib.decompressobj(wbits=31).decompress(upload.head(4096), 512))
+    except zlib.error:
+        return False
 
 
 async def _respond(state: State, question: Question, media_type: str, small: bool) -> Response:

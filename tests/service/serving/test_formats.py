@@ -97,8 +97,12 @@ def test_a_workbook(server, plane):
 )
 @pytest.mark.parametrize("path", ["/predict", "/predict?model_id=plane"])
 def test_json_however_it_is_wrapped(server, plane, pack, headers, path):
-    body = json.dumps({"X": (X := points(3)).tolist(), "model_id": "plane"}, indent=1).encode()
-    check(server.http.post(path, content=pack(body), headers=headers), plane, X)
+    body = {"X": (X := points(3)).tolist(), "model_id": "plane", "interval": 0.9}
+    reply = server.http.post(
+        path, content=pack(json.dumps(body, indent=1).encode()), headers=headers
+    )
+    check(reply, plane, X)
+    assert len(reply.json()["lower"]) == 3
 
 
 @pytest.mark.parametrize("accept", [replies.JSON, replies.NPZ])
