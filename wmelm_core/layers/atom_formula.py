@@ -73,7 +73,7 @@ def _bits(context: Any, value: Any) -> Any:
 
 
 @inlined
-def _log(x: float) -> float:
+def log(x: float) -> float:
     """ln x to 1e-13: the bits of x give a guess g, and ln x = g + 2 artanh((x − eᵍ)/(x + eᵍ))."""
     guess = (np.int32(_bits(x) >> 32) * 2.0**-20 - 1022.957) * math.log(2)
     near = exp(guess)
@@ -164,7 +164,7 @@ def evaluate(
     if terms[POWER]:
         for i in range(TILE):
             base = rounding + min(t[VALUE, i], 2 * reach)
-            log_base = _log(base)
+            log_base = log(base)
             raised = exp(power * log_base)
             t[VALUE, i] = min((raised - floor) / power, 60.0)
             t[PARTIAL + POWER, i] = t[VALUE, i] - raised * log_base + floor * log_rounding

@@ -1,21 +1,36 @@
 """How much of each run, and of each part, goes into the final network."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 from operator import add
 
 import numpy as np
 
+from wmelm_core.layers.base import Layer
 from wmelm_core.machines.wavelet.nodes.growing import Grown
 from wmelm_core.machines.wavelet.nodes.network import Network
 from wmelm_core.stored import Floats, Ints
 
+FOLDS = 5
 TEMPERATURE = 30  # of score; far above the likelihood's 2, since different near-misses cancel
 FREEDOM = 6  # of Student's t: the few held-out rows that fall on a jump must not decide
-GRID = 20  # steps from a share of 0 to 1
+GRID = 12  # steps from a share of 0 to 1
 SLIGHT = 0.08  # a smaller share is not worth its nodes
+
+
+@dataclass(frozen=True)
+class Part:
+    """One fit. Column k of `errors` is from a run that has not seen fold k; `noise` is its σ, and
+    `layers` gives a share of it."""
+
+    errors: Floats
+    noise: float
+    layers: Callable[[float], list[Layer]]
+
+    def held(self, fold: Ints) -> Floats:
+        return self.errors[np.arange(len(fold)), fold]
 
 
 def averaged(runs: Sequence[Grown]) -> Network:

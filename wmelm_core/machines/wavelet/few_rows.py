@@ -1,141 +1,99 @@
-"""Up to some thousands of rows: three fits, weighed on held-out rows.
+"""Up to some thousands of rows: a few fits that fail in different ways, weighed on held-out rows.
 
 1. Whole levels alone, which is kriging.
-2. Nodes grown against a background, and whole levels on what they leave.
-3. Those nodes, grown on until only noise is left.
-
-Nodes are grown in several runs, each without one fold of the rows. That gives honest errors for
-the fold; each run is then refitted to all the rows, and the runs are averaged.
+2. For a curve, polynomial segments.
+3. Grown nodes, with whole levels on what they leave if that has a texture.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
-from wmelm_core.compiled import in_threads
 from wmelm_core.layers.base import Layer
 from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.wavelet import blending
+from wmelm_core.machines.wavelet.blending import FOLDS, Part
 from wmelm_core.machines.wavelet.neighbourhoods import folds
-from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown
-from wmelm_core.machines.wavelet.nodes.starts import trend
+from wmelm_core.machines.wavelet.nodes.starts import seeded, trend
 from wmelm_core.machines.wavelet.noise import precision
-from wmelm_core.machines.wavelet.reporting import milestone, report
+from wmelm_core.machines.wavelet.reporting import report
+from wmelm_core.machines.wavelet.runs import Runs
+from wmelm_core.machines.wavelet.segments.curve import Curve
+from wmelm_core.machines.wavelet.segments.partition import Partition, partition
 from wmelm_core.machines.wavelet.whole_levels.evidence import choose
 from wmelm_core.machines.wavelet.whole_levels.smoothers import Smoother, smoother
 from wmelm_core.stored import Floats, Ints
 
-FOLDS = 5
-NODE_ROWS = 20  # with fewer, no node could be told from chance
-GROWING_ROWS = 6000  # more would find little else, and slowly
-RUN_ROWS = 12_000  # rows times inputs, over all the runs; a large table has fewer runs
-TRIAL_ROUNDS = 3
-HARM = 1.03  # nodes that raise the held-out error by this factor are fitting a rough field
-
-
-@dataclass(frozen=True)
-class _Runs:
-    """What the runs share. `data` is warped, and weighted by its noise."""
-
-    data: Data
-    fold: Ints
-    wavelet: str
-    seeds: Ints
-
-    def grower(self, k: int, run: Run) -> Grower:
-        rng = np.random.default_rng(self.seeds[k])
-        rows = rng.permutation(np.flatnonzero(self.fold != k))[:GROWING_ROWS]
-        return Grower(self.data.take(rows), self.wavelet, replace(run, rng=rng))
-
-    def grow(self, k: int, run: Run, n_stages: int) -> list[Grown]:
-        grower, network, stages = self.grower(k, run), trend(self.data.x.shape[1]), []
-        for stage in range(n_stages):
-            *_, grown = grower.rounds(network, background=stage == 0)
-            network = grown.network
-            stages.append(grown)
-        return stages
-
-    def refit(self, k: int, run: Run, stages: list[Grown]) -> list[Grown]:
-        rng = np.random.default_rng(self.seeds[k])
-        grower = Grower(self.data, self.wavelet, replace(run, rng=rng))
-        return [grower.refit(grown.network, stage == 0) for stage, grown in enumerate(stages)]
+FEWEST_PLACES = 20  # distinct rows; with fewer, no node or break could be told from chance
 
 
 def fit(data: Data, wavelet: str, run: Run) -> Fit:
     n, d = data.x.shape
-    spectrum = choose(data, run.stage(0, 0.1))
+    spectrum = choose(data, run.stage(0, 0.15))
     alone = smoother(spectrum, data.x, data.w)
-    missed = alone.errors(data.y[:, None])[:, 0]
-    if n < NODE_ROWS or run.expired:
-        layers = alone.layers(data.y, run.stage(0.9, 1))
-        return _fit(data, layers, np.arange(n), missed, [], spectrum.noise)
+    parts, history = [_levels(alone, data.y, run.stage(0.9, 1))], list[tuple[int, float]]()
+    fold, evenness = folds(data.x, FOLDS, run.rng), np.ones(n)
 
-    x, fold = spectrum.warped(data.x), folds(data.x, FOLDS, run.rng)
-    runs = _Runs(replace(data, x=x), fold, wavelet, run.rng.integers(2**62, size=FOLDS))
-    pilot, history = _pilot(runs, alone, missed, run.stage(0.1, 0.3))
-    left = _left_by(pilot[-1], runs, run) if pilot else missed * data.w**0.5
-    evenness = precision(x, data.y - missed, left)
-    runs = replace(runs, data=replace(runs.data, w=data.w * evenness))
-    n_runs = int(np.clip(RUN_ROWS // (n * d), 2, FOLDS)) if pilot else FOLDS
+    if len(np.unique(data.x, axis=0)) >= FEWEST_PLACES and not run.expired:
+        seen, start = replace(data, x=spectrum.warped(data.x)), trend(d)
+        if d == 1 and wavelet == "auto":
+            found, evenness = _partition(seen, run.stage(0.15, 0.25))
+            seen, start = replace(seen, w=data.w * evenness), seeded(found.jumps())
+            parts.append(_segments(found, seen, fold, alone))
+        runs = Runs(seen, fold, wavelet, start, alone, run.rng.integers(2**62, size=FOLDS))
+        rival = min(parts, key=lambda part: seen.w @ part.held(fold) ** 2).held(fold)
+        if not run.expired and (pilot := runs.pilot(rival, run.stage(0.25, 0.45))):
+            if len(parts) == 1:
+                evenness = precision(seen.x, data.y - rival, pilot.left)
+                runs = replace(runs, data=replace(seen, w=data.w * evenness))
+            parts += runs.parts(pilot, run.stage(0.45, 0.9))
+            history = pilot.history
 
-    def member(k: int) -> tuple[list[Floats], list[Grown]]:
-        stage = run.stage(0.3 + 0.4 * k / n_runs, 0.3 + 0.4 * (k + 1) / n_runs)
-        reusable = k == 0 and not np.ptp(evenness)
-        stages = pilot if reusable else runs.grow(k, stage, len(pilot))
-        return [data.y - grown.finished.at(x) for grown in stages], runs.refit(k, stage, stages)
-
-    networks, residuals = [], np.tile(data.y[:, None, None], n_runs)
-    if pilot:
-        leftovers, refitted = zip(*in_threads(member, range(n_runs)), strict=True)
-        networks = [blending.averaged(stage) for stage in zip(*refitted, strict=True)]
-        residuals = np.array(leftovers).T
-    rest = replace(data, y=data.y - (networks[0].at(x) if pilot else 0), w=runs.data.w)
-    after = smoother(choose(rest, run.stage(0.7, 0.8), spectrum), data.x, rest.w)
-
-    parts = np.tile(missed[:, None], n_runs), after.errors(residuals[:, 0])
-    errors = np.concatenate([np.stack(parts, axis=1), residuals[:, 1:]], axis=1)
+    n_runs = min(part.errors.shape[1] for part in parts)
     held = np.flatnonzero(fold < n_runs)
-    shares = blending.shares(errors[held], fold[held], (data.w * evenness**0.5)[held])
-    layers, noise = [], after.spectrum.noise
-    for levels, y, share in zip((alone, after), (data.y, rest.y), shares, strict=False):
-        layers += levels.layers(share * y, run.stage(0.8, 0.95)) if share else []
-    for network, share in zip(networks, shares[1:], strict=False):
-        layers += [spectrum.within(network.layer(share, noise))] if share else []
-    return _fit(data, layers, held, errors[held, :, fold[held]] @ shares, history, noise)
+    errors = np.stack([part.errors[held, :n_runs] for part in parts], axis=1)
+    shares = blending.shares(errors, fold[held], (data.w * evenness**0.5)[held])
+    missed = errors[np.arange(len(held)), :, fold[held]] @ shares
+    used = [(part, share) for part, share in zip(parts, shares, strict=True) if share]
+    layers = [layer for part, share in used for layer in part.layers(share)]
+
+    shown = fold[held] == 0 if history else slice(None)
+    before, after = (np.mean(each[shown] ** 2) ** 0.5 for each in (data.y[held], missed))
+    noise = min(sum(share * part.noise for part, share in used), np.mean(missed**2) ** 0.5)
+    told = report(layers, [(0, before), *history], after, noise)
+    return Fit(tuple(layers), held, data.y[held] - missed, told)
 
 
-def _pilot(
-    runs: _Runs, alone: Smoother, missed: Floats, run: Run
-) -> tuple[list[Grown], list[tuple[int, float]]]:
-    """The first run's stages, as many as are of use, and its history."""
-    data, grower, held, history = runs.data, runs.grower(0, run), runs.fold == 0, []
-    for round_, grown in enumerate(grower.rounds(trend(data.x.shape[1]), background=True)):
-        history.append(milestone(grown))
-        if round_ == TRIAL_ROUNDS and grown.calibration.rough and data.x.shape[1] > 1:
-            errors = alone.errors((data.y - grown.finished.at(data.x))[:, None])[:, 0]
-            if np.abs(errors[held]).sum() > HARM * np.abs(missed[held]).sum():
-                return [], []
-    if grown.calibration.rough and data.x.shape[1] > 1:
-        return [grown], history
-    rounds = list(grower.rounds(grown.network, background=False))
-    return [grown, rounds[-1]], history + [milestone(each) for each in rounds[-1:]]
+def _levels(levels: Smoother, y: Floats, run: Run) -> Part:
+    errors = np.tile(levels.errors(y[:, None]), FOLDS)
+    return Part(errors, levels.spectrum.noise, lambda share: levels.layers(share * y, run))
 
 
-def _left_by(grown: Grown, runs: _Runs, run: Run) -> Floats:
-    """Each row's weighted residual, with any background taken out."""
-    grower = Grower(runs.data, runs.wavelet, run.stage(0.3, 0.3))
-    left = np.empty(len(runs.data))
-    left[grower.order] = grower.refit(grown.network, True).left.white.ravel()[: len(left)]
-    return left
+def _partition(data: Data, run: Run) -> tuple[Partition, Floats]:
+    """The segments, and each row's precision. Segments overfit where the noise is loud, and so
+    understate it, until they have been weighted once."""
+
+    def precision_under(found: Partition) -> Floats:
+        fitted = found.layer().at(data.x)
+        return precision(data.x, fitted, (data.y - fitted) * data.w**0.5)
+
+    found = partition(Curve.of(data), run)
+    if np.ptp(evenness := precision_under(found)):
+        found = partition(Curve.of(replace(data, w=data.w * evenness)), run)
+        evenness = precision_under(found)
+        weighted = replace(found, curve=Curve.of(replace(data, w=data.w * evenness)))
+        noise = weighted.noise_left(found.residuals, found.freedom)
+        found = replace(weighted, prior=replace(found.prior, noise=noise))
+    return found, evenness
 
 
-def _fit(
-    data: Data,
-    layers: list[Layer],
-    held: Ints,
-    errors: Floats,
-    history: list[tuple[int, float]],
-    noise: float,
-) -> Fit:
-    rmse = np.average(errors**2, weights=data.w[held]) ** 0.5
-    return Fit(tuple(layers), held, data.y[held] - errors, report(layers, history, rmse, noise))
+def _segments(found: Partition, data: Data, fold: Ints, levels: Smoother) -> Part:
+    def errors(k: int) -> Floats:
+        curve = Curve.of(replace(data, w=data.w * (fold != k)))
+        return data.y - replace(found, curve=curve).layer().at(data.x)
+
+    def layers(share: float) -> list[Layer]:
+        return [levels.spectrum.within(found.layer(share))]
+
+    noise = (found.prior.noise * np.mean(1 / data.w)) ** 0.5
+    return Part(np.column_stack([errors(k) for k in range(FOLDS)]), noise, layers)

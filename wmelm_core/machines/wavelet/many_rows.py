@@ -25,7 +25,7 @@ from wmelm_core.stored import Floats, Ints
 
 GROWING_ROWS, REFINING_ROWS, HELD_ROWS = 4000, 20_000, 20_000
 ROUNDS = 4  # for each stage; with this many rows, whole levels pick up what more rounds would
-BLOCKS = 6  # enough evidence for the warp and the inputs' scales
+JUDGED_ROWS = 600  # enough evidence for the warp and the inputs' scales
 TABLE_SIDES = (4096, 128, 32)  # of the lattice into which smooth nodes are folded
 FAITHFUL = 1e-3  # the error that folding one node may make, as a share of the noise
 
@@ -34,7 +34,7 @@ def fit(data: Data, wavelet: str, run: Run) -> Fit:
     n, d = data.x.shape
     drawn = run.rng.choice(n, min(n, HELD_ROWS + REFINING_ROWS), replace=False)
     held, drawn = np.split(drawn, [min(max(n // 5, 1), HELD_ROWS)])
-    spectrum = choose(data.take(drawn[:GROWING_ROWS]), run.stage(0, 0.1), blocks=BLOCKS)
+    spectrum = choose(data.take(drawn[:GROWING_ROWS]), run.stage(0, 0.1), most_rows=JUDGED_ROWS)
     seen = replace(data, x=spectrum.warped(data.x))
     sample, history = seen.take(drawn), []
 

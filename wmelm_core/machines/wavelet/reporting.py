@@ -10,6 +10,7 @@ from wmelm_core.layers.atom_formula import AMPLITUDE, PHASE, POWER, TURN, WINDOW
 from wmelm_core.layers.atoms import Atoms
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.lattice import Lattice
+from wmelm_core.layers.pieces import Pieces
 from wmelm_core.layers.radial import Radial
 from wmelm_core.layers.warp import Warped
 from wmelm_core.machines.wavelet.nodes.growing import Grown
@@ -21,17 +22,18 @@ KINDS = {TURN: "edge", PHASE: "morlet", POWER: "peak", WINDOW: "gaussian", AMPLI
 def report(
     layers: Sequence[Layer], rounds: Sequence[tuple[int, float]], rmse: float, noise: float
 ) -> dict[str, Any]:
-    """`rounds` holds the nodes and the error of one run as it grew; `rmse` is the final one."""
+    """`rounds` holds the nodes and the held-out error as one run grew; `rmse` is the final one."""
     kinds, levels = Counter[str](), Counter[int]()
     for kind, width, count in _census(layers):
         kinds[kind] += count
         levels[max(0, round(-np.log2(width)))] += count
-    steps = [(0, 1.0), *rounds, (kinds.total(), rmse)]
+    steps = sorted((dict(rounds) | {kinds.total(): rmse}).items())
+    steps = [step for step in steps if step[0] <= kinds.total()]
     return {
         "wavelets": dict(kinds.most_common()),
         "nodes_per_level": {str(level): levels[level] for level in sorted(levels)},
         "history": [{"nodes": nodes, "rmse": error} for nodes, error in steps],
-        "noise": min(noise, rmse),
+        "noise": noise,
     }
 
 
@@ -48,6 +50,8 @@ def _census(layers: Sequence[Layer]) -> Iterator[tuple[str, float, int]]:
             yield "gaussian levels", 1 / np.linalg.norm(layer.metric, 2), layer.n_nodes
         elif isinstance(layer, Lattice):
             yield "bspline", 1 / (max(layer.weights.shape) - 2), layer.n_nodes
+        elif isinstance(layer, Pieces):
+            yield from (("polynomial", 2 * half, 1) for half in layer.places()[1][:, 0])
         elif isinstance(layer, Atoms):
             for terms, half in zip(layer.terms, layer.windows()[1], strict=True):
                 kind = next((kind for role, kind in KINDS.items() if terms[role]), "trend")

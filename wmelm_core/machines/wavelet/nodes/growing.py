@@ -19,7 +19,7 @@ from wmelm_core.machines.wavelet.nodes.tiles import Calibration, Tiles, tile_ord
 
 ROUNDS = 30
 MOST_COEFS = 400  # the solves grow with its cube, and whole levels are better at such detail
-LEAST_LEAD = 9  # polishing seldom lifts a weaker lead over a node's cost
+LEAST_LEAD = 17  # polishing seldom lifts a weaker lead over a node's cost
 CHANCE = 20  # about the best lead that pure noise gives
 SHARE = 0.15  # of the round's best gain; lesser misfits may vanish when the nodes are refined
 RIVALS = 4  # strong leads are often one feature, so the first few compete for the first place
@@ -54,6 +54,12 @@ class Grower:
     def refit(self, network: Network, background: bool) -> Grown:
         """The same nodes, refined and pruned on these rows."""
         return next(self.rounds(network, background))
+
+    def without_background(self, grown: Grown) -> list[Grown]:
+        """The further rounds that leave only noise; just `grown`, if that is all that it left."""
+        if not grown.left.drift.size:
+            return [grown]
+        return list(self.rounds(grown.network, background=False))
 
     def rounds(self, network: Network, background: bool) -> Iterator[Grown]:
         """The network after each round, while the score falls. See `tiles` for the background."""

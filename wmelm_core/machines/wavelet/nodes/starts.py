@@ -22,6 +22,7 @@ from wmelm_core.machines.wavelet.nodes.scanning import Lead
 from wmelm_core.machines.wavelet.nodes.tiles import Tiles
 from wmelm_core.stored import Floats
 
+STEP_SCALE = 0.25  # of the box; over this a step's height may come to vary
 CUSP_GAIN = 30  # a weaker lead cannot pay for the shape of its window
 
 
@@ -30,6 +31,16 @@ def trend(d: int) -> Network:
     node = _level(np.full(d, 0.5), 0.5)
     node.coefs[0, AMPLITUDE], node.terms[0, AMPLITUDE], node.weights[0] = 0, 1 + d, 10
     return node
+
+
+def seeded(jumps: Floats) -> Network:
+    """The trend, and a step for each of a curve's jumps: its place, its width and its height."""
+    network = trend(1)
+    for place, width, height in jumps:
+        step = _with_edge(_level(np.full(1, place), STEP_SCALE), [0, 1], 6 * STEP_SCALE / width)
+        step.weights[0] = height / 2
+        network += step
+    return network
 
 
 def starts(lead: Lead, tiles: Tiles, wavelet: str) -> Iterator[Network]:

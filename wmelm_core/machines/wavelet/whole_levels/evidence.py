@@ -1,20 +1,20 @@
-"""Choose a spectrum by the evidence of one random block of rows and of some neighbourhoods.
+"""Choose a spectrum by its evidence: first on a few blocks of rows, and then on all of them.
 
-The block sees the coarse levels, and the neighbourhoods the fine ones. Within each, a row has a
-standardised error e and a log variance l given the rows before it. Fisher scoring needs only their
-slopes, which differences give: the information is Σ 2(∂e + e·∂l/2)² + (∂l)².
+Each row has a standardised error e and a log variance l given the rows before it. Fisher scoring
+needs only their slopes, which differences give: the information is Σ 2(∂e + e·∂l/2)² + (∂l)².
 """
 
-from dataclasses import dataclass
-from itertools import pairwise, product
+from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dtrsv
+from numpy.typing import NDArray
 
 from wmelm_core.layers.warp import Warp
 from wmelm_core.machines.base import Data, Run
-from wmelm_core.machines.wavelet.neighbourhoods import neighbourhoods
+from wmelm_core.machines.wavelet.whole_levels.samples import Blocks, Projection
+from wmelm_core.machines.wavelet.whole_levels.smoothers import Coarse
 from wmelm_core.machines.wavelet.whole_levels.spectrum import (
     HEIGHT,
     HIGH,
@@ -31,7 +31,9 @@ from wmelm_core.machines.wavelet.whole_levels.spectrum import (
 )
 from wmelm_core.stored import Floats
 
-NEIGHBOURS = 32  # rows to a neighbourhood, for each input and one more
+FIRST_ROWS, FINAL_ROWS = 1200, 8000  # in neighbourhoods, for the search and for its last steps
+PIVOTS = 150  # the most for which the evidence of all the rows is cheap
+ROOMIER = 2.5, 0.25  # in height and scale: pivots must also serve a somewhat finer spectrum
 STEPS, NUDGE = 12, 1e-3
 SHAPE = [HEIGHT, SCALE, STEP, STEP_CHANGE]
 # Rough and smooth at three scales, then nearly free of noise, then nearly all noise.
@@ -41,73 +43,82 @@ RESTARTS = [*product((-3, 1, 5), (0.5, 2), [1.5], [0])]
 
 @dataclass(frozen=True)
 class _Verdict:
-    theta: Floats
+    spectrum: Spectrum
     deviance: float
     errors: Floats
     logs: Floats
-    noise: float
 
 
-def choose(data: Data, run: Run, start: Spectrum | None = None, blocks: int = 48) -> Spectrum:
+def choose(
+    data: Data, run: Run, start: Spectrum | None = None, most_rows: int = FINAL_ROWS
+) -> Spectrum:
     """`start` is the spectrum of the same rows before some of their signal was taken out."""
     n, d = data.x.shape
-    size = NEIGHBOURS * (d + 1)
-    groups = [np.arange(n)]
-    if n > 4 * size:
-        near = neighbourhoods(data.x, size)
-        groups = [run.rng.permutation(n)[: 3 * size]]
-        groups += [near[group] for group in run.rng.permutation(len(near))[:blocks]]
-    spans = [slice(*ends) for ends in pairwise(np.cumsum([0, *map(len, groups)]))]
-    sample = data.take(np.concatenate(groups))
+    blocks = Blocks(data, min(most_rows, FIRST_ROWS), run.rng)
     ranks = Warp.to_ranks(data.x, n_knots=int(np.clip(n**0.5 / 2, 3, 17)))
     free = np.ones(len(MEAN), bool)
     free[STRETCH][d - 1 :] = free[SHEAR][d * (d - 1) // 2 :] = free[SHARE] = False
     # A warp is tried only where ranks differ from x by more than an even sample's would.
     free[SHARE][:d] = np.abs(ranks.heights - ranks.knots).max(axis=1) > 0.05 + 1.5 / n**0.5
 
-    def judge(theta: Floats) -> _Verdict:
-        return _judge(Spectrum(theta, ranks), sample, spans)
-
     def best(now: _Verdict, where: Any, options: Any) -> _Verdict:
-        thetas = np.tile(now.theta, (len(options), 1))
+        thetas = np.tile(now.spectrum.theta, (len(options), 1))
         thetas[:, where] = options
-        return min(now, *map(judge, thetas), key=lambda verdict: verdict.deviance)
+        others = (_judge(Spectrum(theta, ranks), blocks) for theta in thetas)
+        return min(now, *others, key=lambda verdict: verdict.deviance)
 
-    now = best(judge(start.theta), SHAPE, RESTARTS) if start else best(judge(MEAN), SHAPE, STARTS)
+    now = best(_judge(start or Spectrum(MEAN, ranks), blocks), SHAPE, RESTARTS if start else STARTS)
     if free[SHARE].any() and not start:
         now = best(now, SHARE, [0.9 * free[SHARE]])
-    damping = 0.3
+    spectrum = _descend(now, blocks, free, run.stage(0, 0.5))
+
+    if len(blocks.spans) > 1:
+        roomier = spectrum.theta.copy()
+        roomier[[HEIGHT, SCALE]] += ROOMIER
+        coarse = Coarse.of(Spectrum(roomier.clip(LOW, HIGH), ranks), data.x, data.w, PIVOTS)
+        if coarse.whole or min(n, most_rows) > FIRST_ROWS:
+            rows = Projection(data, coarse) if coarse.whole else Blocks(data, most_rows, run.rng)
+            free[SHARE] &= not coarse.whole
+            spectrum = _descend(_judge(spectrum, rows), rows, free, run.stage(0.5, 1))
+    return replace(spectrum, noise=spectrum.noise * np.mean(1 / data.w) ** 0.5)
+
+
+def _descend(
+    now: _Verdict, sample: Blocks | Projection, free: NDArray[np.bool_], run: Run
+) -> Spectrum:
+    """Fisher scoring on the settings that are `free`."""
+    ranks, damping = now.spectrum.ranks, 0.3
+    enough = 0.1 if isinstance(sample, Projection) else 0.3 + 5e-4 * len(now.errors)
     for step in range(STEPS):
         run.progress(step / STEPS)
-        nudged = [judge(now.theta + NUDGE * axis) for axis in np.eye(len(MEAN))[free]]
-        slope, information = _slopes(now, nudged)
+        theta, before = now.spectrum.theta, now
+        nudges = NUDGE * np.eye(len(MEAN))[free]
+        slope, information = _slopes(
+            now, [_judge(Spectrum(theta + n, ranks), sample) for n in nudges]
+        )
         information += np.diag(2 / SPREAD[free] ** 2)
-        pinned = np.where(slope > 0, (now.theta <= LOW)[free], (now.theta >= HIGH)[free])
-        before = now
+        pinned = np.where(slope > 0, (theta <= LOW)[free], (theta >= HIGH)[free])
         for _ in range(4):
             move = np.zeros(len(MEAN))
             move[free] = np.linalg.solve(information + np.diag(damping + 1e9 * pinned), slope)
             move /= max(1, np.abs(move / SPREAD).max())
-            trial = judge((now.theta - move).clip(LOW, HIGH))
+            trial = _judge(Spectrum((theta - move).clip(LOW, HIGH), ranks), sample)
             if trial.deviance < now.deviance:
                 now, damping = trial, damping / 4
                 break
             damping = 10 * damping + 1
-        if before.deviance - now.deviance < 0.3 + 3e-4 * len(sample) or run.expired:
+        if before.deviance - now.deviance < enough or run.expired:
             break
-    return Spectrum(now.theta, ranks, (now.noise * np.mean(1 / data.w)) ** 0.5)
+    return now.spectrum
 
 
-def _judge(spectrum: Spectrum, data: Data, spans: list[slice]) -> _Verdict:
+def _judge(spectrum: Spectrum, sample: Blocks | Projection) -> _Verdict:
     """−2 log of the evidence times the prior, with the noise variance at its best."""
-    points, (errors, spreads) = spectrum.points(data.x), np.empty((2, len(data)))
-    for span in spans:
-        factor = spectrum.factor(points[:, span], data.w[span])
-        errors[span], spreads[span] = dtrsv(factor, data.y[span], lower=True), factor.diagonal()
-    noise = errors @ errors / len(data) + 1e-30
+    errors, spreads = sample.innovations(spectrum)
+    noise = errors @ errors / len(errors) + 1e-30
     logs = np.log(noise * spreads**2)
     deviance = logs.sum() + (((spectrum.theta - MEAN) / SPREAD) ** 2).sum()
-    return _Verdict(spectrum.theta, deviance, errors / noise**0.5, logs, noise)
+    return _Verdict(replace(spectrum, noise=noise**0.5), deviance, errors / noise**0.5, logs)
 
 
 def _slopes(now: _Verdict, nudged: list[_Verdict]) -> tuple[Floats, Floats]:

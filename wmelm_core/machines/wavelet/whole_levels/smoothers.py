@@ -1,10 +1,11 @@
 """Whole levels solved in the dual: α = K⁻¹y, and a row's leave-one-out error is αᵢ / (K⁻¹)ᵢᵢ.
 
 A smooth or noisy surface needs few centres, and is solved through them. A rough one keeps every
-row as a centre, and is solved by GMRES with the inverses of overlapping neighbourhoods.
+row as a centre, and is solved by GMRES, helped by those few centres and by local inverses.
 """
 
 from abc import ABC, abstractmethod
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.linalg import cho_solve, solve_triangular
@@ -16,14 +17,14 @@ from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.radial import Radial, weighted_sums
 from wmelm_core.machines.base import Run
 from wmelm_core.machines.wavelet.neighbourhoods import neighbourhoods
-from wmelm_core.machines.wavelet.whole_levels.spectrum import Spectrum
+from wmelm_core.machines.wavelet.whole_levels.spectrum import ROUNDING, Spectrum, factored
 from wmelm_core.stored import Floats, Ints
 
 FEW = 400  # centres; beyond this, neighbourhoods are cheaper
 UNSEEN = 0.2  # noise variances that the rows around one centre may leave unexplained
 ONE_BLOCK = 1000  # rows that are simply inverted together
 CORE = 64  # rows to a neighbourhood, for each input
-HALO = 300  # further rows that it looks at
+HALO = 200  # further rows that it looks at
 SOLVED = 0.02  # what GMRES may leave, as a share of the leave-one-out error
 
 
@@ -48,33 +49,45 @@ class Smoother(ABC):
         return [trend, spectrum.within(levels)]
 
 
+@dataclass(frozen=True)
+class Coarse:
+    """K ≈ FᵀF + diag(1/w), by a pivoted Cholesky factorisation. `whole` if nothing else shows."""
+
+    pivots: Ints
+    features: Floats
+    whole: bool
+
+    @classmethod
+    def of(cls, spectrum: Spectrum, x: Floats, w: Floats, most: int) -> "Coarse":
+        points, most = spectrum.points(x), max(min(len(x) // 3, most), 1)
+        left = spectrum.variances.sum() + (points[3:] ** 2).sum(axis=0)
+        features, pivots = np.empty((most, len(x))), np.empty(most, np.int64)
+        for rank in range(most):
+            pivot = pivots[rank] = (left * w).argmax()
+            column = spectrum.between(points[:, [pivot]], points)[0]
+            column -= features[:rank, pivot] @ features[:rank]
+            features[rank] = column / left[pivot] ** 0.5
+            left -= features[rank] ** 2
+            if whole := (unseen := left @ w) < UNSEEN * (rank + 1):
+                break
+            if rank == most // 4:
+                earlier = unseen
+            elif rank == most // 2 > 50 and unseen * (unseen / earlier) ** 3 > UNSEEN * most:
+                break  # even if it fell faster from here, it would not get there
+        return cls(pivots[: rank + 1], features[: rank + 1], whole)
+
+
 def smoother(spectrum: Spectrum, x: Floats, w: Floats) -> Smoother:
-    """Try a pivoted Cholesky factorisation; if it does not end soon, keep every row."""
-    points, most = spectrum.points(x), min(len(x) // 3, FEW)
-    left = spectrum.variances.sum() + (points[3:] ** 2).sum(axis=0)
-    features, pivots = np.empty((most, len(x))), np.empty(most, np.int64)
-    for rank in range(most):
-        pivot = pivots[rank] = (left * w).argmax()
-        column = spectrum.between(points[:, [pivot]], points)[0]
-        features[rank] = (column - features[:rank, pivot] @ features[:rank]) / left[pivot] ** 0.5
-        left -= features[rank] ** 2
-        if (unseen := left @ w) < UNSEEN * (rank + 1):
-            return FewCentres(spectrum, x, w, pivots[: rank + 1], features[: rank + 1])
-        if rank == most // 4:
-            earlier = unseen
-        elif rank == most // 2 > 50 and unseen * (unseen / earlier) ** 3 > UNSEEN * most:
-            break  # even if it fell faster from here, it would not get there
-    return AllCentres(spectrum, x, w)
+    coarse = Coarse.of(spectrum, x, w, FEW)
+    return (FewCentres if coarse.whole else AllCentres)(spectrum, x, w, coarse)
 
 
 class FewCentres(Smoother):
     """K ≈ FᵀF + diag(1/w), where F is `features`."""
 
-    def __init__(
-        self, spectrum: Spectrum, x: Floats, w: Floats, pivots: Ints, features: Floats
-    ) -> None:
+    def __init__(self, spectrum: Spectrum, x: Floats, w: Floats, coarse: Coarse) -> None:
         super().__init__(spectrum, x, w)
-        self.pivots, self.features = pivots, features
+        self.pivots, self.features = coarse.pivots, (features := coarse.features)
         weighted = features * w**0.5
         gram = weighted @ weighted.T
         self.factor = np.linalg.cholesky(gram + np.diag(1 + 1e-14 * gram.diagonal()))
@@ -91,30 +104,44 @@ class FewCentres(Smoother):
 
 
 class AllCentres(Smoother):
-    """Each row of K⁻¹ is taken from the inverse of its neighbourhood with a halo around it."""
+    """What the coarse part leaves, R = K − FᵀF, has a short range. So each row of R⁻¹ is taken
+    from the inverse of its neighbourhood with a halo around it, and then
 
-    def __init__(self, spectrum: Spectrum, x: Floats, w: Floats) -> None:
+        K⁻¹ = R⁻¹ − R⁻¹Fᵀ(I + F·R⁻¹Fᵀ)⁻¹F·R⁻¹
+    """
+
+    def __init__(self, spectrum: Spectrum, x: Floats, w: Floats, coarse: Coarse) -> None:
         super().__init__(spectrum, x, w)
         n, places = len(x), self.points[: x.shape[1]].T
         core = n if n <= ONE_BLOCK else CORE * x.shape[1]
+        self.coarse = coarse.features[: len(coarse.pivots) * (core < n)].T.copy()
         self.blocks, self.diagonal = [], np.empty(n)
+        right, left = np.empty_like(self.coarse), np.zeros_like(self.coarse)
         for rows in neighbourhoods(places, core):
             outside = places - places.clip(places[rows].min(axis=0), places[rows].max(axis=0))
             distance = np.einsum("ij,ij->i", outside, outside)
             distance[rows] = np.inf
             halo = min(n - len(rows), 2 * core, HALO)
             around = np.append(np.argpartition(distance, halo)[:halo], rows)
-            factor = spectrum.factor(self.points[:, around], w[around])
+            points, near = self.points[:, around], self.coarse[around]
+            matrix = spectrum.between(points, points)
+            floor = 1 / w[around] + ROUNDING * matrix.diagonal()
+            factor = factored(matrix - near @ near.T, floor)
             units = np.eye(len(around), len(rows), -halo)
             inverse = cho_solve((factor, True), units, check_finite=False).T
             self.blocks.append((rows, around, inverse))
-            self.diagonal[rows] = inverse.diagonal(halo)
+            self.diagonal[rows], right[rows] = inverse.diagonal(halo), inverse @ near
+            left[around] += inverse.T @ self.coarse[rows]
+        middle = np.eye(right.shape[1]) + self.coarse.T @ right
+        self.correction = right @ np.linalg.inv(middle)
+        lowered = self.diagonal - np.einsum("ij,ij->i", self.correction, left)
+        self.diagonal = np.maximum(lowered, 1e-3 * self.diagonal)
 
     def _near_inverse(self, y: Floats) -> Floats:
         out = np.empty_like(y)
         for rows, around, inverse in self.blocks:
             out[rows] = inverse @ y[around]
-        return out
+        return out - self.correction @ (self.coarse.T @ out)
 
     def errors(self, y: Floats) -> Floats:
         return self._near_inverse(y) / self.diagonal[:, None]

@@ -20,6 +20,7 @@ from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.stored import Floats
 
 LEVELS = 12
+ROUNDING = 1e-13  # of K's diagonal, added to it so that it stays positive definite
 FAINTEST = -9  # the log variance of a level that no number of rows here could show
 # Where each setting sits in θ, which has room for three inputs. Most are logarithms.
 HEIGHT, TREND, STEP, STEP_CHANGE, SCALE = range(5)
@@ -88,6 +89,11 @@ class Spectrum:
 
     def factor(self, points: Floats, w: Floats) -> Floats:
         """The Cholesky factor of K, in the lower triangle."""
-        matrix = self.between(points, points)
-        matrix.ravel()[:: len(w) + 1] += 1 / w + 1e-13 * matrix[0, 0]
-        return dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)[0]
+        return factored(self.between(points, points), 1 / w)
+
+
+def factored(matrix: Floats, noise: Floats | float) -> Floats:
+    """The Cholesky factor of `matrix` with `noise` on its diagonal. It is worked in place."""
+    diagonal = matrix.ravel()[:: len(matrix) + 1]
+    diagonal += noise + ROUNDING * diagonal
+    return dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)[0]

@@ -1,0 +1,136 @@
+"""Nodes grown several times over, each time without one fold of the rows.
+
+That gives honest errors for the fold. Each run is then refitted to all the rows, and the runs are
+averaged. The first run is a pilot: it tells whether nodes are worth growing, and whether what they
+leave is noise or a texture for whole levels.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from wmelm_core.compiled import in_threads
+from wmelm_core.layers.base import Layer
+from wmelm_core.machines.base import Data, Run
+from wmelm_core.machines.wavelet.blending import FOLDS, Part, averaged
+from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown
+from wmelm_core.machines.wavelet.nodes.network import Network
+from wmelm_core.machines.wavelet.whole_levels.evidence import choose
+from wmelm_core.machines.wavelet.whole_levels.smoothers import Smoother, smoother
+from wmelm_core.stored import Floats, Ints
+
+GROWING_ROWS = 6000  # more would find little else, and slowly
+RUN_ROWS = 9000  # rows times inputs, over all the runs; a large table has fewer runs
+CHEAP = 1000  # rows below which both forms are tried, whatever the pilot says
+TRIAL_ROUNDS = 3  # on a rough field, nodes must have gained something by now
+STEEP = 0.02  # with a smaller error than this, a field only looks rough for lack of noise
+TEXTURE = 15  # the score by which a background must beat more nodes
+HOPELESS = 0.12  # plain nodes whose penalised squared error is this much worse are of no use
+TEXTURED, PLAIN = True, False  # the forms: nodes with whole levels on what they leave, or alone
+Stages = dict[bool, Grown]
+
+
+@dataclass(frozen=True)
+class Pilot:
+    """The first run on its own rows and on all of `data`, and what it leaves of each row."""
+
+    grown: Stages
+    refitted: Stages
+    data: Data
+    left: Floats
+    history: list[tuple[int, float]]
+
+
+@dataclass(frozen=True)
+class Runs:
+    """What the runs share. `data` is warped, and weighted by its noise; `alone` is its levels."""
+
+    data: Data
+    fold: Ints
+    wavelet: str
+    start: Network
+    alone: Smoother
+    seeds: Ints
+
+    def pilot(self, rival: Floats, run: Run) -> Pilot | None:
+        """None if nodes are no match for a fit whose held-out errors are `rival`."""
+        grower, rounds, cheap = self._grower(0, run), list[Grown](), len(self.data) < CHEAP
+        for grown in grower.rounds(self.start, background=True):
+            rounds.append(grown)
+            rough = grown.calibration.rough and self.start.d > 1
+            on_trial = rough and len(rounds) > TRIAL_ROUNDS and rival.std() > STEEP
+            if on_trial and not self._helps_levels(grown, rival):
+                return None
+        stages = {TEXTURED: grown}
+        if not rough:
+            plain = grower.without_background(grown)
+            if cheap or (plain[-1].score < grown.score + TEXTURE and self._matches(plain[-1], rival)):
+                stages, rounds = stages if cheap else {}, rounds + plain
+                stages[PLAIN] = plain[-1]
+        if not (
+            cheap or PLAIN in stages or rival.std() < STEEP or self._helps_levels(grown, rival)
+        ):
+            return None
+
+        held = self.data.take(self.fold == 0)
+        errors = (np.mean((held.y - each.network.at(held.x)) ** 2) ** 0.5 for each in rounds)
+        history = [(len(each.network), error) for each, error in zip(rounds, errors, strict=True)]
+        refitter, left = self._grower(0, run, everything=True), np.empty(len(self.data))
+        refitted = {form: refitter.refit(each.network, form) for form, each in stages.items()}
+        left[refitter.order] = next(iter(refitted.values())).left.white.ravel()[: len(left)]
+        return Pilot(stages, refitted, self.data, left, history)
+
+    def parts(self, pilot: Pilot, run: Run) -> list[Part]:
+        n_runs = int(np.clip(RUN_ROWS // self.data.x.size, 2, FOLDS))
+
+        def member(k: int) -> tuple[Stages, Stages]:
+            if k == 0 and np.array_equal(pilot.data.w, self.data.w):
+                return pilot.grown, pilot.refitted
+            stage = run.stage(0.8 * k / n_runs, 0.8 * (k + 1) / n_runs)
+            grower, refitter = self._grower(k, stage), self._grower(k, stage, everything=True)
+            *_, grown = grower.rounds(self.start, background=True)
+            stages = {
+                form: grown if form is TEXTURED else grower.without_background(grown)[-1]
+                for form in pilot.grown
+            }
+            return stages, {form: refitter.refit(stages[form].network, form) for form in stages}
+
+        members = in_threads(member, range(n_runs))
+        return [self._part(form, members, run.stage(0.8, 1)) for form in pilot.grown]
+
+    def _part(self, form: bool, members: list[tuple[Stages, Stages]], run: Run) -> Part:
+        data, x, spectrum = self.data, self.alone.x, self.alone.spectrum
+        errors = np.column_stack([data.y - own[form].finished.at(data.x) for own, _ in members])
+        network = averaged([refitted[form] for _, refitted in members])
+        noise = members[0][1][form].calibration.noise
+
+        def nodes(share: float) -> list[Layer]:
+            return [spectrum.within(network.layer(share, noise))]
+
+        if form is PLAIN:
+            return Part(errors, noise * np.mean(1 / data.w) ** 0.5, nodes)
+        rest = data.y - network.at(data.x)
+        after = smoother(choose(Data(x, rest, data.w), run, spectrum), x, data.w)
+        return Part(
+            after.errors(errors),
+            after.spectrum.noise,
+            lambda share: nodes(share) + after.layers(share * rest, run.stage(1, 1)),
+        )
+
+    def _grower(self, k: int, run: Run, everything: bool = False) -> Grower:
+        rng, data = np.random.default_rng(self.seeds[k]), self.data
+        if not everything:
+            data = data.take(rng.permutation(np.flatnonzero(self.fold != k))[:GROWING_ROWS])
+        return Grower(data, self.wavelet, replace(run, rng=rng))
+
+    def _matches(self, grown: Grown, rival: Floats) -> bool:
+        """Whether the pilot's squared error, with its cost, is near the rival's, on its own rows."""
+        errors, w = self.data.y - grown.finished.at(self.data.x), self.data.w * (self.fold != 0)
+        cost = grown.network.cost / min(np.count_nonzero(w), GROWING_ROWS)
+        return bool(w @ errors**2 < np.exp(HOPELESS - cost) * (w @ rival**2))
+
+    def _helps_levels(self, grown: Grown, rival: Floats) -> bool:
+        """Whether whole levels on what the pilot leaves beat the rival, on the held-out rows."""
+        errors = self.alone.errors((self.data.y - grown.finished.at(self.data.x))[:, None])[:, 0]
+        root = self.data.w**0.5 * (self.fold == 0)
+        return bool(root @ np.abs(errors) < root @ np.abs(rival))

@@ -1,0 +1,106 @@
+"""The sum over all the ways to cut a row of cells into segments, forwards and then backwards.
+
+With Eᵢⱼ the prior odds times the evidence of a segment from cell i to cell j,
+
+    Fⱼ₊₁ = Σᵢ Fᵢ·Eᵢⱼ,    P(segment i to j) = P(a segment starts at j + 1)·Fᵢ·Eᵢⱼ / Fⱼ₊₁
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from wmelm_core.compiled import exp
+from wmelm_core.layers.atom_formula import lean, log
+from wmelm_core.layers.pieces import ORDER
+from wmelm_core.machines.wavelet.segments.evidence import EVIDENCE, MEAN, REACH
+from wmelm_core.stored import Floats
+
+UNLIKELY = 1e-7  # a segment below this chance gives its share to the others that end with it
+
+
+@dataclass(frozen=True)
+class Posterior:
+    """Each cell's mean polynomial about its knot, and the chance that a segment starts there.
+
+    Summed over the segments, `reach` is the chance of each degree or more, and `products` holds
+    those of their coefficients.
+    """
+
+    coefs: Floats
+    starts: Floats
+    reach: Floats
+    products: Floats
+
+    @classmethod
+    def of(cls, table: Floats, entry: Floats, knots: Floats) -> "Posterior":
+        """`table` is from `segments`; `entry` is the log prior odds of a start at each cell."""
+        m = len(entry)
+        forward, terms = np.zeros(m + 1), np.empty(m)
+        _forwards(table, entry, forward, terms)
+        sums = np.zeros((m, ORDER)), np.append(np.zeros(m), 1), np.zeros((ORDER + 3, ORDER))
+        _backwards(table, entry, knots, forward, terms, *sums)
+        return cls(sums[0], sums[1][:m], sums[2][ORDER], sums[2][:ORDER])
+
+
+@lean
+def _weigh(table: Floats, entry: Floats, forward: Floats, last: int, terms: Floats) -> float:
+    """Put Fᵢ·Eᵢⱼ over the largest of them in `terms`, and return the log of the largest."""
+    best, evidence = -1e300, table[last, EVIDENCE]
+    for i in range(last + 1):
+        terms[i] = forward[i] + entry[i] + evidence[i]
+        best = max(best, terms[i])
+    for i in range(last + 1):
+        terms[i] = exp(max(terms[i] - best, -100.0))
+    return best
+
+
+@lean
+def _forwards(table: Floats, entry: Floats, forward: Floats, terms: Floats) -> None:
+    for last in range(len(entry)):
+        best, total = _weigh(table, entry, forward, last, terms), 0.0
+        for i in range(last + 1):
+            total += terms[i]
+        forward[last + 1] = best + log(total)
+
+
+@lean
+def _backwards(
+    table: Floats,
+    entry: Floats,
+    knots: Floats,
+    forward: Floats,
+    terms: Floats,
+    coefs: Floats,
+    starts: Floats,
+    sums: Floats,
+) -> None:
+    reach, covering, local = sums[ORDER], sums[ORDER + 1], sums[ORDER + 2]
+    for last in range(len(entry) - 1, -1, -1):
+        if starts[last + 1] == 0:
+            continue
+        _weigh(table, entry, forward, last, terms)
+        least, total, end = min(0.5, UNLIKELY / starts[last + 1]), 0.0, knots[last + 2]
+        for i in range(last + 1):
+            total += terms[i] * (terms[i] >= least)
+        for a in range(ORDER):
+            covering[a] = 0  # the segments that end at `last` and cover i, in powers of x − end
+        reached = False
+        for i in range(last + 1):
+            if terms[i] >= least:
+                chance = factor = terms[i] * starts[last + 1] / total
+                starts[i] += chance
+                reached, per_width = True, 1 / (end - knots[i])
+                for a in range(ORDER):
+                    mean = table[last, MEAN + a, i]
+                    reach[a] += chance * table[last, REACH + a, i]
+                    covering[a] += factor * mean
+                    factor *= per_width
+                    for b in range(ORDER):
+                        sums[a, b] += chance * mean * table[last, MEAN + b, i]
+            if reached:
+                for a in range(ORDER):
+                    local[a] = covering[a]
+                for done in range(ORDER):  # Taylor's shift to the cell's own knot
+                    for a in range(ORDER - 2, done - 1, -1):
+                        local[a] += (knots[i + 1] - end) * local[a + 1]
+                    coefs[i, done] += local[done]

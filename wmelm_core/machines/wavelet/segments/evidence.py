@@ -1,0 +1,143 @@
+"""The evidence for a polynomial on every run of neighbouring cells.
+
+A segment has the coordinate u, from −1 at the knot before it to 0 at the knot after it. With G the
+Gram matrix of its powers of u, b their products with y, and Λ the prior's precision,
+
+    G + Λ = L·D·Lᵀ,    L·z = b,    log evidence of degree p = ½ Σₖ≤ₚ (zₖ²/Dₖ + log(Λₖ/Dₖ))
+
+where Λₖ are the prior's own pivots. So one factorisation serves every degree. All the segments
+that end at one cell are worked together, one to a vector lane.
+"""
+
+import numpy as np
+
+from wmelm_core.compiled import exp
+from wmelm_core.layers.atom_formula import lean, log
+from wmelm_core.layers.pieces import ORDER
+from wmelm_core.stored import Floats, Ints
+
+POWERS = 2 * ORDER - 1
+# Rows of the result: the mean coefficients, the chance of each degree or more, the log evidence.
+MEAN, REACH, EVIDENCE = 0, ORDER, 2 * ORDER
+
+
+def segments(
+    x: Floats, w: Floats, pull: Floats, cuts: Ints, knots: Floats, prior: Floats, odds: Floats
+) -> Floats:
+    """(cells, EVIDENCE + 1, cells), by last cell and first cell; only first ≤ last is filled.
+
+    `w` and `pull`, which is w·y, are in units of the noise variance. `knots` has one more entry at
+    each end than there are cells. `odds` holds log P(degree p) + ½ Σₖ≤ₚ log Λₖ.
+    """
+    m = len(cuts) - 1
+    out, sums = np.empty((m, EVIDENCE + 1, m)), np.zeros((POWERS + ORDER, m))
+    own, matrix = np.zeros((m, POWERS + ORDER)), np.empty((ORDER + 1, ORDER, m))
+    _sweep(x, w, pull, cuts, knots, prior, odds, own, sums, matrix, out)
+    return out
+
+
+@lean
+def _sweep(
+    x: Floats,
+    w: Floats,
+    pull: Floats,
+    cuts: Ints,
+    knots: Floats,
+    prior: Floats,
+    odds: Floats,
+    moments: Floats,
+    sums: Floats,
+    matrix: Floats,
+    out: Floats,
+) -> None:
+    for last in range(len(out)):
+        end, count, own = knots[last + 2], last + 1, moments[last]
+        for row in range(cuts[last], cuts[last + 1]):
+            power = 1.0
+            for k in range(POWERS):
+                own[k] += w[row] * power
+                if k < ORDER:
+                    own[POWERS + k] += pull[row] * power
+                power *= x[row] - end
+        for first, size in ((0, POWERS), (POWERS, ORDER)):
+            _advance(sums, first, size, knots[last + 1] - end, own, count)
+        _fill(matrix, sums, prior, knots, end, out[last], count)
+        _solve(matrix, odds, out[last], count)
+
+
+@lean
+def _advance(sums: Floats, first: int, size: int, step: float, own: Floats, count: int) -> None:
+    """Turn moments of t into moments of t + `step`, and add those of one more cell."""
+    for done in range(1, size):
+        for k in range(first + size - 1, first + done - 1, -1):
+            upper, lower = sums[k], sums[k - 1]
+            for i in range(count):
+                upper[i] += step * lower[i]
+    for k in range(first, first + size):
+        for i in range(count):
+            sums[k, i] += own[k]
+
+
+@lean
+def _fill(
+    matrix: Floats,
+    sums: Floats,
+    prior: Floats,
+    knots: Floats,
+    end: float,
+    spare: Floats,
+    count: int,
+) -> None:
+    """The lower triangle of G + Λ, with b below it."""
+    for i in range(count):
+        spare[0, i], spare[1, i] = 1, 1 / (end - knots[i])
+    for k in range(2, POWERS):
+        for i in range(count):
+            spare[k, i] = spare[k - 1, i] * spare[1, i]
+    for a in range(ORDER):
+        for i in range(count):
+            matrix[ORDER, a, i] = sums[POWERS + a, i] * spare[a, i]
+        for b in range(a + 1):
+            ridge, safety = prior[a, b], 1 + 1e-13 * (a == b)
+            for i in range(count):
+                matrix[a, b, i] = sums[a + b, i] * spare[a + b, i] * safety + ridge
+
+
+@lean
+def _solve(matrix: Floats, odds: Floats, out: Floats, count: int) -> None:
+    """Eliminate; weigh the degrees; substitute back. The diagonal ends as 1/D."""
+    for k in range(ORDER):
+        for i in range(count):
+            matrix[k, k, i] = 1 / max(matrix[k, k, i], 1e-30)
+        for a in range(k + 1, ORDER + 1):
+            for b in range(k + 1, min(a + 1, ORDER)):
+                target, left, right, pivot = matrix[a, b], matrix[a, k], matrix[b, k], matrix[k, k]
+                for i in range(count):
+                    target[i] -= left[i] * right[i] * pivot[i]
+    total, best = out[MEAN], out[EVIDENCE]
+    for i in range(count):
+        total[i], best[i] = 0, -1e300
+    for k in range(ORDER):
+        chance, z, pivot, bias = out[REACH + k], matrix[ORDER, k], matrix[k, k], odds[k]
+        for i in range(count):
+            total[i] += (z[i] * z[i] * pivot[i] + log(pivot[i])) / 2
+            chance[i] = total[i] + bias
+            best[i] = max(best[i], chance[i])
+    for k in range(ORDER - 1, -1, -1):
+        chance = out[REACH + k]
+        for i in range(count):
+            total[i] = total[i] * (k < ORDER - 1) + exp(max(chance[i] - best[i], -100.0))
+            chance[i] = total[i]
+    for i in range(count):
+        best[i] += log(total[i])
+    for k in range(ORDER - 1, -1, -1):
+        mean, chance, whole = out[MEAN + k], out[REACH + k], out[REACH]
+        for i in range(count):
+            chance[i] /= whole[i]
+            mean[i] = chance[i] * matrix[ORDER, k, i]
+        for a in range(k + 1, ORDER):
+            later, factor = out[MEAN + a], matrix[a, k]
+            for i in range(count):
+                mean[i] -= factor[i] * later[i]
+        for i in range(count):
+            mean[i] *= matrix[k, k, i]
