@@ -90,6 +90,9 @@ def _read(upload: Upload, settings: Settings, encoding: bytes | None = None) -> 
     named = "model_id" in upload.fields
     if upload.is_json and (not named or _ROWS_KEY.search(upload.head(_OPTIONS_BYTES))):
         return Question.from_json(upload.fields, whole(source, settings))
+    if not named:
+        detail = "model_id: give it in the query or the form, or send a JSON request, which starts "
+        raise Problem(422, "invalid_request", detail + f"with {{. This starts {upload.head(12)!r}.")
     if upload.lost_its_lines():
         detail = "The body is neither JSON nor lines, as `curl -d` removes a file's line breaks. "
         raise Problem(422, "no_line_breaks", detail + "Send it with `-F file=@FILE`.")

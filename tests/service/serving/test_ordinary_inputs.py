@@ -201,6 +201,7 @@ def test_a_cell_that_is_no_number_is_named(server, plane, before, row, words):
         ('{"model_id": "nobody", "X": [[1, 2]]}', 404, ["nobody"]),
         ('{"X": [[1, 2]]}', 422, ["model_id"]),
         ("{model_id: plane, X: [[1, 2]]}", 400, ["line 1, column 2"]),
+        ('// rows\n{"model_id": "plane", "X": [[1, 2]]}', 422, ["model_id", "// rows"]),
         ("", 422, ["no rows"]),
     ],
     ids=lambda value: str(value)[-25:],
