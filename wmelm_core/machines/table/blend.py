@@ -10,6 +10,7 @@ from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.table import line, stacking
 from wmelm_core.machines.table.bells import fitting as bells
 from wmelm_core.machines.table.ridges import fitting as ridges
+from wmelm_core.machines.table.ridges.inputs import Inputs
 from wmelm_core.machines.table.steps import boosting
 from wmelm_core.machines.table.task import Part, Task
 
@@ -20,27 +21,34 @@ def fit(data: Data, params: Any, run: Run) -> Fit:
 
 
 def grow_parts(task: Task, run: Run) -> list[Part]:
-    """The smooth parts; then steps alone; then steps on what the smooth parts miss."""
+    """The smooth parts; then steps alone, in two styles; then steps on what the smooth parts miss."""
     smooth = [line.fit(task)]
     if line.is_exact(task, smooth[0]):
         return smooth
-    smooth.append(ridges.fit(task, ridges.plan_for(task, two_stages=True), _turn(run, 0, 0.35)))
-    if bells.suits(task) and not run.expired:
-        smooth.append(bells.fit(task, _turn(run, 0.35, 0.55)))
+    smooth.append(
+        ridges.fit(task, Inputs.ranked(task), ridges.plan_for(task, 2), _turn(run, 0, 0.3))
+    )
+    if not run.expired and (components := Inputs.principal(task)):
+        smooth.append(ridges.fit(task, components, ridges.plan_for(task, 1), _turn(run, 0.3, 0.4)))
+    if task.x.shape[1] <= bells.MAX_INPUTS and not run.expired:
+        smooth.append(bells.fit(task, _turn(run, 0.4, 0.55)))
     if run.expired:
         return smooth
 
     weights, places = stacking.weigh(task, smooth), boosting.Places.of(task.x)
-    loss = task.losses(stacking.blended(smooth, weights)).mean()
-    nothing = [np.zeros(task.targets.shape)] * len(task.left_out)
-    alone = boosting.fit("steps", task, places, nothing, loss, _turn(run, 0.55, 0.85))
-    if run.expired:
-        return [*smooth, alone]
     members = zip(*(part.outputs for part in smooth), strict=True)
-    starts = [np.tensordot(weights, outputs, 1) for outputs in members]
-    loss = min(loss, task.losses(alone.held).mean())
-    after = boosting.fit("residual steps", task, places, starts, loss, _turn(run, 0.85, 1))
-    return [*smooth, alone, after]
+    missed = [np.tensordot(weights, outputs, 1) for outputs in members]
+    nothing = [np.zeros(task.targets.shape)] * len(missed)
+    parts, least = list(smooth), task.losses(task.held_of(missed)).mean()
+    for style, starts, span in (
+        (boosting.CRISP, nothing, (0.55, 0.65)),
+        (boosting.SOFT, nothing, (0.65, 0.85)),
+        (boosting.RESIDUAL, missed, (0.85, 1.0)),
+    ):
+        if not run.expired:
+            parts.append(boosting.fit(style, task, places, starts, least, _turn(run, *span)))
+            least = min(least, task.losses(parts[-1].held).mean())
+    return parts
 
 
 def _turn(run: Run, start: float, end: float) -> Run:

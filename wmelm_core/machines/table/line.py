@@ -41,12 +41,12 @@ def is_exact(task: Task, part: Part) -> bool:
 
 def fit(task: Task) -> Part:
     spread = task.x.std(axis=0) + 1e-12
-    columns, y = task.x / spread, task.centred * (LOGIT_SLOPE if task.classes else 1)
+    columns, y = task.x / spread, task.centred
     paths = [ridge_path(columns, y, task.weights_without(fold)) for fold in task.left_out]
     contest = Contest(task)
     folds = zip(paths, task.folds, strict=False)
     for held in np.concatenate([along(path, columns[fold]) for path, fold in folds], axis=1):
-        contest.enter(held)
+        contest.enter(held * (LOGIT_SLOPE if task.classes else 1))
     chosen = [path[contest.choice_for(member)] for member, path in enumerate(paths)]
     outputs = [weights[0] + columns @ weights[1:] for weights in chosen]
-    return Part("line", (Linear(chosen[-1] / np.r_[1, spread][:, None]),), contest.honest, outputs)
+    return task.regressed("line", [Linear(chosen[-1] / np.r_[1, spread][:, None])], outputs)

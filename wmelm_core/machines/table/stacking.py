@@ -5,12 +5,16 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.optimize import nnls
 
+from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.warp import Warped
 from wmelm_core.machines.base import Fit
 from wmelm_core.machines.table.task import Part, Task, scaled
 from wmelm_core.stored import Floats
 
-NEEDLESS = 0.002  # a part that saves less than this share of the held-out loss is not worth running
+# A part must save this share of the held-out loss, and as much again for each unit of its work.
+NEEDLESS = 0.002
+WORK = {"ridgelets": 1 / 400, "bells": 1 / 200, "steps": 1 / 20_000}  # per node, by time to predict
 PRIOR = 4.0  # the precision of each weight about 0: it keeps parts alike, and logits finite
 NEWTON_STEPS = 30
 
@@ -57,15 +61,25 @@ def blended(parts: Sequence[Part], weights: Floats) -> Floats:
     return np.tensordot(weights, [part.held for part in parts], 1)
 
 
+def _work(layers: Sequence[Layer]) -> float:
+    return sum(
+        _work(layer.layers)
+        if isinstance(layer, Warped)
+        else layer.n_nodes * WORK.get(layer.kind, 0)
+        for layer in layers
+    )
+
+
 def sparing(task: Task, parts: Sequence[Part]) -> Floats:
     """The best weights, but with 0 for the parts that are needless, the lightest first."""
     weights = weigh(task, parts)
-    allowed = (1 + NEEDLESS) * task.losses(blended(parts, weights)).sum()
     for index in np.argsort(weights):
         kept = np.flatnonzero(weights * (np.arange(len(parts)) != index))
         if weights[index] and parts[index].n_nodes and len(kept):
             fewer = np.bincount(kept, weigh(task, [parts[each] for each in kept]), len(parts))
-            weights = fewer if task.losses(blended(parts, fewer)).sum() <= allowed else weights
+            now, without = (task.losses(blended(parts, each)).sum() for each in (weights, fewer))
+            if without <= (1 + NEEDLESS * (1 + _work(parts[index].layers))) * now:
+                weights = fewer
     return weights
 
 

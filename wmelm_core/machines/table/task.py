@@ -133,11 +133,13 @@ class Task:
         """What each member says of its own fold."""
         return np.vstack([each[fold] for each, fold in zip(outputs, self.folds, strict=False)])
 
-    def regressed(self, name: str, layer: Layer, outputs: Sequence[Floats]) -> Part:
-        """The part for a layer that was fitted to `centred` by least squares."""
+    def regressed(self, name: str, layers: Sequence[Layer], outputs: Sequence[Floats]) -> Part:
+        """The part for layers that were fitted to `centred` by least squares."""
         if self.classes:
-            layer, outputs = scaled(layer, LOGIT_SLOPE), [LOGIT_SLOPE * each for each in outputs]
-        return Part(name, (layer,), self.held_of(outputs), outputs)
+            layers = [scaled(layer, LOGIT_SLOPE) for layer in layers]
+            outputs = [LOGIT_SLOPE * each for each in outputs]
+        held = self.held_of(outputs)
+        return Part(name, tuple(layers), held, outputs, [self.score(self.losses(held).mean())])
 
 
 def scaled(layer: Any, factor: float) -> Layer:

@@ -1,9 +1,10 @@
-"""Bell nodes as a part of a table's network: one on every row, or on a sample of many rows."""
+"""Bell nodes as a part of a table's network: one on every row, or on a sample of the rows."""
 
 from dataclasses import dataclass, replace
+from typing import Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve, lapack
+from scipy.linalg import lapack
 
 from wmelm_core.compiled import in_blocks, in_threads
 from wmelm_core.layers.bells import Bells
@@ -11,12 +12,21 @@ from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.machines.base import Run
 from wmelm_core.machines.table.bells import evidence
 from wmelm_core.machines.table.task import Part, Task
+from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
 
-MAX_INPUTS = 100  # beyond this there are more scales than a block of rows can settle
-EXACT_ROWS = 2000  # up to here every row is a centre, at a cost of rows³
-CENTRES = 512  # for more rows, at a cost of rows·centres²
-STEPS, FOLD_BLOCK, BIG = 50, 160, 2
+MAX_INPUTS = 1000  # beyond this there are far more scales than a block of rows can settle
+EXACT_ROWS = 2000  # up to here every row may be a centre, at a cost of rows³
+CENTRES = (128, 256, 512)  # else the fewest of these that will do, at a cost of rows·centres²
+NEARLY = 1.015  # fewer centres will do if they multiply the held-out loss by no more than this
+SOLVED_ROWS = 50_000  # enough to settle that many weights
+RIDGES = (
+    1e-3,
+    0.03,
+    1.0,
+)  # what the centres cannot express is not all noise, so less may be better
+STEPS, BLOCK = 50, 160  # for a fold's shape
+LAST_STEPS, LAST_BLOCK = 80, 256  # for the shape that is kept
 
 
 @dataclass(frozen=True)
@@ -29,89 +39,123 @@ class _View:
     bend: Floats
 
     @classmethod
-    def of(cls, task: Task) -> "_View":
+    def of(cls, task: Task) -> Self:
         ranked = task.ranks(task.x)
         spreads = np.array([task.x.std(axis=0), ranked.std(axis=0)]) + 1e-9
         plain = task.x / spreads[0]
         return cls(task, spreads, plain, ranked / spreads[1] - plain)
 
-    def nodes(self, shape: evidence.Shape, centres: Ints) -> tuple[Warp, Bells]:
-        """Bells of this shape on these rows, in the unit box."""
+    def learn(self, rows: Ints, steps: int, block: int, run: Run) -> tuple[Warp, Bells]:
+        """Bells shaped on these rows, and centred on the first of them."""
+        task = self.task
+        steps, block = min(steps, 10 + len(rows) // 6), min(block, 32 * (1 + len(rows) // 100))
+        shape = evidence.learn(self.plain, self.bend, task.centred, task.w, rows, block, steps, run)
         stretch = (1 - shape.shares) / self.spreads[0] + shape.shares / self.spreads[1]
-        warp = self.task.partly_ranked(shape.shares / self.spreads[1] / stretch)
+        warp = task.partly_ranked(shape.shares / self.spreads[1] / stretch)
         scales = shape.scales * stretch ** np.array([[2], [2], [1]])
-        places = warp(self.task.x[centres]).T.copy()
-        return warp, Bells(places, scales, shape.heights, np.zeros((len(centres), 1)))
-
-
-def suits(task: Task) -> bool:
-    """On many rows, least squares on classes adds nothing to the other parts' logits."""
-    return task.x.shape[1] <= MAX_INPUTS and (len(task.x) <= EXACT_ROWS or not task.classes)
+        centres = warp(task.x[rows[:EXACT_ROWS]]).T.copy()
+        return warp, Bells(centres, scales, shape.heights, np.zeros((centres.shape[1], 1)))
 
 
 def fit(task: Task, run: Run) -> Part:
-    view, y = _View.of(task), task.centred
-    solve = _on_every_row if len(y) <= EXACT_ROWS else _on_some_rows
-    warp, bells, outputs = solve(task, view, y, run)
-    return task.regressed("bells", Warped(warp, (bells,)), outputs)
+    solve = _on_every_row if len(task.x) <= EXACT_ROWS else _on_some_rows
+    warp, bells, outputs = solve(task, _View.of(task), run)
+    return task.regressed("bells", [Warped(warp, (bells,))], outputs)
 
 
-def _on_every_row(task: Task, view: _View, y: Floats, run: Run) -> tuple[Warp, Bells, list[Floats]]:
-    """Each member learns its own shape, so that the rows it leaves out have no say in it."""
+def _leading(bells: Bells, weights: Floats) -> Bells:
+    return replace(bells, centres=bells.centres[:, : len(weights)].copy(), weights=weights.copy())
+
+
+def _inverse_root(gram: Floats) -> Floats:
+    """The upper triangular R with RRᵀ = gram⁻¹, whose leading blocks serve those of `gram`."""
+    return lapack.dtrtri(lapack.dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
+
+
+def _on_every_row(task: Task, view: _View, run: Run) -> tuple[Warp, Bells, list[Floats]]:
+    """Each member learns its own shape, so that the rows it leaves out have no say in it.
+
+    Its outputs for its own rows are leave-one-out ones, since it may pass through those rows.
+    """
+    y = task.centred
 
     def member(job: tuple[Ints, np.random.Generator]) -> tuple[Warp, Bells, Floats]:
         fold, rng = job
         rows = rng.permutation(np.delete(np.arange(len(y)), fold))
-        block = min(FOLD_BLOCK if len(fold) else 256, 32 * (1 + len(rows) // 100), len(rows))
-        steps = min(STEPS, 15 + len(rows) // 10) * (1 if len(fold) else BIG)
-        shape = evidence.learn(
-            view.plain, view.bend, y, task.w, rows, block, steps, _quiet(run, rng)
-        )
-        warp, bells = view.nodes(shape, rows)
+        effort = (STEPS, BLOCK) if len(fold) else (LAST_STEPS, LAST_BLOCK)
+        warp, bells = view.learn(rows, *effort, replace(run.stage(0, 0), rng=rng))
         gram = bells.nodes(bells.centres.T.copy())
         gram[np.diag_indices(len(rows))] += 1 / task.w[rows]
-        root = lapack.dtrtri(lapack.dpotrf(gram.T, overwrite_a=True)[0], overwrite_c=True)[0]
-        weights, outputs = root @ (root.T @ y[rows]), np.empty(y.shape)
-        outputs[rows] = y[rows] - weights / np.einsum("ij,ij->i", root, root)[:, None]
+        root, outputs = _inverse_root(gram), np.empty(y.shape)
+        weights = root @ (root.T @ y[rows])
+        missed = weights / np.einsum("ij,ij->i", root, root)[:, None]
+        outputs[rows] = y[rows] - missed
         outputs[fold] = bells.nodes(warp(task.x[fold])) @ weights
-        return warp, replace(bells, weights=weights), outputs
+        if not len(fold) and len(rows) > 2 * CENTRES[0]:
+            weights = _fewer(bells, y[rows], task.w[rows], missed, weights)
+        return warp, _leading(bells, weights), outputs
 
     jobs = list(zip(task.left_out, run.rng.spawn(len(task.left_out)), strict=True))
     fits = in_threads(member, jobs[::-1])[::-1]  # the longest first
     return *fits[-1][:2], [outputs for _, _, outputs in fits]
 
 
-def _quiet(run: Run, rng: np.random.Generator) -> Run:
-    """A member's run, which can be cancelled but does not move the progress back and forth."""
-    return replace(run.stage(0, 0), rng=rng)
+def _fewer(bells: Bells, y: Floats, w: Floats, missed: Floats, weights: Floats) -> Floats:
+    """The weights of a few leading centres if they miss nearly as little; else `weights`."""
+    sizes, root = [size for size in CENTRES if 2 * size < len(y)], np.sqrt(w)[:, None]
+    whitener = bells.whitener(sizes[-1])
+    hidden = bells.nodes(bells.centres.T.copy(), sizes[-1]) @ whitener * root
+    solver = _inverse_root(hidden.T @ hidden + np.eye(sizes[-1]))
+    turned = hidden @ solver
+    moment = turned.T @ (y * root)
+    for size in sizes:
+        free = 1 - (turned[:, :size] ** 2).sum(axis=1, keepdims=True)
+        left_out = (y * root - turned[:, :size] @ moment[:size]) / np.maximum(free, 1e-12)
+        if (left_out**2).sum() <= NEARLY * ((missed * root) ** 2).sum():
+            return whitener[:size, :size] @ (solver[:size, :size] @ moment[:size])
+    return weights
 
 
-def _on_some_rows(task: Task, view: _View, y: Floats, run: Run) -> tuple[Warp, Bells, list[Floats]]:
+def _on_some_rows(task: Task, view: _View, run: Run) -> tuple[Warp, Bells, list[Floats]]:
     """The members share one shape: among so many rows, a few scales cannot flatter it."""
-    every = np.arange(len(y))
-    steps = 2 * STEPS
-    shape = evidence.learn(view.plain, view.bend, y, task.w, every, 256, steps, run.stage(0, 0.4))
-    warp, bells = view.nodes(shape, run.rng.choice(every, CENTRES, replace=False))
-    whitener, u = bells.whitener(CENTRES), warp(task.x)
+    y, every, most = task.centred, np.arange(len(task.x)), CENTRES[-1]
+    warp, bells = view.learn(run.rng.permutation(every), LAST_STEPS, LAST_BLOCK, run.stage(0, 0.4))
+    whitener, u = bells.whitener(most), warp(task.x)
 
     def sums(rows: Ints) -> Floats:
-        total = np.zeros((CENTRES, CENTRES + y.shape[1]))
+        total = np.zeros((most, most + y.shape[1]))
         for some in np.array_split(rows, 1 + len(rows) // 1000):
             run.progress(0.4)
             root = np.sqrt(task.w[some])[:, None]
-            hidden = bells.nodes(u[some]) @ whitener * root
+            hidden = bells.nodes(u[some], most) @ whitener * root
             total += np.hstack([hidden.T @ hidden, hidden.T @ (y[some] * root)])
         return total
 
-    by_fold = in_threads(sums, [*task.folds, *np.array_split(np.delete(every, task.held), 2)])
-    whole = sum(by_fold) + np.eye(*by_fold[0].shape)
-    solved = [
-        whitener @ cho_solve(cho_factor(each[:, :CENTRES]), each[:, CENTRES:])
-        for each in [*(whole - fold for fold in by_fold[:-2]), whole]
-    ]
-    together, outputs = (
-        replace(bells, weights=np.hstack(solved)),
-        np.zeros((len(y), y.shape[1] * len(solved))),
-    )
-    in_blocks(lambda rows: together.add_values(u[rows], outputs[rows]), len(y), 2048)
-    return warp, replace(bells, weights=solved[-1]), np.hsplit(outputs, len(solved))
+    def solved(total: Floats) -> Floats:
+        """Weights for each count of centres and each penalty, (most, candidates, k)."""
+        found = np.zeros((most, len(CENTRES), len(RIDGES), y.shape[1]))
+        for index, ridge in enumerate(RIDGES):
+            root = _inverse_root(total[:, :most] + max(ridge, 1e-14 * total.trace()) * np.eye(most))
+            moment = root.T @ total[:, most:]
+            for place, size in enumerate(CENTRES):
+                found[:size, place, index] = root[:size, :size] @ moment[:size]
+        return (whitener @ found.reshape(most, -1)).reshape(most, -1, y.shape[1])
+
+    def values(weights: Floats, x: Floats) -> Floats:
+        blocks = in_blocks(
+            lambda rows: bells.nodes(x[rows], len(weights)) @ weights.reshape(len(weights), -1),
+            len(x),
+            1000,
+        )
+        return np.vstack(blocks).reshape(len(x), *weights.shape[1:]).transpose(1, 0, 2)
+
+    others = np.array_split(glance(np.delete(every, task.held), SOLVED_ROWS), 2)
+    by_fold = in_threads(sums, [*task.folds, *others])
+    whole = sum(by_fold[1:], by_fold[0])
+    members = in_threads(solved, [*(whole - fold for fold in by_fold[:-2]), whole])
+    held = np.hstack([values(w, u[fold]) for w, fold in zip(members, task.folds, strict=False)])
+    losses = ((held - y[task.held]) ** 2).sum(axis=2) @ task.w[task.held]
+    losses = losses.reshape(len(CENTRES), -1)
+    place = np.flatnonzero(losses.min(axis=1) <= NEARLY * losses.min())[0]
+    chosen = np.stack(members)[:, : CENTRES[place], place * len(RIDGES) + losses[place].argmin()]
+    return warp, _leading(bells, chosen[-1]), list(values(chosen.transpose(1, 0, 2), u))

@@ -11,34 +11,33 @@ from wmelm_core.layers.warp import Warped
 from wmelm_core.machines.base import Run
 from wmelm_core.machines.table import rounds
 from wmelm_core.machines.table.line import along, ridge_path
-from wmelm_core.machines.table.ridges.member import ROUNDS, Inputs, Member, Net, Plan
+from wmelm_core.machines.table.ridges.inputs import Inputs
+from wmelm_core.machines.table.ridges.member import ROUNDS, Member, Net, Plan
 from wmelm_core.machines.table.task import Part, Task
 from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
 
-STEPS = 2000  # for a thousand rows
-GROWTH = 0.65
-WIDE, BATCH = 1.0, 64
-NEGLIGIBLE = 0.01  # a node or an input whose effect is below this share of the error is pruned
+STEPS, GROWTH = 2000, 0.65  # steps for a thousand rows, and the power of the rows that they follow
+NEGLIGIBLE = 0.01  # a node whose effect is below this share of the error is pruned
 SOLVED_ROWS = 100_000  # enough to settle a few hundred weights
 UPDATE_PRIOR = 1000.0  # new rows are expected to move a node's weight by about 0.03
 
 
-def plan_for(task: Task, two_stages: bool) -> Plan:
-    """Width and work grow more slowly than the rows. Small tables take smaller steps."""
+def plan_for(task: Task, stages: int, width: int | None = None) -> Plan:
+    """Width and work grow more slowly than the rows. Small tables take smaller batches."""
     n = len(task.x)
-    width = 8 * int(np.clip(WIDE * n**0.25 * (0.7 if two_stages else 1), 2, 16))
-    batch = 32 if n < 3000 else BATCH if n < 50_000 else 128
-    steps = int(STEPS * (n / 1000) ** GROWTH * min(1, BATCH / batch))
-    return Plan((width, width * 2 // 3) if two_stages else (width,), max(steps, 4 * ROUNDS), batch)
+    width = width or 16 * int(np.clip(round(n**0.25 / (1 + stages)), 1, 8))
+    batch = 32 if n < 3000 else 64 if n < 50_000 else 128
+    steps = int(STEPS * (n / 1000) ** GROWTH * min(1, 64 / batch))
+    return Plan((width, max(16, width - 16))[:stages], max(steps, 4 * ROUNDS), batch)
 
 
 def _overfitting(losses: list[float]) -> bool:
     return len(losses) > 4 and min(losses[-3:]) > 1.05 * min(losses)
 
 
-def fit(task: Task, plan: Plan, run: Run) -> Part:
-    inputs, rngs = Inputs.of(task), run.rng.spawn(len(task.left_out))
+def fit(task: Task, inputs: Inputs, plan: Plan, run: Run) -> Part:
+    rngs = run.rng.spawn(len(task.left_out))
     members = [Member(task, inputs, plan, *job) for job in zip(task.left_out, rngs, strict=True)]
     contest = rounds.train(task, members, ROUNDS, _overfitting, run)
     error = np.sqrt(task.noise(contest.honest))
@@ -54,25 +53,22 @@ def fit(task: Task, plan: Plan, run: Run) -> Part:
     outputs[-1] = np.mean(outputs, axis=0)
     nodes = replace(_together([net.nodes for net in nets]), ridge=UPDATE_PRIOR * task.noise(held))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
-    history = [
-        {"nodes": nodes.n_nodes} | task.score(loss) for loss in contest.losses[: contest.winner + 1]
-    ]
+    history = [{"round": done + 1} | task.score(loss) for done, loss in enumerate(contest.losses)]
+    if inputs.warp is None:
+        return Part("principal ridgelets", (Linear(line), nodes), held, outputs, history)
     return Part("ridgelets", (Warped(inputs.warp, (Linear(line), nodes)),), held, outputs, history)
 
 
 def _pruned(net: Net, inputs: Inputs, error: float) -> Net:
-    """Without the last stage's nodes, and the inputs, that the L½ penalty has switched off."""
+    """Without the last stage's nodes that the L½ penalty has switched off."""
     nodes, line = net.nodes, net.line.copy()
-    first, second, weights = nodes.first[0].copy(), nodes.second[0], nodes.weights[0]
+    first, second, weights = nodes.first[0], nodes.second[0], nodes.weights[0]
     values = nodes.nodes(np.ascontiguousarray(glance(inputs.u, 500)))
     effects = values.std(axis=0) * np.linalg.norm(weights, axis=1)
     kept = effects >= min(NEGLIGIBLE * error, effects[-len(second) :].max())
     kept[: len(first)] |= len(second) > 0
     line[-1] += values.mean(axis=0)[~kept] @ weights[~kept]
     first, second = first[kept[: len(first)]], second[kept[len(first) :]]
-    idle = abs(first[:, :-1]).max(axis=0) * inputs.spread < NEGLIGIBLE * error
-    first[:, -1] += first[:, :-1] @ (inputs.centre * idle)
-    first[:, :-1] *= ~idle
     second = second[:, : 1 + len(first)].copy()
     return Net(Ridgelets(first[None], second[None], weights[kept][None], nodes.ridge), line)
 
@@ -81,8 +77,7 @@ def _solved(task: Task, inputs: Inputs, nets: list[Net], outputs: list[Floats]) 
     """The output weights, corrected by least squares in float64 under a validated penalty."""
 
     def columns(net: Net, rows: Ints) -> Floats:
-        u = inputs.u[rows]
-        return np.hstack([u / inputs.spread, net.nodes.nodes(u)])
+        return np.hstack([inputs.standard[rows], net.nodes.nodes(inputs.u[rows])])
 
     def solve(index: int) -> tuple[Floats, Floats]:
         net, fold, before = nets[index], task.left_out[index], outputs[index]
@@ -96,8 +91,9 @@ def _solved(task: Task, inputs: Inputs, nets: list[Net], outputs: list[Floats]) 
         contest.enter(candidate)
     solved = []
     for index, (net, path) in enumerate(zip(nets, paths, strict=True)):
-        level, slopes, weights = np.split(path[contest.choice_for(index)], [1, len(net.line)])
-        line = net.line + np.vstack([slopes / inputs.spread[:, None], level])
+        ends = [1, 1 + inputs.standard.shape[1]]
+        level, slopes, weights = np.split(path[contest.choice_for(index)], ends)
+        line = net.line + inputs.unstandardised(np.vstack([slopes, level]).T).T
         solved.append(Net(replace(net.nodes, weights=net.nodes.weights + weights), line))
     return solved
 

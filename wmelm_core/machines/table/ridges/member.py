@@ -1,47 +1,22 @@
 """One member's ridgelets in training: their start, their penalties and their pruning."""
 
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 
 from wmelm_core.layers.ridgelets import Ridgelets
-from wmelm_core.layers.warp import Warp
 from wmelm_core.machines.table.ridges.descent import Singles, descend
+from wmelm_core.machines.table.ridges.inputs import Inputs
 from wmelm_core.machines.table.task import Task
 from wmelm_core.stored import Floats, Ints
 
-RANK_SHARE = 0.4  # ranks tame long tails, but a full share bends what was straight
-LEAST_SPREAD = 0.15  # so that standardising does not blow up a column that is rarely non-zero
 ROUNDS = 16
 RATE = 0.02
 SPEEDS = (1.0, 0.5, 0.3)  # of the first stage, the second and the output weights
 # Prior precisions: of directions, of the line, and λ in λ·Σ|β|^½ for nodes and for inputs.
 DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 1.0, 10.0, 0.5, 2.0
-SOFT = 0.02
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """`u` is the warped inputs, and `standard` is (u − centre)/spread in float32."""
-
-    warp: Warp
-    u: Floats
-    centre: Floats
-    spread: Floats
-    standard: Singles
-
-    @classmethod
-    def of(cls, task: Task) -> Self:
-        warp = task.partly_ranked(RANK_SHARE)
-        u = warp(task.x)
-        centre, spread = u.mean(axis=0), np.maximum(u.std(axis=0), LEAST_SPREAD)
-        return cls(warp, u, centre, spread, ((u - centre) / spread).astype(np.float32))
-
-    def unstandardised(self, matrix: Floats) -> Floats:
-        """The matrix that does to [u, 1] what this one does to [standard, 1]."""
-        slopes = matrix[:, :-1] / self.spread
-        return np.column_stack([slopes, matrix[:, -1] - slopes @ self.centre])
+SOFT = 0.02  # keeps the L½ penalty's slope finite at 0
+SWITCHED_OFF = 1e-3  # an input whose every slope is below this is dropped
 
 
 @dataclass(frozen=True)
@@ -75,7 +50,7 @@ class Member:
         self.task, self.inputs, self.plan, self.fold, self.rng = task, inputs, plan, fold, rng
         self.rows = np.delete(np.arange(len(task.x)), fold)
         self.targets, self.w = task.targets.astype(np.float32), task.w.astype(np.float32)
-        d, k = task.x.shape[1], task.targets.shape[1]
+        d, k = inputs.standard.shape[1], task.targets.shape[1]
         stages, low, high, count = [], 0, d + 1, d + 1
         for width in plan.widths:
             stages.append([low, high, high, high + width, count])
@@ -116,7 +91,7 @@ class Member:
 
     def _reweigh(self) -> None:
         """The L½ penalties, as the quadratic ones that have the same slope at today's weights."""
-        d, mean, prior = self.task.x.shape[1], self.state[1], self.state[2]
+        d, mean, prior = self.inputs.standard.shape[1], self.state[1], self.state[2]
         sizes = np.linalg.norm(self.matrices(mean)[-1][:, d + 1 :], axis=0)
         per_row = 1 / (2 * len(self.rows))
         self.matrices(prior)[-1][:, d + 1 :] = NODE_PRIOR * per_row / (sizes + SOFT) ** 1.5
@@ -143,9 +118,11 @@ class Member:
         return self.nets[-1](self.inputs.u[self.fold])
 
     def _net(self) -> Net:
-        mean, d = self.state[1].astype(np.float64), self.task.x.shape[1]
+        mean, d = self.state[1].astype(np.float64), self.inputs.standard.shape[1]
         first, *later, out = self.matrices(mean)
-        first = self.inputs.unstandardised(first * mean[: d + 1])
+        first = first * mean[: d + 1]
+        first[:, :d] *= abs(first[:, :d]).max(axis=0) > SWITCHED_OFF
+        first = self.inputs.unstandardised(first)
         second = later[0] if later else np.empty((0, 1 + len(first)))
         line = self.inputs.unstandardised(out[:, : d + 1]).T
         line[-1] -= self.task.level

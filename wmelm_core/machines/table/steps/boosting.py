@@ -18,16 +18,34 @@ from wmelm_core.stored import Floats, Ints
 
 MAX_EDGES = 1023
 ROUNDS, PER_ROUND = 40, 32  # clusters in all: more would slow prediction for little gain
-RATE = 0.06  # the share of each cluster's Newton step that is taken
-ROW_SHARE, MAX_DRAWN = 0.6, 100_000  # of the rows, to shape a cluster
-LUCK = 0.8  # each input's gain is cut by up to this share, at random, so that clusters differ
+MAX_DRAWN = 100_000  # rows that shape one cluster
 FEW_INPUTS = 12  # a cluster sees this many inputs, or a quarter of them if that is more
-ROWS_PER_CELL, MAX_CELLS, ROWS_PER_GRID = 25, 48, 24
-# A curvature is a count of rows for a regression, but at most a quarter of one for classes.
-LIMITS, CLASS_LIMITS = Limits(ridge=2.0, least=1.5), Limits(ridge=0.3, least=0.01)
+ROWS_PER_CELL = 25  # on average, in the largest cluster that a table may have
+# λ and a cell's least curvature, which for classes is at most a quarter of its count of rows.
+RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.3, 0.01)
 PATIENCE, TOLERANCE = 3, 0.002  # stop when this many rounds gain less than this share
 HOPELESS = 1.3  # or when they cannot come within this factor of another part's loss
 UPDATE_PRIOR = 10.0  # new rows are expected to rescale a run of clusters by about a third
+
+
+@dataclass(frozen=True)
+class Style:
+    """How clusters are grown; `floor` and `clear` are as in `Limits`."""
+
+    name: str
+    cells: int
+    rate: float  # the share of each cluster's Newton step that is taken
+    row_share: float  # of the rows, to shape a cluster
+    rows_per_grid: int
+    luck: float  # each input's gain is cut by up to this share, at random
+    floor: float
+    clear: float
+
+
+# Many different large clusters suit rough, gradual effects; a few exact small ones suit rules.
+SOFT = Style("soft steps", 48, 0.06, 0.6, 24, luck=0.7, floor=1e-3, clear=2.0)
+CRISP = Style("crisp steps", 10, 0.12, 0.95, 6, luck=0.1, floor=6.0, clear=0.0)
+RESIDUAL = Style("residual steps", 32, 0.08, 0.7, 24, luck=0.5, floor=1e-3, clear=1.0)
 
 
 @dataclass(frozen=True)
@@ -57,18 +75,25 @@ def _edges(ordered: Floats) -> Floats:
 
 class _Member:
     def __init__(
-        self, task: Task, places: Places, fold: Ints, start: Floats, rng: np.random.Generator
+        self,
+        task: Task,
+        places: Places,
+        style: Style,
+        fold: Ints,
+        start: Floats,
+        rng: np.random.Generator,
     ) -> None:
         self.task, self.places, self.fold, self.rng = task, places, fold, rng
+        self.style = style
         self.w = task.weights_without(fold).astype(np.float32)
         self.targets = np.ascontiguousarray(task.targets.T, np.float32)
         self.outputs = np.add(start.T, task.level[:, None], order="C")
         n, d = task.x.shape
-        self.cells = int(np.clip(n // ROWS_PER_CELL, 4, MAX_CELLS))
-        self.grid = int(np.clip(n // ROWS_PER_GRID, 16, 256))
+        self.cells = int(np.clip(n // ROWS_PER_CELL, 4, style.cells))
+        self.grid = int(np.clip(n // style.rows_per_grid, 16, 256))
         self.seen = min(d, max(FEW_INPUTS, d // 4))
         lanes = LANES * -(-self.seen // LANES)
-        self.luck = np.tile(1 - LUCK * rng.random((53, lanes), np.float32), self.grid)
+        self.luck = np.tile(1 - style.luck * rng.random((53, lanes), np.float32), self.grid)
         self.uses = np.zeros(d)
         self.steps: list[Shorts] = []
         self.weights: list[Floats] = []
@@ -85,10 +110,12 @@ class _Member:
         steps = np.empty((PER_ROUND, 3, self.cells), np.uint16)
         weights = np.empty((PER_ROUND, self.cells, k))
         grids = np.where(np.arange(PER_ROUND) % 2, self.grid, max(self.grid // 4, 16))
+        style = self.style
+        limits = Limits(*(CLASS_RIDGE if k > 1 else RIDGE), style.floor, style.clear)
         add_clusters(
             self.places.ranks, self.places.n_ranks, self.targets, self.w, self.outputs, chosen,
-            grids, rng.integers(2**31, size=PER_ROUND), self.luck, min(ROW_SHARE, MAX_DRAWN / n),
-            RATE, CLASS_LIMITS if k > 1 else LIMITS, steps, weights,
+            grids, rng.integers(2**31, size=PER_ROUND), self.luck, min(style.row_share, MAX_DRAWN / n),
+            style.rate, limits, steps, weights,
         )  # fmt: skip
         self.steps.append(steps)
         self.weights.append(weights)
@@ -106,11 +133,11 @@ def _stalled(rival: float, losses: list[float]) -> bool:
 
 
 def fit(
-    name: str, task: Task, places: Places, starts: Sequence[Floats], rival: float, run: Run
+    style: Style, task: Task, places: Places, starts: Sequence[Floats], rival: float, run: Run
 ) -> Part:
     """Steps on what each member's `starts` miss. `rival` is the least loss of the other parts."""
     jobs = zip(task.left_out, starts, run.rng.spawn(len(starts)), strict=True)
-    members = [_Member(task, places, *job) for job in jobs]
+    members = [_Member(task, places, style, *job) for job in jobs]
     contest = rounds.train(task, members, ROUNDS, partial(_stalled, rival), run)
     whole, kept = members[-1], contest.winner + 1
     parents, inputs, cuts = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
@@ -120,4 +147,4 @@ def fit(
         {"nodes": layer.n_nodes * (done + 1) // kept} | task.score(loss)
         for done, loss in enumerate(contest.losses[:kept])
     ]
-    return Part(name, (layer,), contest.honest - task.held_of(starts), history=history)
+    return Part(style.name, (layer,), contest.honest - task.held_of(starts), history=history)

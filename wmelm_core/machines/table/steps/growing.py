@@ -21,14 +21,19 @@ Pairs = NDArray[np.complex64]  # slope + i·curvature, so that one addition sums
 Rows = NDArray[np.uint32]
 
 LANES = 4  # inputs whose histograms are filled in one pass over the rows
-CLEAR_GAIN = 4.0  # times the gain of a useless step
+_FREE_STEPS = 3  # made for any gain, since inputs that act only together show none at first
 
 
 class Limits(NamedTuple):
-    """λ, and the least curvature H of a cell."""
+    """λ; the least curvature H of a cell; and two gains, as multiples of a useless step's.
+
+    Past its first few steps, a cluster grows only for `floor`. A step leaves the grid for `clear`.
+    """
 
     ridge: float
     least: float
+    floor: float
+    clear: float
 
 
 @inlined
@@ -91,12 +96,14 @@ def _sharpened(
         fine[np.uint64(min(max(ranks[rows[i]] - low, 0), size - 1))] += pairs[rows[i]]
     for i in range(1, size):
         fine[i] += fine[i - 1]
-    best, most = cut, _gain(fine[cut - low], fine[size - 1], ridge, least) + margin
+    first, last, most = cut, cut, _gain(fine[cut - low], fine[size - 1], ridge, least) + margin
     for i in range(size - 1):
         gain = _gain(fine[i], fine[size - 1], ridge, least)
         if gain > most:
-            best, most = low + i, gain
-    return best
+            first, last, most = low + i, low + i, gain
+        elif gain == most:
+            last = low + i
+    return (first + last) // 2  # the middle of a stretch with no rows
 
 
 @kernel
@@ -133,7 +140,7 @@ def grow(
     The grid has at most 256 cells. `noise` is the gain expected of a useless step. Each cell's
     gains are multiplied by a row of `luck`. `coarse`, (chosen, n), is room to work in.
     """
-    size, lanes, margin = steps.shape[1], len(chosen), CLEAR_GAIN * noise
+    size, lanes, margin = steps.shape[1], len(chosen), limits.clear * noise
     ridge, least = np.float32(limits.ridge), np.float32(limits.least)
     pitches, offsets = np.empty(lanes, np.int64), np.empty(lanes, np.int64)
     for lane in range(lanes):
@@ -165,7 +172,7 @@ def grow(
             )
         for cell in range(step):
             parent = cell if gains[cell] > gains[parent] else parent
-        if not gains[parent] > 1e-3 * noise:
+        if not gains[parent] > (limits.floor if step > _FREE_STEPS else 1e-3) * noise:
             return
         start, end, old, lane = (
             state[parent, 0],

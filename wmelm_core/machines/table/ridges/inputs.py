@@ -1,0 +1,60 @@
+"""What ridgelets are trained on: the inputs, partly ranked, or their principal components."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.layers.warp import Warp
+from wmelm_core.machines.table.ridges.descent import Singles
+from wmelm_core.machines.table.task import Task
+from wmelm_core.rows import glance
+from wmelm_core.stored import Floats
+
+RANK_SHARE = 0.4  # ranks tame long tails, but a full share bends what was straight
+LEAST_SPREAD = 0.15  # so that standardising does not blow up a column that is rarely non-zero
+# Inputs are collinear if this share of their components holds all but this share of the variance.
+FEW_COMPONENTS, LEFT_OVER = 0.5, 0.02
+MAX_COMPONENTS, ROWS_PER_COMPONENT = 32, 12
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`u` is the inputs after any `warp`. `standard`, in float32, is (u − centre)·scales.
+
+    `scales` has a factor for each input, or is a matrix with a column for each component.
+    """
+
+    warp: Warp | None
+    u: Floats
+    centre: Floats
+    scales: Floats
+    standard: Singles
+
+    @classmethod
+    def ranked(cls, task: Task) -> Self:
+        warp = task.partly_ranked(RANK_SHARE)
+        u = warp(task.x)
+        centre, scales = u.mean(axis=0), 1 / np.maximum(u.std(axis=0), LEAST_SPREAD)
+        return cls(warp, u, centre, scales, ((u - centre) * scales).astype(np.float32))
+
+    @classmethod
+    def principal(cls, task: Task) -> Self | None:
+        """None unless the inputs are collinear, when descent would not find the faint components."""
+        some = glance(task.x, 2000)
+        centre, spread = some.mean(axis=0), some.std(axis=0) + 1e-3
+        _, sizes, axes = np.linalg.svd((some - centre) / spread, full_matrices=False)
+        rest = sizes[int(FEW_COMPONENTS * len(sizes)) :]
+        if len(sizes) < 4 or rest @ rest > LEFT_OVER * sizes @ sizes:
+            return None
+        most = np.clip(len(task.x) // ROWS_PER_COMPONENT, 2, MAX_COMPONENTS)
+        count = min(most, (sizes > 1e-6 * sizes[0]).sum())
+        scales = axes[:count].T / spread[:, None]
+        scales /= ((task.x - centre) @ scales).std(axis=0)
+        return cls(None, task.x, centre, scales, ((task.x - centre) @ scales).astype(np.float32))
+
+    def unstandardised(self, matrix: Floats) -> Floats:
+        """The matrix that does to [u, 1] what this one does to [standard, 1]."""
+        slopes = matrix[:, :-1]
+        slopes = slopes * self.scales if self.scales.ndim == 1 else slopes @ self.scales.T
+        return np.column_stack([slopes, matrix[:, -1] - slopes @ self.centre])
