@@ -3,8 +3,7 @@
     python -m benchmarks.crashes [--kills 200]
 
 Each job learns a line at a height of its own, so a prediction from the wrong model, or from a
-half-written one, shows. The jobs are short, so that kills often land while a result is being saved.
-The 200 kills take about eight minutes.
+half-written one, shows. The 200 kills take about ten minutes of processor time.
 """
 
 import argparse
