@@ -37,17 +37,17 @@ def grow_parts(task: Task, run: Run) -> list[Part]:
 
     weights, places = stacking.weigh(task, smooth), boosting.Places.of(task.x)
     members = zip(*(part.outputs for part in smooth), strict=True)
-    missed = [np.tensordot(weights, outputs, 1) for outputs in members]
-    nothing = [np.zeros(task.targets.shape)] * len(missed)
-    parts, least = list(smooth), task.losses(task.held_of(missed)).mean()
+    fitted = [np.tensordot(weights, outputs, 1) for outputs in members]
+    nothing = [np.zeros(task.targets.shape)] * len(fitted)
+    parts = list(smooth)
     for style, starts, span in (
         (boosting.CRISP, nothing, (0.55, 0.65)),
         (boosting.SOFT, nothing, (0.65, 0.85)),
-        (boosting.RESIDUAL, missed, (0.85, 1.0)),
+        (boosting.RESIDUAL, fitted, (0.85, 1.0)),
     ):
         if not run.expired:
-            parts.append(boosting.fit(style, task, places, starts, least, _turn(run, *span)))
-            least = min(least, task.losses(parts[-1].held).mean())
+            rival = stacking.blended(parts, stacking.weigh(task, parts))
+            parts.append(boosting.fit(style, task, places, starts, rival, _turn(run, *span)))
     return parts
 
 

@@ -19,7 +19,7 @@ class RLELMParams:
         Field(ge=1, le=200, description="Each network's nodes before pruning; else by the rows."),
     ] = None
     n_particles: Annotated[int, Field(ge=2, le=100, description="The size of the swarm.")] = 20
-    max_iter: Annotated[int, Field(ge=1, le=10_000, description="The swarm's most steps.")] = 100
+    n_steps: Annotated[int, Field(ge=1, le=10_000, description="The swarm's most steps.")] = 100
     penalty: Annotated[
         float, Field(ge=0, le=10, description="λ in the swarm's fitness, RMSE + λ·Σ|β|^½.")
     ] = 0.001

@@ -53,7 +53,7 @@ def train(
     task: Task,
     members: Sequence[Member],
     rounds: int,
-    stalled: Callable[[list[float]], bool],
+    stalled: Callable[[Contest], bool],
     run: Run,
 ) -> Contest:
     """At least one round, and then more until they stall or time is up."""
@@ -61,6 +61,6 @@ def train(
     for done in range(rounds):
         contest.enter(np.vstack(in_threads(lambda member: member.advance(), members)))
         run.progress((done + 1) / rounds)
-        if run.expired or stalled(contest.losses):
+        if run.expired or stalled(contest):
             break
     return contest

@@ -15,7 +15,7 @@ from wmelm_core.stored import Floats
 # A part must save this share of the held-out loss, and as much again for each unit of its work.
 NEEDLESS = 0.002
 WORK = {"ridgelets": 1 / 400, "bells": 1 / 200, "steps": 1 / 20_000}  # per node, by time to predict
-PRIOR = 4.0  # the precision of each weight about 0: it keeps parts alike, and logits finite
+PRIOR, CLASS_PRIOR = 4.0, 1.0  # each weight's precision about 0, which keeps them alike and finite
 NEWTON_STEPS = 30
 
 
@@ -41,15 +41,15 @@ def _logistic(values: Floats, targets: Floats, w: Floats, level: Floats) -> Floa
         logits = (trial @ flat).reshape(targets.shape) + level
         logits -= logits.max(axis=0)
         logits -= np.log(np.exp(logits).sum(axis=0))
-        loss = PRIOR / 4 * trial @ trial / 2 - w @ (logits * targets).sum(axis=0)
+        loss = CLASS_PRIOR * trial @ trial / 2 - w @ (logits * targets).sum(axis=0)
         if loss > least:
             step = step / 2
             continue
         weights, least, chances = trial, loss, np.exp(logits)
         means = (values * chances).sum(axis=1)
         curvature = (flat * (w * chances).ravel()) @ flat.T - (means * w) @ means.T
-        slope = flat @ (w * (chances - targets)).ravel() + PRIOR / 4 * weights
-        root = np.linalg.cholesky(curvature + PRIOR / 4 * np.eye(size))
+        slope = flat @ (w * (chances - targets)).ravel() + CLASS_PRIOR * weights
+        root = np.linalg.cholesky(curvature + CLASS_PRIOR * np.eye(size))
         step = nnls(root.T, root.T @ weights - np.linalg.solve(root, slope))[0] - weights
         if abs(step).max() < 1e-3:
             break

@@ -53,13 +53,16 @@ class _View:
         stretch = (1 - shape.shares) / self.spreads[0] + shape.shares / self.spreads[1]
         warp = task.partly_ranked(shape.shares / self.spreads[1] / stretch)
         scales = shape.scales * stretch ** np.array([[2], [2], [1]])
-        centres = warp(task.x[rows[:EXACT_ROWS]]).T.copy()
+        centres = warp(task.x[rows[: max(EXACT_ROWS, CENTRES[-1])]]).T.copy()
         return warp, Bells(centres, scales, shape.heights, np.zeros((centres.shape[1], 1)))
 
 
 def fit(task: Task, run: Run) -> Part:
     solve = _on_every_row if len(task.x) <= EXACT_ROWS else _on_some_rows
     warp, bells, outputs = solve(task, _View.of(task), run)
+    if task.classes:  # the same values, with a prior variance of 1 for what new rows add to a logit
+        total = bells.heights.sum()
+        bells = replace(bells, heights=bells.heights / total, weights=bells.weights * total)
     return task.regressed("bells", [Warped(warp, (bells,))], outputs)
 
 

@@ -32,7 +32,8 @@ def plan_for(task: Task, stages: int, width: int | None = None) -> Plan:
     return Plan((width, max(16, width - 16))[:stages], max(steps, 4 * ROUNDS), batch)
 
 
-def _overfitting(losses: list[float]) -> bool:
+def _overfitting(contest: rounds.Contest) -> bool:
+    losses = contest.losses
     return len(losses) > 4 and min(losses[-3:]) > 1.05 * min(losses)
 
 

@@ -71,13 +71,13 @@ def search(
     places = np.concatenate([np.arctan2(tails, drawn[..., :-1]), rest], axis=-1)
     speeds, own, least = np.zeros(places.shape), places.copy(), np.full(len(places), np.inf)
     errors, history = np.zeros(len(places)), []
-    for step in range(params.max_iter):
+    for step in range(params.n_steps):
         score, error, _ = fitness(places, x, y, w, params.penalty)
         better = score < least
         own[better], least[better], errors[better] = places[better], score[better], error[better]
         best = own[least.argmin()]
         history.append(float(errors[least.argmin()]))
-        run.progress((step + 1) / params.max_iter)
+        run.progress((step + 1) / params.n_steps)
         if least.min() < params.tol or run.expired:
             break
         pulls = PULL * rng.random((2, *places.shape))

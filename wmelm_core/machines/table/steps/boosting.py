@@ -24,7 +24,7 @@ ROWS_PER_CELL = 25  # on average, in the largest cluster that a table may have
 # λ and a cell's least curvature, which for classes is at most a quarter of its count of rows.
 RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.3, 0.01)
 PATIENCE, TOLERANCE = 3, 0.002  # stop when this many rounds gain less than this share
-HOPELESS = 1.3  # or when they cannot come within this factor of another part's loss
+TASTE = 0.15  # or when this share of them does not help the other parts, and never will
 UPDATE_PRIOR = 10.0  # new rows are expected to rescale a run of clusters by about a third
 
 
@@ -124,18 +124,20 @@ class _Member:
         return self.outputs.T[self.fold] - self.task.level
 
 
-def _stalled(rival: float, losses: list[float]) -> bool:
+def _stalled(rival: Floats, contest: rounds.Contest) -> bool:
+    task, losses = contest.task, contest.losses
     if len(losses) <= PATIENCE:
         return False
     pace = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
-    hope = min(losses) * pace ** ((ROUNDS - len(losses)) / PATIENCE / 2)
-    return pace > 1 - TOLERANCE or hope > HOPELESS * rival
+    hope = min(losses) * pace ** ((ROUNDS - len(losses)) / PATIENCE / 3)
+    mixed = task.losses(rival + TASTE * (contest.honest - rival)).mean()
+    return pace > 1 - TOLERANCE or min(hope, mixed) > task.losses(rival).mean()
 
 
 def fit(
-    style: Style, task: Task, places: Places, starts: Sequence[Floats], rival: float, run: Run
+    style: Style, task: Task, places: Places, starts: Sequence[Floats], rival: Floats, run: Run
 ) -> Part:
-    """Steps on what each member's `starts` miss. `rival` is the least loss of the other parts."""
+    """Steps on what each member's `starts` miss. `rival` is the other parts' held-out outputs."""
     jobs = zip(task.left_out, starts, run.rng.spawn(len(starts)), strict=True)
     members = [_Member(task, places, style, *job) for job in jobs]
     contest = rounds.train(task, members, ROUNDS, partial(_stalled, rival), run)
