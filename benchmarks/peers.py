@@ -27,7 +27,12 @@ def lgbm(x, y, x_test):
     """Leaves and rounds chosen on a validation fifth, then refitted on every row."""
     cut, tried = len(y) * 4 // 5, []
     for leaves in (7, 31):
-        params = {"learning_rate": 0.05, "num_leaves": leaves, "min_data_in_leaf": 3, "max_bin": 1023}
+        params = {
+            "learning_rate": 0.05,
+            "num_leaves": leaves,
+            "min_data_in_leaf": 3,
+            "max_bin": 1023,
+        }
         params |= {"min_data_in_bin": 1, "bagging_fraction": 0.8, "bagging_freq": 1, "verbose": -1}
         model = lightgbm.train(
             params,

@@ -14,17 +14,17 @@ from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.wavelet import blending
 from wmelm_core.machines.wavelet.blending import FOLDS, Part
 from wmelm_core.machines.wavelet.neighbourhoods import folds
+from wmelm_core.machines.wavelet.nodes.probing import Probes
 from wmelm_core.machines.wavelet.nodes.starts import seeded, trend
 from wmelm_core.machines.wavelet.noise import precision
 from wmelm_core.machines.wavelet.reporting import report
 from wmelm_core.machines.wavelet.runs import Runs
 from wmelm_core.machines.wavelet.segments.curve import Curve
-from wmelm_core.machines.wavelet.segments.partition import Partition, partition
+from wmelm_core.machines.wavelet.segments.partition import FEWEST_PLACES, Partition
+from wmelm_core.machines.wavelet.segments.weighing import weighed_partition
 from wmelm_core.machines.wavelet.whole_levels.evidence import choose
 from wmelm_core.machines.wavelet.whole_levels.smoothers import Smoother, smoother
 from wmelm_core.stored import Floats, Ints
-
-FEWEST_PLACES = 20  # distinct rows; with fewer, no node or break could be told from chance
 
 
 def fit(data: Data, wavelet: str, run: Run) -> Fit:
@@ -37,10 +37,11 @@ def fit(data: Data, wavelet: str, run: Run) -> Fit:
     if len(np.unique(data.x, axis=0)) >= FEWEST_PLACES and not run.expired:
         seen, start = replace(data, x=spectrum.warped(data.x)), trend(d)
         if d == 1 and wavelet == "auto":
-            found, evenness = _partition(seen, run.stage(0.15, 0.25))
+            found, evenness = weighed_partition(seen, run.stage(0.15, 0.25))
             seen, start = replace(seen, w=data.w * evenness), seeded(found.jumps())
             parts.append(_segments(found, seen, fold, alone))
-        runs = Runs(seen, fold, wavelet, start, alone, run.rng.integers(2**62, size=FOLDS))
+        seeds = run.rng.integers(2**62, size=FOLDS)
+        runs = Runs(seen, fold, wavelet, start, alone, Probes.around(seen, run.rng), seeds)
         rival = min(parts, key=lambda part: seen.w @ part.held(fold) ** 2).held(fold)
         if not run.expired and (pilot := runs.pilot(rival, run.stage(0.25, 0.45))):
             if len(parts) == 1:
@@ -67,24 +68,6 @@ def fit(data: Data, wavelet: str, run: Run) -> Fit:
 def _levels(levels: Smoother, y: Floats, run: Run) -> Part:
     errors = np.tile(levels.errors(y[:, None]), FOLDS)
     return Part(errors, levels.spectrum.noise, lambda share: levels.layers(share * y, run))
-
-
-def _partition(data: Data, run: Run) -> tuple[Partition, Floats]:
-    """The segments, and each row's precision. Segments overfit where the noise is loud, and so
-    understate it, until they have been weighted once."""
-
-    def precision_under(found: Partition) -> Floats:
-        fitted = found.layer().at(data.x)
-        return precision(data.x, fitted, (data.y - fitted) * data.w**0.5)
-
-    found = partition(Curve.of(data), run)
-    if np.ptp(evenness := precision_under(found)):
-        found = partition(Curve.of(replace(data, w=data.w * evenness)), run)
-        evenness = precision_under(found)
-        weighted = replace(found, curve=Curve.of(replace(data, w=data.w * evenness)))
-        noise = weighted.noise_left(found.residuals, found.freedom)
-        found = replace(weighted, prior=replace(found.prior, noise=noise))
-    return found, evenness
 
 
 def _segments(found: Partition, data: Data, fold: Ints, levels: Smoother) -> Part:

@@ -1,6 +1,8 @@
-"""Many rows: nodes grown on a sample, then whole levels of B-splines on all that they leave.
+"""Many rows: a sparse fit first, and then whole levels of B-splines on all that it leaves.
 
-Every node that a lattice can hold is folded into it, so most of a prediction is one look-up.
+For a curve, the sparse fit is polynomial segments on the means of fine cells. Otherwise it is nodes
+grown on a sample. Every node that a lattice can hold is folded into it, so most of a prediction is
+one look-up.
 """
 
 from dataclasses import replace
@@ -18,54 +20,75 @@ from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.wavelet.nodes.growing import Grower
 from wmelm_core.machines.wavelet.nodes.network import Network
 from wmelm_core.machines.wavelet.nodes.starts import trend
-from wmelm_core.machines.wavelet.reporting import milestone, report
+from wmelm_core.machines.wavelet.reporting import report
+from wmelm_core.machines.wavelet.segments.partition import FEWEST_PLACES
+from wmelm_core.machines.wavelet.segments.weighing import weighed_partition
 from wmelm_core.machines.wavelet.whole_levels import cascade
+from wmelm_core.machines.wavelet.whole_levels.cells import Cells
 from wmelm_core.machines.wavelet.whole_levels.evidence import choose
 from wmelm_core.stored import Floats, Ints
 
-GROWING_ROWS, REFINING_ROWS, HELD_ROWS = 4000, 20_000, 20_000
-ROUNDS = 4  # for each stage; with this many rows, whole levels pick up what more rounds would
+GROWING_ROWS, REFINING_ROWS, HELD_ROWS = 4000, 16_000, 20_000
+ROUNDS = 5  # for each stage; with this many rows, whole levels pick up what more rounds would
 JUDGED_ROWS = 600  # enough evidence for the warp and the inputs' scales
+CURVE_CELLS = 2**17
 TABLE_SIDES = (4096, 128, 32)  # of the lattice into which smooth nodes are folded
 FAITHFUL = 1e-3  # the error that folding one node may make, as a share of the noise
+History = list[tuple[int, float]]
 
 
 def fit(data: Data, wavelet: str, run: Run) -> Fit:
     n, d = data.x.shape
     drawn = run.rng.choice(n, min(n, HELD_ROWS + REFINING_ROWS), replace=False)
-    held, drawn = np.split(drawn, [min(max(n // 5, 1), HELD_ROWS)])
+    held, drawn = np.split(drawn, [min(max(n // 10, 1), HELD_ROWS)])
     spectrum = choose(data.take(drawn[:GROWING_ROWS]), run.stage(0, 0.1), most_rows=JUDGED_ROWS)
     seen = replace(data, x=spectrum.warped(data.x))
-    sample, history = seen.take(drawn), []
+    unseen, w = seen.take(held), data.w.copy()
+    w[held] = 0
 
-    table, sharp, noise = np.zeros([3] * d), list[Layer](), spectrum.noise
-    if wavelet != "bspline":
-        network = trend(d)
-        grower = Grower(sample.take(slice(GROWING_ROWS)), wavelet, run.stage(0.1, 0.5))
-        for background in (True, False):
-            rounds = list(islice(grower.rounds(network, background), ROUNDS + 1))
-            history += [milestone(grown) for grown in rounds[not background :]]
-            network = rounds[-1].network
-            if rounds[-1].calibration.rough:
-                break
-        grown = Grower(sample, wavelet, run.stage(0.5, 0.6)).refit(network, background)
-        noise = grown.calibration.noise
-        table, sharp = _tabulated(grown.finished, sample.x[:GROWING_ROWS], noise)
+    table, sharp, history = np.zeros([3] * d), list[Layer](), [(0, _rms(unseen.y))]
+    if d == 1 and wavelet == "auto":
+        cells = Cells.of(seen.x, w, data.y, np.array([CURVE_CELLS]))
+        means = Data(cells.x, cells.pull / cells.w, cells.w)
+        if len(means) >= FEWEST_PLACES:
+            sharp = [weighed_partition(means, run.stage(0.1, 0.6))[0].layer()]
+            history += [(sharp[0].n_nodes, _rms(unseen.y - _values(sharp, unseen.x)))]
+    elif wavelet != "bspline":
+        table, sharp = _nodes(seen.take(drawn), unseen, wavelet, history, run.stage(0.1, 0.6))
 
     left = data.y - _values([Lattice(table, 1.0), *sharp], seen.x)
     line = _line(data.x[drawn], left[drawn], data.w[drawn])
     left -= _values([line], data.x)
-    scales, w = np.linalg.norm(spectrum.metric, axis=1), data.w.copy()
-    w[held] = 0
+    scales = np.linalg.norm(spectrum.metric, axis=1)
     levels = cascade.fit(Data(seen.x, left, w), scales, run.stage(0.6, 0.8))
-    errors = left[held] - gather(seen.x[held], levels)
+    errors = left[held] - gather(unseen.x, levels)
     if len(held) > n / 20:
         levels = cascade.fit(replace(seen, y=left), scales, run.stage(0.8, 1))
 
-    rmse = np.average(errors**2, weights=data.w[held]) ** 0.5
+    rmse = _rms(errors)
     lattice = Lattice(summed(table, levels), max(rmse**2, 1e-8))
     layers = [line, *map(spectrum.within, [lattice, *sharp])]
-    return Fit(tuple(layers), held, data.y[held] - errors, report(layers, history, rmse, noise))
+    return Fit(tuple(layers), held, unseen.y - errors, report(layers, history, rmse, rmse))
+
+
+def _nodes(
+    sample: Data, unseen: Data, wavelet: str, history: History, run: Run
+) -> tuple[Floats, list[Layer]]:
+    """The nodes, as from `_tabulated`. Each round is added to `history`."""
+    few, network = sample.take(slice(GROWING_ROWS)), trend(sample.x.shape[1])
+    grower, shown = Grower(few, wavelet, run.stage(0, 0.8)), unseen.take(slice(GROWING_ROWS))
+    for background in (True, False):
+        for grown in islice(grower.rounds(network, background), ROUNDS + 1):
+            history.append((len(grown.network), _rms(shown.y - grown.network.at(shown.x))))
+        network = grown.network
+        if (textured := grown.calibration.rough) or not grown.left.drift.size:
+            break
+    grown = next(Grower(sample, wavelet, run.stage(0.8, 1)).rounds(network, textured))
+    return _tabulated(grown.finished, few.x, grown.calibration.noise)
+
+
+def _rms(errors: Floats) -> float:
+    return float(np.mean(errors**2) ** 0.5)
 
 
 def _values(layers: list[Layer], x: Floats) -> Floats:

@@ -13,7 +13,6 @@ from wmelm_core.layers.lattice import Lattice
 from wmelm_core.layers.pieces import Pieces
 from wmelm_core.layers.radial import Radial
 from wmelm_core.layers.warp import Warped
-from wmelm_core.machines.wavelet.nodes.growing import Grown
 
 # A node is named for the first of these that it has.
 KINDS = {TURN: "edge", PHASE: "morlet", POWER: "peak", WINDOW: "gaussian", AMPLITUDE: "trend"}
@@ -35,10 +34,6 @@ def report(
         "history": [{"nodes": nodes, "rmse": error} for nodes, error in steps],
         "noise": noise,
     }
-
-
-def milestone(grown: Grown) -> tuple[int, float]:
-    return len(grown.network), grown.calibration.noise
 
 
 def _census(layers: Sequence[Layer]) -> Iterator[tuple[str, float, int]]:

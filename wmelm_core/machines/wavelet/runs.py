@@ -5,6 +5,7 @@ averaged. The first run is a pilot: it tells whether nodes are worth growing, an
 leave is noise or a texture for whole levels.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,8 +14,9 @@ from wmelm_core.compiled import in_threads
 from wmelm_core.layers.base import Layer
 from wmelm_core.machines.base import Data, Run
 from wmelm_core.machines.wavelet.blending import FOLDS, Part, averaged
-from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown
+from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown, refit
 from wmelm_core.machines.wavelet.nodes.network import Network
+from wmelm_core.machines.wavelet.nodes.probing import Probes
 from wmelm_core.machines.wavelet.whole_levels.evidence import choose
 from wmelm_core.machines.wavelet.whole_levels.smoothers import Smoother, smoother
 from wmelm_core.stored import Floats, Ints
@@ -22,8 +24,7 @@ from wmelm_core.stored import Floats, Ints
 GROWING_ROWS = 6000  # more would find little else, and slowly
 RUN_ROWS = 9000  # rows times inputs, over all the runs; a large table has fewer runs
 CHEAP = 1000  # rows below which both forms are tried, whatever the pilot says
-TRIAL_ROUNDS = 3  # on a rough field, nodes must have gained something by now
-STEEP = 0.02  # with a smaller error than this, a field only looks rough for lack of noise
+TRIAL_ROUNDS, ROUGH_ROUNDS = 3, 6  # on a rough field, nodes must help by the one; the other is all
 TEXTURE = 15  # the score by which a background must beat more nodes
 HOPELESS = 0.12  # plain nodes whose penalised squared error is this much worse are of no use
 TEXTURED, PLAIN = True, False  # the forms: nodes with whole levels on what they leave, or alone
@@ -50,34 +51,33 @@ class Runs:
     wavelet: str
     start: Network
     alone: Smoother
+    probes: Probes
     seeds: Ints
 
     def pilot(self, rival: Floats, run: Run) -> Pilot | None:
         """None if nodes are no match for a fit whose held-out errors are `rival`."""
-        grower, rounds, cheap = self._grower(0, run), list[Grown](), len(self.data) < CHEAP
-        for grown in grower.rounds(self.start, background=True):
+        grower, rounds, smooth = self._grower(0, run), list[Grown](), self.alone.spectrum.smooth
+        for grown in self._with_background(grower):
             rounds.append(grown)
-            rough = grown.calibration.rough and self.start.d > 1
-            on_trial = rough and len(rounds) > TRIAL_ROUNDS and rival.std() > STEEP
+            on_trial = _rough(grown) and len(rounds) > TRIAL_ROUNDS and not smooth
             if on_trial and not self._helps_levels(grown, rival):
                 return None
-        stages = {TEXTURED: grown}
-        if not rough:
-            plain = grower.without_background(grown)
-            if cheap or (plain[-1].score < grown.score + TEXTURE and self._matches(plain[-1], rival)):
-                stages, rounds = stages if cheap else {}, rounds + plain
-                stages[PLAIN] = plain[-1]
-        if not (
-            cheap or PLAIN in stages or rival.std() < STEEP or self._helps_levels(grown, rival)
-        ):
+        plain = [] if _rough(grown) else grower.without_background(grown)
+        if plain and len(self.data) < CHEAP:
+            stages = {TEXTURED: grown, PLAIN: plain[-1]}
+        elif plain and plain[-1].score < grown.score + TEXTURE and self._matches(plain[-1], rival):
+            stages = {PLAIN: plain[-1]}
+        elif plain or smooth or self._helps_levels(grown, rival):
+            stages, plain = {TEXTURED: grown}, []
+        else:
             return None
 
+        rounds += plain
         held = self.data.take(self.fold == 0)
         errors = (np.mean((held.y - each.network.at(held.x)) ** 2) ** 0.5 for each in rounds)
         history = [(len(each.network), error) for each, error in zip(rounds, errors, strict=True)]
-        refitter, left = self._grower(0, run, everything=True), np.empty(len(self.data))
-        refitted = {form: refitter.refit(each.network, form) for form, each in stages.items()}
-        left[refitter.order] = next(iter(refitted.values())).left.white.ravel()[: len(left)]
+        refitted = {form: self._refit(0, each.network, form, run) for form, each in stages.items()}
+        left = next(iter(refitted.values())).whitened()[: len(self.data)]
         return Pilot(stages, refitted, self.data, left, history)
 
     def parts(self, pilot: Pilot, run: Run) -> list[Part]:
@@ -87,13 +87,15 @@ class Runs:
             if k == 0 and np.array_equal(pilot.data.w, self.data.w):
                 return pilot.grown, pilot.refitted
             stage = run.stage(0.8 * k / n_runs, 0.8 * (k + 1) / n_runs)
-            grower, refitter = self._grower(k, stage), self._grower(k, stage, everything=True)
-            *_, grown = grower.rounds(self.start, background=True)
+            grower = self._grower(k, stage)
+            *_, grown = self._with_background(grower)
             stages = {
                 form: grown if form is TEXTURED else grower.without_background(grown)[-1]
                 for form in pilot.grown
             }
-            return stages, {form: refitter.refit(stages[form].network, form) for form in stages}
+            return stages, {
+                form: self._refit(k, stages[form].network, form, stage) for form in stages
+            }
 
         members = in_threads(member, range(n_runs))
         return [self._part(form, members, run.stage(0.8, 1)) for form in pilot.grown]
@@ -117,14 +119,23 @@ class Runs:
             lambda share: nodes(share) + after.layers(share * rest, run.stage(1, 1)),
         )
 
-    def _grower(self, k: int, run: Run, everything: bool = False) -> Grower:
-        rng, data = np.random.default_rng(self.seeds[k]), self.data
-        if not everything:
-            data = data.take(rng.permutation(np.flatnonzero(self.fold != k))[:GROWING_ROWS])
-        return Grower(data, self.wavelet, replace(run, rng=rng))
+    def _grower(self, k: int, run: Run) -> Grower:
+        rng = np.random.default_rng(self.seeds[k])
+        rows = rng.permutation(np.flatnonzero(self.fold != k))[:GROWING_ROWS]
+        return Grower(self.data.take(rows), self.wavelet, replace(run, rng=rng))
+
+    def _with_background(self, grower: Grower) -> Iterator[Grown]:
+        for done, grown in enumerate(grower.rounds(self.start, background=True)):
+            yield grown
+            if _rough(grown) and done >= ROUGH_ROUNDS:
+                return
+
+    def _refit(self, k: int, network: Network, background: bool, run: Run) -> Grown:
+        run = replace(run, rng=np.random.default_rng(self.seeds[k]))
+        return refit(self.data, network, background, self.probes, run)
 
     def _matches(self, grown: Grown, rival: Floats) -> bool:
-        """Whether the pilot's squared error, with its cost, is near the rival's, on its own rows."""
+        """Whether the pilot's squared error and cost are near the rival's, on its own rows."""
         errors, w = self.data.y - grown.finished.at(self.data.x), self.data.w * (self.fold != 0)
         cost = grown.network.cost / min(np.count_nonzero(w), GROWING_ROWS)
         return bool(w @ errors**2 < np.exp(HOPELESS - cost) * (w @ rival**2))
@@ -134,3 +145,8 @@ class Runs:
         errors = self.alone.errors((self.data.y - grown.finished.at(self.data.x))[:, None])[:, 0]
         root = self.data.w**0.5 * (self.fold == 0)
         return bool(root @ np.abs(errors) < root @ np.abs(rival))
+
+
+def _rough(grown: Grown) -> bool:
+    """Whether the background has detail down to the rows. A curve's tiles are too short to tell."""
+    return grown.calibration.rough and grown.network.d > 1

@@ -1,7 +1,7 @@
 """Grow a network in rounds: enrich the nodes, add new ones, refine them together, prune."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
@@ -11,11 +11,13 @@ from wmelm_core.machines.base import Data, Run
 from wmelm_core.machines.wavelet.nodes.edges import settled
 from wmelm_core.machines.wavelet.nodes.enriching import enriched
 from wmelm_core.machines.wavelet.nodes.network import Network
+from wmelm_core.machines.wavelet.nodes.probing import Probes
 from wmelm_core.machines.wavelet.nodes.proposing import propose
 from wmelm_core.machines.wavelet.nodes.pruning import Spared, pruned
 from wmelm_core.machines.wavelet.nodes.scanning import Lead, Scanner
 from wmelm_core.machines.wavelet.nodes.stretching import stretched
 from wmelm_core.machines.wavelet.nodes.tiles import Calibration, Tiles, tile_order
+from wmelm_core.stored import Floats, Ints
 
 ROUNDS = 30
 MOST_COEFS = 400  # the solves grow with its cube, and whole levels are better at such detail
@@ -28,16 +30,22 @@ REST = 3  # rounds before an edge that would not stretch is tried again
 
 @dataclass(frozen=True)
 class Grown:
-    """A network after some round. `score` is its deviance plus its cost."""
+    """A network after some round. `score` is its deviance plus its cost, and `order` says
+    which row is at each place in the tiles."""
 
     network: Network
     left: Tiles
     calibration: Calibration
     score: float
+    order: Ints
 
     @cached_property
     def finished(self) -> Network:
         return settled(self.network, self.left)
+
+    def whitened(self) -> Floats:
+        """Each row's residual over σ, with any background taken out."""
+        return self.left.white.ravel()[np.argsort(self.order)]
 
 
 class Grower:
@@ -51,31 +59,27 @@ class Grower:
     def _scanner(self) -> Scanner:
         return Scanner(self.data.x, self.data.w, self.run.rng)
 
-    def refit(self, network: Network, background: bool) -> Grown:
-        """The same nodes, refined and pruned on these rows."""
-        return next(self.rounds(network, background))
-
     def without_background(self, grown: Grown) -> list[Grown]:
         """The further rounds that leave only noise; just `grown`, if that is all that it left."""
         if not grown.left.drift.size:
             return [grown]
         return list(self.rounds(grown.network, background=False))
 
-    def rounds(self, network: Network, background: bool) -> Iterator[Grown]:
+    def rounds(self, network: Network, background: bool, steps: int = 4) -> Iterator[Grown]:
         """The network after each round, while the score falls. See `tiles` for the background."""
         plain, spared, resting = Tiles.of(self.data, background), Spared(), dict[int, int]()
         residuals, damping, last = network.linearised(plain)[0], 1e-3, np.inf
         most = min(MOST_COEFS, len(self.data) // 3)
         for round_ in range(ROUNDS):
             tiles = plain.calibrated(residuals, network.n_coefs).tiles
-            refined = network.refined(tiles, 4, damping)
+            refined = network.refined(tiles, steps, damping)
             damping = min(refined.damping, 1e-2)
             network, residuals = pruned(refined.network, tiles.aimed_at(refined.residuals), spared)
             calibration = plain.calibrated(residuals, network.n_coefs)
             tiles, score = calibration.tiles, calibration.deviance + network.cost
             left = tiles.aimed_at(residuals)
             self.run.progress(1 - 0.85**round_)
-            yield Grown(network, left, calibration, score)
+            yield Grown(network, left, calibration, score, self.order)
             if score > last - 2 or network.n_coefs > most or self.run.expired:
                 return
             last = score
@@ -118,3 +122,21 @@ class Grower:
             if network.n_coefs > most:
                 break
         return network, left
+
+
+def refit(data: Data, network: Network, background: bool, probes: Probes, run: Run) -> Grown:
+    """The same nodes, refined and pruned on these rows, and pulled back wherever they stray.
+
+    What straying is left counts in the score as an error at new rows would.
+    """
+    grown = next(Grower(data, "auto", run).rounds(network, background))
+    if background or not (strayed := probes.excess(grown.finished)).any():
+        return grown
+    anchored = probes.anchored(data, strayed)
+    mended = next(Grower(anchored, "auto", run).rounds(grown.network, background))
+    offers = [grown, next(Grower(data, "auto", run).rounds(mended.network, background, steps=0))]
+    harms = [len(data) * np.mean(probes.excess(each.finished) ** 2) for each in offers]
+    scored = zip(offers, np.divide(harms, grown.calibration.noise**2), strict=True)
+    return min(
+        (replace(each, score=each.score + harm) for each, harm in scored), key=lambda g: g.score
+    )

@@ -19,6 +19,7 @@ from wmelm_core.machines.wavelet.segments.curve import Curve
 from wmelm_core.machines.wavelet.segments.evidence import segments
 from wmelm_core.stored import Floats, Ints
 
+FEWEST_PLACES = 20  # distinct rows; with fewer, no break or node could be told from chance
 FIRST_CELLS, MOST_CELLS = 160, 700  # time grows with their square
 PASSES, FEWEST_PASSES = 12, 4
 SPLIT = 4  # new cells from an old one

@@ -20,6 +20,7 @@ from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.stored import Floats
 
 LEVELS = 12
+SMOOTH_STEP = 3  # beyond a cubic spline's
 ROUNDING = 1e-13  # of K's diagonal, added to it so that it stays positive definite
 FAINTEST = -9  # the log variance of a level that no number of rows here could show
 # Where each setting sits in θ, which has room for three inputs. Most are logarithms.
@@ -55,6 +56,11 @@ class Spectrum:
         logs = np.append(0, self.theta[STRETCH])[:d]
         scales = np.exp(self.theta[SCALE] + logs - logs.mean())
         return scales[:, None] * np.array([[1, a, b], [0, 1, c], [0, 0, 1]])[:d, :d]
+
+    @property
+    def smooth(self) -> bool:
+        """Whether the fine levels fall off much faster than a rough field's."""
+        return bool(np.exp(self.theta[STEP] + self.theta[STEP_CHANGE]) > SMOOTH_STEP)
 
     @property
     def trend(self) -> float:
