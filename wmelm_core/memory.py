@@ -16,7 +16,7 @@ from wmelm_core.stored import Floats, Ints, Stored, expect
 MAX_ROWS, MAX_CELLS = 30_000, 1_000_000
 # Beyond it, rows of one, two or three inputs are pooled on a grid of this many cells a side.
 GRID_SIDES = (16_384, 200, 36)
-LOOKUP = 16  # even steps to a cell, on average, in the table that finds a row's cell
+LOOKUP = 8  # even steps to a cell, on average, in the table that finds a row's cell
 
 
 def is_small(rows: Rows) -> bool:

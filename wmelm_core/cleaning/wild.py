@@ -53,12 +53,11 @@ def wild_readings(rows: Rows) -> Ints:
     centre = offsets.mean(axis=1)
     radius = np.linalg.norm(offsets - centre[:, None], axis=2).max(axis=1)
     remoteness = np.maximum(1, np.linalg.norm(centre, axis=1) / (2 * radius + 1e-12))
-    backers = (2, 1) if n_inputs == 1 else (8, 2)
     harmless = HARMLESS * np.ptp(np.quantile(glance(y), [0.05, 0.95]))
 
     level = np.median(y[near], axis=1)
     around = y[near] - level[:, None]
-    wild = _stands_alone(y[suspects] - level, around, remoteness, harmless, *backers)
+    wild = _stands_alone(y[suspects] - level, around, remoteness, harmless, n_inputs)
     if judge_all and n_rows >= 4 * MIN_ROWS:
         # On a slope, a smaller spike shows only against a plane through the sound neighbours.
         sound = ~wild[near]
@@ -66,7 +65,9 @@ def wild_readings(rows: Rows) -> Ints:
         gram = design.mT @ design + 1e-9 * np.eye(1 + n_inputs)
         plane = np.linalg.solve(gram, design.mT @ around[..., None])
         around = (around - (design @ plane)[..., 0]) * sound
-        wild |= _stands_alone(y - level - plane[:, 0, 0], around, remoteness, harmless, *backers)
+        # Neighbours along a line leave the plane free to tilt, so it may only lessen an excess.
+        excess = np.clip(y - level - plane[:, 0, 0], -abs(y - level), abs(y - level))
+        wild |= _stands_alone(excess, around, remoteness, harmless, n_inputs)
 
     # Where most readings are equal, as with rare events or counts, the rest are the signal.
     most = MAX_SHARE * n_rows if harmless > 0 and len(np.unique(glance(y))) > MIN_ROWS else 1
@@ -74,14 +75,20 @@ def wild_readings(rows: Rows) -> Ints:
 
 
 def _stands_alone(
-    excess: Floats, around: Floats, remoteness: Floats, harmless: float, closest: int, needed: int
+    excess: Floats, around: Floats, remoteness: Floats, harmless: float, n_inputs: int
 ) -> NDArray[np.bool_]:
     """Whether each row's `excess` is wild, given its neighbours' excesses, the nearest first."""
     scatter = np.sort(abs(around), axis=1)[:, int(SCATTER_QUANTILE * (around.shape[1] - 1))]
     scatter = np.maximum(scatter, np.median(scatter))
+    closest, needed = (2, 1) if n_inputs == 1 else (8, 2)
     bar = np.maximum(BACKING * scatter, BACKING_SHARE * abs(excess))
     backed = (around[:, :closest] * np.sign(excess)[:, None] > bar[:, None]).sum(axis=1) >= needed
-    return ~backed & (abs(excess) > np.maximum(WILD * scatter, harmless) * remoteness)
+    size = ~backed * abs(excess) / (np.maximum(WILD * scatter, harmless) * remoteness + 1e-300)
+    # Scattered points on rough ground stand out by every amount; wild readings are apart from them.
+    limit = 1.0
+    while n_inputs > 1 and np.sum(size > limit / 2) > 2 * np.sum(size > limit) + 1:
+        limit *= 2
+    return size > limit
 
 
 def _detached(y: Floats) -> Ints:

@@ -11,6 +11,7 @@ from wmelm_core.stored import Floats, expect
 
 # All but flat: just enough to keep the solve regular when inputs are collinear.
 TREND_PENALTY = 1e-8
+CLASS_PENALTY = 1.0  # logits would run away where the classes can be separated
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +35,8 @@ class Linear(Layer, kind="linear"):
 
     @property
     def penalty(self) -> Floats:
-        return np.full(len(self.weights), TREND_PENALTY)
+        n_weights, n_outputs = self.weights.shape
+        return np.full(n_weights, TREND_PENALTY if n_outputs == 1 else CLASS_PENALTY)
 
     def moved(self, delta: Floats) -> Self:
         return replace(self, weights=self.weights + delta)

@@ -46,3 +46,11 @@ def test_rare_events_are_signal(n_inputs):
     rng = np.random.default_rng(3)
     y = (rng.random(1000) < 0.02) * rng.lognormal(size=1000)
     assert found(rng.random((1000, n_inputs)), y) == []
+
+
+def test_rough_ground_is_kept_but_a_reading_far_beyond_it_is_not():
+    rng = np.random.default_rng(4)
+    x = rng.random((5000, 2))
+    y = np.sin(3 * x).sum(axis=1) + 0.05 * rng.standard_t(3, len(x))
+    y[7] = 60
+    assert 7 in found(x, y) and len(found(x, y)) <= 3
