@@ -1,6 +1,8 @@
 """The scikit-learn estimators: thin wrappers of a `Model`."""
 
 import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, Self
 
@@ -53,9 +55,15 @@ class _Estimator(BaseEstimator):
 
     def _predict(self, X: Any) -> Floats:
         check_is_fitted(self)
-        try:
+        with self._named_in_errors():
             return self.model_.predict(X)
-        except InputError as error:  # scikit-learn's contract wants the estimator named
+
+    @contextmanager
+    def _named_in_errors(self) -> Iterator[None]:
+        """scikit-learn's contract wants the estimator's name in the error for a wrong width."""
+        try:
+            yield
+        except InputError as error:
             named = str(error).replace("the model is", f"{type(self).__name__} is")
             raise InputError(named, error.code) from None
 
@@ -116,7 +124,9 @@ class _Regressor(RegressorMixin, _Estimator):
         """Learn from these rows as well. Warns if they need nodes that cannot be grown."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight)
-        self._wrap(absorb(self.model_, summarise(self.model_, X, y, sample_weight)))
+        with self._named_in_errors():
+            summary = summarise(self.model_, X, y, sample_weight)
+        self._wrap(absorb(self.model_, summary))
         if reason := self.report_["update"]["reason"]:
             warnings.warn(f"{reason} Retrain on all the rows.", RetrainWarning, stacklevel=2)
         return self
