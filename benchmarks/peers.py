@@ -154,6 +154,11 @@ def elm(x, y, x_test):
     return max(tried, key=lambda t: t[0])[1]
 
 
-def peers_for(inputs):
-    special = [spline, shrinkage] if inputs == 1 else [cat]
-    return {peer.__name__: peer for peer in [kriging, lgbm, extra_trees, elm, *special]}
+def every_peer(n_inputs):
+    special = [spline, shrinkage] if n_inputs == 1 else [cat]
+    return [kriging, lgbm, extra_trees, elm, *special]
+
+
+def likely_winners(n_rows, n_inputs):
+    """A quicker field: on generated problems the others win seldom, and then by a few per cent."""
+    return [kriging, shrinkage if n_inputs == 1 else extra_trees] + [elm] * (n_rows < 400)

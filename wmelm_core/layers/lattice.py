@@ -98,7 +98,7 @@ def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:
 def gather(x: Floats, weights: Floats, mode: int = VALUES) -> Floats:
     """H·β, or its derivative along the input `mode`."""
     out = np.empty(len(x))
-    _sweep(x, weights.reshape(_padded(weights.shape)), out, mode, False)
+    _sweep(x, np.ascontiguousarray(weights).reshape(_padded(weights.shape)), out, mode, False)
     return out
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from wmelm_core.compiled import kernel
 from wmelm_core.layers.atom_formula import (
     AMPLITUDE,
     EDGE,
@@ -58,6 +59,18 @@ def ladders(d: int) -> tuple[Ints, Ints]:
         up[role, ladder[:-1]], down[role, ladder[1:]] = ladder[1:], ladder[:-1]
     down[WINDOW : WINDOW + d, 1 + d] = 0  # a window can go, but has no slope to come back by
     return up, down
+
+
+@kernel
+def _node_costs(frames: Floats, coefs: Floats) -> Floats:
+    d, costs = frames.shape[2] - 1, np.empty(len(frames))
+    for node in range(len(frames)):
+        square = 0.0
+        for axis in range(d):
+            square += coefs[node, PHASE, 1 + axis] ** 2
+        choices = FREQUENCY_COST * np.log1p(np.sqrt(square)) - np.log(frames[node, 0, d])
+        costs[node] = NODE_COST * (1 + (square > 0)) + d * choices
+    return costs
 
 
 @dataclass(frozen=True)
@@ -109,9 +122,7 @@ class Network:
     @property
     def node_costs(self) -> Floats:
         """Beyond its coefficients, a node pays for the choice of its place and frequency."""
-        rates = np.sqrt((self.coefs[:, PHASE, 1 : 1 + self.d] ** 2).sum(axis=1))
-        choices = FREQUENCY_COST * np.log1p(rates) - np.log(self.frames[:, 0, -1])
-        return NODE_COST * (1 + (rates > 0)) + self.d * choices
+        return _node_costs(self.frames, self.coefs)
 
     @property
     def cost(self) -> float:

@@ -149,6 +149,25 @@ def linearise(
     return residuals, normal
 
 
+@lean
+def _solve(normal: Floats, damping: float, factor: Floats, step: Floats) -> None:
+    """The damped step, by Cholesky's method; the extra row of `factor` is the forward solve."""
+    size = len(step)
+    for b in range(size):
+        scale = 0.0
+        for a in range(b, size + 1):
+            total = normal[b, a] * (1 + damping * (a == b))
+            for k in range(b):
+                total -= factor[a, k] * factor[b, k]
+            if a == b:
+                scale = 1 / np.sqrt(max(total, damping * normal[b, b]))
+            factor[a, b] = scale if a == b else total * scale
+    for a in range(size - 1, -1, -1):
+        move = step[a] = factor[size, a] * factor[a, a]
+        for k in range(a):
+            factor[size, k] -= move * factor[a, k]
+
+
 @kernel
 def descend(
     x: Floats,
@@ -167,15 +186,11 @@ def descend(
     """The coefficients, residuals, objective and damping after at most `steps` steps."""
     starts, size = number(terms, edges)
     residuals, normal = linearise(x, y, root_w, drift, frames, coefs, terms, weights, edges, prior)
-    damped = np.empty((size, size))
+    factor, step = np.empty((size + 1, size)), np.empty(size)
     if not np.isfinite(normal.sum()):
         return coefs, y, np.inf, damping
     for _ in range(steps):
-        for a in range(size):
-            for b in range(size):
-                damped[a, b] = normal[a, b]
-            damped[a, a] *= 1 + damping
-        step = np.linalg.solve(damped, normal[size, :size])
+        _solve(normal, damping, factor, step)
         trial = coefs.copy()
         for node in range(len(weights)):
             for role in range(ROLES):

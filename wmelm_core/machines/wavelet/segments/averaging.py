@@ -13,7 +13,7 @@ from wmelm_core.compiled import exp
 from wmelm_core.layers.atom_formula import lean, log
 from wmelm_core.layers.pieces import ORDER
 from wmelm_core.machines.wavelet.segments.evidence import EVIDENCE, MEAN, REACH
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
 
 UNLIKELY = 1e-7  # a segment below this chance gives its share to the others that end with it
 
@@ -32,33 +32,34 @@ class Posterior:
     products: Floats
 
     @classmethod
-    def of(cls, table: Floats, entry: Floats, knots: Floats) -> "Posterior":
+    def of(cls, table: Floats, firsts: Ints, entry: Floats, knots: Floats) -> "Posterior":
         """`table` is from `segments`; `entry` is the log prior odds of a start at each cell."""
         m = len(entry)
         forward, terms = np.zeros(m + 1), np.empty(m)
-        _forwards(table, entry, forward, terms)
+        _forwards(table, firsts, entry, forward, terms)
         sums = np.zeros((m, ORDER)), np.append(np.zeros(m), 1), np.zeros((ORDER + 3, ORDER))
-        _backwards(table, entry, knots, forward, terms, *sums)
+        _backwards(table, firsts, entry, knots, forward, terms, *sums)
         return cls(sums[0], sums[1][:m], sums[2][ORDER], sums[2][:ORDER])
 
 
 @lean
-def _weigh(table: Floats, entry: Floats, forward: Floats, last: int, terms: Floats) -> float:
+def _weigh(evidence: Floats, entry: Floats, forward: Floats, terms: Floats) -> float:
     """Put Fᵢ·Eᵢⱼ over the largest of them in `terms`, and return the log of the largest."""
-    best, evidence = -1e300, table[last, EVIDENCE]
-    for i in range(last + 1):
+    best = -1e300
+    for i in range(len(entry)):
         terms[i] = forward[i] + entry[i] + evidence[i]
         best = max(best, terms[i])
-    for i in range(last + 1):
+    for i in range(len(entry)):
         terms[i] = exp(max(terms[i] - best, -100.0))
     return best
 
 
 @lean
-def _forwards(table: Floats, entry: Floats, forward: Floats, terms: Floats) -> None:
+def _forwards(table: Floats, firsts: Ints, entry: Floats, forward: Floats, terms: Floats) -> None:
     for last in range(len(entry)):
-        best, total = _weigh(table, entry, forward, last, terms), 0.0
-        for i in range(last + 1):
+        first, total = firsts[last], 0.0
+        best = _weigh(table[last, EVIDENCE], entry[first : last + 1], forward[first:], terms)
+        for i in range(last + 1 - first):
             total += terms[i]
         forward[last + 1] = best + log(total)
 
@@ -66,6 +67,7 @@ def _forwards(table: Floats, entry: Floats, forward: Floats, terms: Floats) -> N
 @lean
 def _backwards(
     table: Floats,
+    firsts: Ints,
     entry: Floats,
     knots: Floats,
     forward: Floats,
@@ -78,18 +80,19 @@ def _backwards(
     for last in range(len(entry) - 1, -1, -1):
         if starts[last + 1] == 0:
             continue
-        _weigh(table, entry, forward, last, terms)
+        first = firsts[last]
+        _weigh(table[last, EVIDENCE], entry[first : last + 1], forward[first:], terms)
         least, total, end = min(0.5, UNLIKELY / starts[last + 1]), 0.0, knots[last + 2]
-        for i in range(last + 1):
+        for i in range(last + 1 - first):
             total += terms[i] * (terms[i] >= least)
         for a in range(ORDER):
             covering[a] = 0  # the segments that end at `last` and cover i, in powers of x − end
         reached = False
-        for i in range(last + 1):
+        for i in range(last + 1 - first):
             if terms[i] >= least:
                 chance = factor = terms[i] * starts[last + 1] / total
-                starts[i] += chance
-                reached, per_width = True, 1 / (end - knots[i])
+                starts[first + i] += chance
+                reached, per_width = True, 1 / (end - knots[first + i])
                 for a in range(ORDER):
                     mean = table[last, MEAN + a, i]
                     reach[a] += chance * table[last, REACH + a, i]
@@ -102,5 +105,5 @@ def _backwards(
                     local[a] = covering[a]
                 for done in range(ORDER):  # Taylor's shift to the cell's own knot
                     for a in range(ORDER - 2, done - 1, -1):
-                        local[a] += (knots[i + 1] - end) * local[a + 1]
-                    coefs[i, done] += local[done]
+                        local[a] += (knots[first + i + 1] - end) * local[a + 1]
+                    coefs[first + i, done] += local[done]

@@ -22,17 +22,23 @@ MEAN, REACH, EVIDENCE = 0, ORDER, 2 * ORDER
 
 
 def segments(
-    x: Floats, w: Floats, pull: Floats, cuts: Ints, knots: Floats, prior: Floats, odds: Floats
+    rows: tuple[Floats, Floats, Floats],
+    cuts: Ints,
+    firsts: Ints,
+    knots: Floats,
+    prior: Floats,
+    odds: Floats,
 ) -> Floats:
-    """(cells, EVIDENCE + 1, cells), by last cell and first cell; only first ≤ last is filled.
+    """(cells, EVIDENCE + 1, lanes): for each last cell, the segments from `firsts[last]` onwards.
 
-    `w` and `pull`, which is w·y, are in units of the noise variance. `knots` has one more entry at
-    each end than there are cells. `odds` holds log P(degree p) + ½ Σₖ≤ₚ log Λₖ.
+    `rows` are x, w and w·y, the last two in units of the noise variance. `knots` has one more entry
+    at each end than there are cells. `odds` holds log P(degree p) + ½ Σₖ≤ₚ log Λₖ.
     """
-    m = len(cuts) - 1
-    out, sums = np.empty((m, EVIDENCE + 1, m)), np.zeros((POWERS + ORDER, m))
-    own, matrix = np.zeros((m, POWERS + ORDER)), np.empty((ORDER + 1, ORDER, m))
-    _sweep(x, w, pull, cuts, knots, prior, odds, own, sums, matrix, out)
+    m = len(firsts)
+    lanes = (np.arange(m) - firsts).max() + 1
+    out, sums = np.empty((m, EVIDENCE + 1, lanes)), np.zeros((POWERS + ORDER, m))
+    own, matrix = np.zeros((m, POWERS + ORDER)), np.empty((ORDER + 1, ORDER, lanes))
+    _sweep(*rows, cuts, firsts, knots, prior, odds, own, sums, matrix, out)
     return out
 
 
@@ -42,6 +48,7 @@ def _sweep(
     w: Floats,
     pull: Floats,
     cuts: Ints,
+    firsts: Ints,
     knots: Floats,
     prior: Floats,
     odds: Floats,
@@ -51,7 +58,8 @@ def _sweep(
     out: Floats,
 ) -> None:
     for last in range(len(out)):
-        end, count, own = knots[last + 2], last + 1, moments[last]
+        end, first, own = knots[last + 2], firsts[last], moments[last]
+        count = last + 1 - first
         for row in range(cuts[last], cuts[last + 1]):
             power = 1.0
             for k in range(POWERS):
@@ -59,23 +67,24 @@ def _sweep(
                 if k < ORDER:
                     own[POWERS + k] += pull[row] * power
                 power *= x[row] - end
-        for first, size in ((0, POWERS), (POWERS, ORDER)):
-            _advance(sums, first, size, knots[last + 1] - end, own, count)
-        _fill(matrix, sums, prior, knots, end, out[last], count)
+        _advance(sums, knots[last + 1] - end, own, first, count)
+        _fill(matrix, sums, prior, knots[first:], end, out[last], first, count)
         _solve(matrix, odds, out[last], count)
 
 
 @lean
-def _advance(sums: Floats, first: int, size: int, step: float, own: Floats, count: int) -> None:
+def _advance(sums: Floats, step: float, own: Floats, first: int, count: int) -> None:
     """Turn moments of t into moments of t + `step`, and add those of one more cell."""
-    for done in range(1, size):
-        for k in range(first + size - 1, first + done - 1, -1):
-            upper, lower = sums[k], sums[k - 1]
-            for i in range(count):
-                upper[i] += step * lower[i]
-    for k in range(first, first + size):
+    for done in range(1, POWERS):
+        for k in range(POWERS + ORDER - 1, 0, -1):
+            if k % POWERS >= done:
+                upper, lower = sums[k, first:], sums[k - 1, first:]
+                for i in range(count):
+                    upper[i] += step * lower[i]
+    for k in range(POWERS + ORDER):
+        moment, more = sums[k, first:], own[k]
         for i in range(count):
-            sums[k, i] += own[k]
+            moment[i] += more
 
 
 @lean
@@ -86,6 +95,7 @@ def _fill(
     knots: Floats,
     end: float,
     spare: Floats,
+    first: int,
     count: int,
 ) -> None:
     """The lower triangle of G + Λ, with b below it."""
@@ -95,12 +105,13 @@ def _fill(
         for i in range(count):
             spare[k, i] = spare[k - 1, i] * spare[1, i]
     for a in range(ORDER):
+        moment = sums[POWERS + a, first:]
         for i in range(count):
-            matrix[ORDER, a, i] = sums[POWERS + a, i] * spare[a, i]
+            matrix[ORDER, a, i] = moment[i] * spare[a, i]
         for b in range(a + 1):
-            ridge, safety = prior[a, b], 1 + 1e-13 * (a == b)
+            moment, ridge, safety = sums[a + b, first:], prior[a, b], 1 + 1e-13 * (a == b)
             for i in range(count):
-                matrix[a, b, i] = sums[a + b, i] * spare[a + b, i] * safety + ridge
+                matrix[a, b, i] = moment[i] * spare[a + b, i] * safety + ridge
 
 
 @lean

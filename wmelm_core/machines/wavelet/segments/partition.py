@@ -20,7 +20,8 @@ from wmelm_core.machines.wavelet.segments.evidence import segments
 from wmelm_core.stored import Floats, Ints
 
 FEWEST_PLACES = 20  # distinct rows; with fewer, no break or node could be told from chance
-FIRST_CELLS, MOST_CELLS = 160, 700  # time grows with their square
+FIRST_CELLS, MOST_CELLS = 160, 1500  # time grows with these, times the cells to a segment
+SPANNED = 3.5  # expected breaks that a segment may still reach across
 PASSES, FEWEST_PASSES = 12, 4
 SPLIT = 4  # new cells from an old one
 LIKELY, IDLE = 0.2, 1e-3  # chances of a break at which a cell is split, or merged with the next
@@ -49,10 +50,12 @@ class Prior:
 
 @dataclass(frozen=True)
 class Partition:
-    """Cell c holds the curve's places from `cuts[c]` up to `cuts[c + 1]`."""
+    """Cell c holds the curve's places from `cuts[c]` up to `cuts[c + 1]`. A segment that ends
+    with it starts no earlier than cell `firsts[c]`."""
 
     curve: Curve
     cuts: Ints
+    firsts: Ints
     prior: Prior
 
     @cached_property
@@ -68,9 +71,9 @@ class Partition:
         pivots = TO_LEGENDRE.diagonal() ** 2 / prior.variances
         odds = np.log(prior.degrees) + np.log(pivots).cumsum() / 2
         rows = self.curve.x, w, w * self.curve.y
-        table = segments(*rows, self.cuts, self.knots, precision, odds)
+        table = segments(rows, self.cuts, self.firsts, self.knots, precision, odds)
         entry = np.log(np.append(1, prior.rate * np.diff(self.knots[1:-1])))
-        return Posterior.of(table, entry, self.knots)
+        return Posterior.of(table, self.firsts, entry, self.knots)
 
     @property
     def breaks(self) -> Floats:
@@ -120,6 +123,11 @@ class Partition:
         split = wanted[np.argsort(-urge[wanted] * sizes[wanted], kind="stable")[:room], None]
         return np.union1d(kept, cuts[split] + sizes[split] * np.arange(1, SPLIT) // SPLIT)
 
+    def earliest(self, cuts: Ints) -> Ints:
+        """`firsts` for new cuts, so that no time goes on segments across many likely breaks."""
+        before = np.interp(cuts[:-1], self.cuts[:-1], self.breaks.cumsum())
+        return np.searchsorted(before, before - SPANNED)
+
     def jumps(self) -> Floats:
         """(jumps, 3): the middle and the width of the gap that holds each, and its height."""
         knots, coefs, cuts = self.knots[1:-1], self._posterior.coefs, self.cuts[1:-1]
@@ -138,12 +146,12 @@ def partition(curve: Curve, run: Run) -> Partition:
     noise = np.median(steps) / 0.455 + QUIETEST  # the median of χ² with one degree of freedom
     prior = Prior(noise, 5.0, np.full(ORDER, 1 / ORDER), 0.5 ** np.arange(ORDER))
     cuts = np.unique(np.linspace(0, len(curve), FIRST_CELLS + 1).round().astype(np.int64))
-    now = Partition(curve, cuts, prior)
+    now = Partition(curve, cuts, np.zeros(len(cuts) - 1, np.int64), prior)
     for done in range(1, PASSES):
         run.progress(done / PASSES)
         cuts = now.zoomed()
         settled = len(np.setdiff1d(cuts, now.cuts)) < SPLIT and done >= FEWEST_PASSES
-        now = Partition(curve, cuts, now.learnt())
+        now = Partition(curve, cuts, now.earliest(cuts), now.learnt())
         if settled or run.expired:
             break
     return now

@@ -24,6 +24,7 @@ FEW = 400  # centres; beyond this, neighbourhoods are cheaper
 UNSEEN = 0.2  # noise variances that the rows around one centre may leave unexplained
 ONE_BLOCK = 1000  # rows that are simply inverted together
 CORE = 64  # rows to a neighbourhood, for each input
+COARSE = (48, 200, 200)  # centres that carry the long range, for one, two and three inputs
 HALO = 200  # further rows that it looks at
 SOLVED = 0.02  # what GMRES may leave, as a share of the leave-one-out error
 
@@ -114,7 +115,7 @@ class AllCentres(Smoother):
         super().__init__(spectrum, x, w)
         n, places = len(x), self.points[: x.shape[1]].T
         core = n if n <= ONE_BLOCK else CORE * x.shape[1]
-        self.coarse = coarse.features[: len(coarse.pivots) * (core < n)].T.copy()
+        self.coarse = coarse.features[: COARSE[x.shape[1] - 1] * (core < n)].T.copy()
         self.blocks, self.diagonal = [], np.empty(n)
         right, left = np.empty_like(self.coarse), np.zeros_like(self.coarse)
         for rows in neighbourhoods(places, core):
