@@ -15,10 +15,10 @@ LOG_RANGE = 8  # an axis whose values differ by more than this factor is logarit
 
 
 def growth(study: Study) -> Chart | None:
-    history = [(step.nodes, step.error) for step in study.history if step.error is not None]
+    history = [step for step in study.history if None not in (step.nodes, step.error)]
     if len(history) < 2:
         return None
-    sizes, errors = np.array(history).T
+    sizes, errors = np.array([(step.nodes, step.error) for step in history]).T
     name = "Log loss" if study.model.classes else "RMSE"
     encoding: Spec = {
         "x": _ranging_axis("nodes", "nodes", sizes),
@@ -28,9 +28,14 @@ def growth(study: Study) -> Chart | None:
     }
     encoding["x"]["axis"]["tickMinStep"] = 1
     steps = rows(step=range(len(history)), nodes=sizes, error=errors)
-    line = layer("line", steps, encoding, strokeWidth=2, point=len(history) < 40)
-    title = "Error as the network grew"
-    return Chart(title, f"{name} against the number of nodes.", [panel(title, marks.MEDIUM, line)])
+    layers = [layer("line", steps, encoding, strokeWidth=2, point=len(history) < 40)]
+    if added := [place for place, step in enumerate(history) if step.part]:
+        names = marks.labels(history[place].part for place in added)
+        parts = rows(step=added, nodes=sizes[added], error=errors[added], part=names)
+        colour = {"field": "part", "type": "nominal", "sort": None, "title": "added"}
+        layers.append(marks.dots(parts, encoding | {"color": colour}, size=70, opacity=1))
+    title, caption = "Error as the network grew", f"{name} against the number of nodes."
+    return Chart(title, caption, [panel(title, marks.MEDIUM, *layers)])
 
 
 def nodes(study: Study) -> Chart | None:
@@ -63,7 +68,7 @@ def nodes(study: Study) -> Chart | None:
     ]
     layers = [layer("rule", data, reach, opacity=0.25, color=marks.BLUE) for reach in reaches]
     title = "Where the nodes sit"
-    caption = "Each local node and its reach. Narrow ones gather at sharp detail."
+    caption = "Local nodes and their reach. Narrow ones sit at sharp detail."
     dots = marks.dots(data, axes, opacity=0.8, clip=False)
     return Chart(title, caption, [panel(title, marks.MEDIUM, *layers, dots)])
 

@@ -19,7 +19,8 @@ DAY = 86_400
 
 
 class Step(BaseModel):
-    nodes: int = Field(ge=0)
+    nodes: int | None = Field(None, ge=0)
+    part: str | None = None  # of a blend
     error: float | None = Field(None, ge=0, validation_alias=AliasChoices("log_loss", "rmse"))
 
 
