@@ -32,8 +32,9 @@ _CONFIG = {
     # Dask always opens an HTTP port, without authentication: leave nothing on it.
     "distributed.scheduler.http.routes": [],
     "distributed.worker.http.routes": [],
-    # Dask would hold BLAS to one thread, and make malloc hand back every large array.
-    "distributed.nanny.pre-spawn-environ": {},
+    # Dask would hold BLAS to one thread, and make malloc hand back every large array. Instead, let
+    # each thread reuse what another has freed, which takes about 100 MB off a large fit.
+    "distributed.nanny.pre-spawn-environ": {"MALLOC_ARENA_MAX": 1},
     # A fit's memory cannot be spilled, and a paused worker would never resume.
     **{f"distributed.worker.memory.{action}": False for action in ("target", "spill", "pause")},
     "distributed.comm.timeouts.connect": "5s",

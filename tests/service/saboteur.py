@@ -3,8 +3,20 @@
 import os
 import signal
 import time
+from pathlib import Path
 
-SPINS, DIES, RAISES, HOARDS, DAWDLES = range(900_001, 900_006)
+SPINS, DIES, RAISES, LINGERS, DAWDLES = range(900_001, 900_006)
+
+
+def die():
+    """The first time by outgrowing the worker's memory, which is slow, and then by a signal."""
+    hoarded = Path(os.environ["WMELM_DATA_DIR"]) / "hoarded"
+    if not hoarded.exists():
+        hoarded.touch()
+        hoard = b"x" * 600_000_000
+        time.sleep(600 + len(hoard[:0]))
+    time.sleep(0.1)
+    os.kill(os.getpid(), signal.SIGKILL)
 
 
 def dask_setup(worker):
@@ -18,15 +30,11 @@ def dask_setup(worker):
             progress(0.5)
             time.sleep(600)  # deaf to cancellation, like a long call into a library
         if recipe.seed == DIES:
-            time.sleep(0.1)
-            os.kill(os.getpid(), signal.SIGKILL)
+            die()
         if recipe.seed == RAISES:
             raise ZeroDivisionError("a bug in a machine")
-        if recipe.seed == HOARDS:
-            hoard = b"x" * 700_000_000
-            time.sleep(600 + len(hoard[:0]))
-        for step in range(12 if recipe.seed == DAWDLES else 0):
-            progress(step / 40)
+        for step in range({DAWDLES: 12, LINGERS: 12_000}.get(recipe.seed, 0)):
+            progress(min(step / 40, 0.5))
             time.sleep(0.05)
         return train(X, y, weights, recipe, progress=progress)
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import tempfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 from types import SimpleNamespace
@@ -40,7 +41,8 @@ def site():
         )
         bucket.wait()
         shared |= {"database_url": database.url, "store_url": bucket.url, "lease_seconds": 3}
-        a, b = (stack.enter_context(Server(folder / name, **shared)) for name in "ab")
+        with ThreadPoolExecutor() as pool:  # together, so that both try to create the tables
+            a, b = pool.map(stack.enter_context, [Server(folder / name, **shared) for name in "ab"])
         yield SimpleNamespace(
             a=a,
             b=b,
