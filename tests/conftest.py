@@ -4,6 +4,8 @@ import pytest
 
 # Tests run side by side, one to a core.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+# Or scikit-learn skips one of its estimator checks.
+os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 
 @pytest.hookimpl(tryfirst=True)

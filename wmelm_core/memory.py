@@ -169,5 +169,11 @@ def probabilities(logits: Floats) -> Floats:
 
 
 def curvature(chances: Floats) -> Floats:
-    """A bound on each row's Hessian of the log loss, exact for two classes."""
-    return 2 * (chances * (1 - chances)).max(axis=1) + 1e-6
+    """Each row's weight in a damped Newton step on the log loss.
+
+    The Hessian, 2p(1 − p), vanishes on confident rows, so a step by it overshoots. Jaakkola and
+    Jordan's bound, tanh(ξ/2)/ξ for the margin ξ, is safe but slow. This is their geometric mean.
+    """
+    second, first = np.sort(chances, axis=1)[:, -2:].T
+    margin = np.log(first / second.clip(1e-13)).clip(1e-6)
+    return np.sqrt((2 * first * (1 - first) + 1e-6) * np.tanh(margin / 2) / margin)

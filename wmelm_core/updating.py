@@ -5,7 +5,7 @@ about the same nodes, so with r = y − f(x) on the new rows,
 
     β = β₀ + (G₀ + Λ + H₁ᵀW₁H₁)⁻¹ H₁ᵀW₁r
 
-is the penalised least-squares fit to all the rows. For classes it is a Newton step on the log loss.
+is the penalised least-squares fit to all the rows. For classes it is a damped Newton step.
 The sums over new rows add up across chunks, which is also how a very large table is fitted.
 """
 

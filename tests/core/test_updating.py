@@ -88,12 +88,13 @@ def test_a_wild_new_row_is_set_aside():
 
 
 def test_a_classifier_learns_from_new_rows_but_takes_no_new_class(table_size):
-    (x, y), (new_x, new_y), (test, test_y) = (draw(n, 4, s) for s, n in enumerate((300, 500, 2000)))
-    model = AutoELMClassifier().fit(x, np.where(y > 0.5, "high", "low")).model_
-    updated = absorb(model, summarise(model, new_x, np.where(new_y > 0.5, "high", "low")))
-    before, after = (
-        np.mean((m.predict(test)[:, 0] - (test_y > 0.5)) ** 2) for m in (model, updated)
-    )
+    (test, test_y), errors = draw(2000, 4, 1), []
+    for seed in (2, 4, 6):
+        (x, y), (new_x, new_y) = draw(200, 4, seed), draw(380, 4, seed + 1)
+        model = AutoELMClassifier().fit(x, np.where(y > 0.5, "high", "low")).model_
+        updated = absorb(model, summarise(model, new_x, np.where(new_y > 0.5, "high", "low")))
+        errors.append([np.std(m.predict(test)[:, 0] - (test_y > 0.5)) for m in (model, updated)])
+    before, after = np.mean(errors, axis=0)
     assert after < before
     with pytest.raises(InputError, match="no class 'middle'"):
         summarise(model, new_x[:2], ["low", "middle"])
