@@ -14,6 +14,7 @@ import numpy as np
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.machines.base import Data
+from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
 
 FOLDS = 5
@@ -84,7 +85,12 @@ class Task:
 
     @cached_property
     def ranks(self) -> Warp:
-        return Warp.to_ranks(self.x)
+        """Onto the ranks of each input's distinct values: ties would make the curve jump."""
+        distinct = map(np.unique, glance(self.x, 20_000).T)
+        even = np.linspace(0, 1, 129)
+        return Warp.to_ranks(
+            np.array([np.interp(even, np.linspace(0, 1, len(v)), v) for v in distinct]).T
+        )
 
     @cached_property
     def level(self) -> Floats:

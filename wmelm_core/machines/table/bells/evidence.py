@@ -19,7 +19,7 @@ from wmelm_core.machines.base import Run
 from wmelm_core.stored import Floats, Ints
 
 RATE = 0.3  # of Adam, in logarithms of scales; heights and noise move twice as fast
-PRIOR = 0.03  # precision of those logarithms about their start
+PRIOR = 0.2  # precision of those logarithms about their start
 LEAST_NOISE = 1e-11  # over the sum of the heights: what a Cholesky factor in float64 can bear
 
 

@@ -19,6 +19,7 @@ MAX_INPUTS = 1000  # beyond this there are far more scales than a block of rows 
 EXACT_ROWS = 2000  # up to here every row may be a centre, at a cost of rows³
 CENTRES = (128, 256, 512)  # else the fewest of these that will do, at a cost of rows·centres²
 NEARLY = 1.015  # fewer centres will do if they multiply the held-out loss by no more than this
+COPIES = 0.25  # the spread of the weights when about one row in fifteen has a copy
 SOLVED_ROWS = 50_000  # enough to settle that many weights
 RIDGES = (
     1e-3,
@@ -94,7 +95,8 @@ def _on_every_row(task: Task, view: _View, run: Run) -> tuple[Warp, Bells, list[
         missed = weights / np.einsum("ij,ij->i", root, root)[:, None]
         outputs[rows] = y[rows] - missed
         outputs[fold] = bells.nodes(warp(task.x[fold])) @ weights
-        if not len(fold) and len(rows) > 2 * CENTRES[0]:
+        # Uneven weights are mostly merged copies; rows that may come again keep their own centres.
+        if not len(fold) and len(rows) > 2 * CENTRES[0] and task.w.std() < COPIES:
             weights = _fewer(bells, y[rows], task.w[rows], missed, weights)
         return warp, _leading(bells, weights), outputs
 

@@ -55,9 +55,13 @@ def fit(task: Task, inputs: Inputs, plan: Plan, run: Run) -> Part:
     nodes = replace(_together([net.nodes for net in nets]), ridge=UPDATE_PRIOR * task.noise(held))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
     history = [{"round": done + 1} | task.score(loss) for done, loss in enumerate(contest.losses)]
-    if inputs.warp is None:
-        return Part("principal ridgelets", (Linear(line), nodes), held, outputs, history)
-    return Part("ridgelets", (Warped(inputs.warp, (Linear(line), nodes)),), held, outputs, history)
+    layers = (
+        (Linear(line), nodes)
+        if inputs.warp is None
+        else (Warped(inputs.warp, (Linear(line), nodes)),)
+    )
+    name = "ridgelets" if inputs.scales.ndim == 1 else "principal ridgelets"
+    return Part(name, layers, held, outputs, history)
 
 
 def _pruned(net: Net, inputs: Inputs, error: float) -> Net:

@@ -11,7 +11,7 @@ from wmelm_core.machines.table.task import Task
 from wmelm_core.rows import glance
 from wmelm_core.stored import Floats
 
-RANK_SHARE = 0.4  # ranks tame long tails, but a full share bends what was straight
+RANK_SHARE = 0.6  # for the longest tails. Ranks tame those, but bend what was straight
 LEAST_SPREAD = 0.15  # so that standardising does not blow up a column that is rarely non-zero
 # Inputs are collinear if this share of their components holds all but this share of the variance.
 FEW_COMPONENTS, LEFT_OVER = 0.5, 0.02
@@ -33,8 +33,10 @@ class Inputs:
 
     @classmethod
     def ranked(cls, task: Task) -> Self:
-        warp = task.partly_ranked(RANK_SHARE)
-        u = warp(task.x)
+        bends = abs(task.ranks.heights - task.ranks.knots).max(axis=1)  # about ¼ for a bell curve
+        shares = RANK_SHARE * (2 * bends - 0.5).clip(0, 1)
+        warp = task.partly_ranked(shares) if shares.any() else None
+        u = task.x if warp is None else warp(task.x)
         centre, scales = u.mean(axis=0), 1 / np.maximum(u.std(axis=0), LEAST_SPREAD)
         return cls(warp, u, centre, scales, ((u - centre) * scales).astype(np.float32))
 

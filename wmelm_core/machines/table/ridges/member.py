@@ -11,10 +11,11 @@ from wmelm_core.machines.table.task import Task
 from wmelm_core.stored import Floats, Ints
 
 ROUNDS = 16
-RATE = 0.02
+RATE = 0.035  # Adam's, at its height
 SPEEDS = (1.0, 0.5, 0.3)  # of the first stage, the second and the output weights
 # Prior precisions: of directions, of the line, and λ in λ·Σ|β|^½ for nodes and for inputs.
-DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 1.0, 10.0, 0.5, 2.0
+DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 0.6, 10.0, 0.3, 6.0
+CLASS_PRIORS = 0.4  # the share of all these that suits logits, which are larger than targets
 SOFT = 0.02  # keeps the L½ penalty's slope finite at 0
 SWITCHED_OFF = 1e-3  # an input whose every slope is below this is dropped
 
@@ -59,6 +60,7 @@ class Member:
         self.state = np.zeros((6, count + k * high), np.float32)
         self.queue, self.done, self.noise = self.rows[:0], 0, 1.0
         self.nets: list[Net] = []
+        self.per_row = (CLASS_PRIORS if task.classes else 1) / len(self.rows)
         self._start()
 
     def matrices(self, flat: Singles) -> list[Singles]:
@@ -80,22 +82,21 @@ class Member:
         for matrix in later:
             matrix[:] = rng.normal(size=matrix.shape) * 1.5 / np.sqrt(matrix.shape[1])
         out[:, d], out[:, d + 1 :] = self.task.level, 0.02 * rng.normal(size=out[:, d + 1 :].shape)
-        theta[: d + 1], speed[:d], prior[:] = 1, 1, DIRECTION_PRIOR / len(self.rows)
+        theta[: d + 1], speed[:d], prior[:] = 1, 1, DIRECTION_PRIOR * self.per_row
         *hidden, out = self.matrices(speed)
         for matrix, value in zip(hidden, SPEEDS, strict=False):
             matrix[:] = value
         out[:] = SPEEDS[-1]
         first, *_, out = self.matrices(prior)
-        out[:] = LINE_PRIOR / len(self.rows)
+        out[:] = LINE_PRIOR * self.per_row
         first[:, d] = out[:, d] = 0
 
     def _reweigh(self) -> None:
         """The L½ penalties, as the quadratic ones that have the same slope at today's weights."""
         d, mean, prior = self.inputs.standard.shape[1], self.state[1], self.state[2]
         sizes = np.linalg.norm(self.matrices(mean)[-1][:, d + 1 :], axis=0)
-        per_row = 1 / (2 * len(self.rows))
-        self.matrices(prior)[-1][:, d + 1 :] = NODE_PRIOR * per_row / (sizes + SOFT) ** 1.5
-        prior[:d] = INPUT_PRIOR * per_row / (abs(mean[:d]) + SOFT) ** 1.5
+        self.matrices(prior)[-1][:, d + 1 :] = NODE_PRIOR * self.per_row / 2 / (sizes + SOFT) ** 1.5
+        prior[:d] = INPUT_PRIOR * self.per_row / 2 / (abs(mean[:d]) + SOFT) ** 1.5
 
     def advance(self) -> Floats:
         """Rounds start short, where a noisy table is soon at its best. The rate falls to 0."""
@@ -112,8 +113,7 @@ class Member:
             self.stages, self.state, self.done, self.noise,
         )  # fmt: skip
         self.done += len(steps)
-        if rounds >= ROUNDS // 4:
-            self._reweigh()
+        self._reweigh()
         self.nets.append(self._net())
         return self.nets[-1](self.inputs.u[self.fold])
 
