@@ -6,7 +6,7 @@ runs; its gradients then find the launch speed that reaches 60 m.
 
 import numpy as np
 
-from wmelm_core import RLELMRegressor
+from wmelm_core import AutoELMRegressor
 
 #       speed (m/s), angle (degrees), drag (1/m), tail wind (m/s), launch height (m)
 LOWEST = np.array([15, 20, 0.002, -8, 0])
@@ -27,7 +27,7 @@ def simulate(launches, step=1e-3):
 
 rng = np.random.default_rng(0)
 runs, checks = np.split(rng.uniform(LOWEST, HIGHEST, (800, 5)), [600])
-surrogate = RLELMRegressor(random_state=0).fit(runs, simulate(runs))
+surrogate = AutoELMRegressor(random_state=0).fit(runs, simulate(runs))
 
 errors = surrogate.predict(checks) - simulate(checks)
 print(f"RMSE on new runs: {np.sqrt(np.mean(errors**2)):.2f} m")
