@@ -41,8 +41,8 @@ def grow_parts(task: Task, run: Run) -> list[Part]:
     nothing = [np.zeros(task.targets.shape)] * len(fitted)
     parts = list(smooth)
     for style, starts, span in (
-        (boosting.CRISP, nothing, (0.55, 0.65)),
-        (boosting.SOFT, nothing, (0.65, 0.85)),
+        (boosting.SOFT, nothing, (0.55, 0.75)),
+        (boosting.CRISP, nothing, (0.75, 0.85)),
         (boosting.RESIDUAL, fitted, (0.85, 1.0)),
     ):
         if not run.expired:

@@ -14,7 +14,7 @@ from wmelm_core.stored import Floats
 
 # A part must save this share of the held-out loss, and as much again for each unit of its work.
 NEEDLESS = 0.002
-WORK = {"ridgelets": 1 / 400, "bells": 1 / 200, "steps": 1 / 20_000}  # per node, by time to predict
+WORK = {"ridgelets": 1 / 700, "bells": 1 / 350, "steps": 1 / 35_000}  # per node, by time to predict
 PRIOR, CLASS_PRIOR = 4.0, 1.0  # each weight's precision about 0, which keeps them alike and finite
 NEWTON_STEPS = 30
 

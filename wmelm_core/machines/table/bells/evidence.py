@@ -38,28 +38,42 @@ class Shape:
         return cls(np.exp(by_input[:3]), by_input[3], heights / (1 + LEAST_NOISE * heights.sum()))
 
 
-def learn(
-    plain: Floats, bend: Floats, y: Floats, w: Floats, rows: Ints, block: int, steps: int, run: Run
-) -> Shape:
-    """`plain` is x, and `bend` is rank(x) − x. Only `rows` are looked at."""
-    d = plain.shape[1]
-    start = np.r_[np.repeat(np.log([0.15 / d, 1 / d, 0.5 / d]), d), np.full(d, 0.5), 0, -1, -3, -3]
-    speed = RATE * np.r_[np.repeat([1, 1, 0.6, 0.25], d), 2, 2, 2, 2]
-    pull = PRIOR * np.r_[np.ones(4 * d), np.zeros(4)] * min(block / len(rows), 1)
-    theta, first, second = start.copy(), np.zeros(len(start)), np.zeros(len(start))
-    for step in range(steps):
-        if run.expired:
-            break
-        some = run.rng.choice(rows, min(block, len(rows)), replace=False)
-        slope = cost(Shape.of(theta), plain[some], bend[some], y[some], w[some])[1]
-        slope += pull * (theta - start)
-        first += 0.3 * (slope - first)
-        second += 0.1 * (slope**2 - second)
-        size = np.sqrt(second / (1 - 0.9 ** (step + 1))) + 0.03
-        theta -= min(1, 2 * (1 - step / steps)) * speed * first / size
-        theta[3 * d : 4 * d] = theta[3 * d : 4 * d].clip(0, 1)
-        run.progress((step + 1) / steps)
-    return Shape.of(theta)
+@dataclass(frozen=True)
+class Evidence:
+    """`plain` is x and `bend` is rank(x) − x, both (n, d); `y` is (n, k)."""
+
+    plain: Floats
+    bend: Floats
+    y: Floats
+    w: Floats
+
+    @property
+    def usual(self) -> Floats:
+        """Where the search starts, and the prior's mean: mostly smooth, with some noise."""
+        d = self.plain.shape[1]
+        return np.r_[np.repeat(np.log([0.15 / d, 1 / d, 0.5 / d]), d), [0.5] * d, 0, -1, -3, -3]
+
+    def cost(self, theta: Floats, rows: Ints) -> tuple[float, Floats]:
+        return cost(Shape.of(theta), self.plain[rows], self.bend[rows], self.y[rows], self.w[rows])
+
+    def climb(self, theta: Floats, rows: Ints, block: int, steps: int, run: Run) -> Floats:
+        """Better parameters than `theta`, from looking at blocks of `rows`."""
+        d, usual, block = self.plain.shape[1], self.usual, min(block, len(rows))
+        speed = RATE * np.r_[np.repeat([1, 1, 0.6, 0.25], d), 2, 2, 2, 2]
+        pull = PRIOR * np.r_[np.ones(4 * d), np.zeros(4)] * block / len(rows)
+        first, second = np.zeros((2, len(theta)))
+        for step in range(steps):
+            if run.expired:
+                break
+            some = run.rng.choice(rows, block, replace=False)
+            slope = self.cost(theta, some)[1] + pull * (theta - usual)
+            first += 0.3 * (slope - first)
+            second += 0.1 * (slope**2 - second)
+            size = np.sqrt(second / (1 - 0.9 ** (step + 1))) + 0.03
+            theta = theta - min(1, 2 * (1 - step / steps)) * speed * first / size
+            theta[3 * d : 4 * d] = theta[3 * d : 4 * d].clip(0, 1)
+            run.progress((step + 1) / steps)
+        return theta
 
 
 def cost(shape: Shape, plain: Floats, bend: Floats, y: Floats, w: Floats) -> tuple[float, Floats]:

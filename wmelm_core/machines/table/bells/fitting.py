@@ -10,7 +10,7 @@ from wmelm_core.compiled import in_blocks, in_threads
 from wmelm_core.layers.bells import Bells
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.machines.base import Run
-from wmelm_core.machines.table.bells import evidence
+from wmelm_core.machines.table.bells.evidence import Evidence, Shape
 from wmelm_core.machines.table.task import Part, Task
 from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
@@ -36,26 +36,25 @@ class _View:
 
     task: Task
     spreads: Floats
-    plain: Floats
-    bend: Floats
+    evidence: Evidence
 
     @classmethod
     def of(cls, task: Task) -> Self:
         ranked = task.ranks(task.x)
         spreads = np.array([task.x.std(axis=0), ranked.std(axis=0)]) + 1e-9
         plain = task.x / spreads[0]
-        return cls(task, spreads, plain, ranked / spreads[1] - plain)
+        return cls(
+            task, spreads, Evidence(plain, ranked / spreads[1] - plain, task.centred, task.w)
+        )
 
-    def learn(self, rows: Ints, steps: int, block: int, run: Run) -> tuple[Warp, Bells]:
-        """Bells shaped on these rows, and centred on the first of them."""
-        task = self.task
-        steps, block = min(steps, 10 + len(rows) // 6), min(block, 32 * (1 + len(rows) // 100))
-        shape = evidence.learn(self.plain, self.bend, task.centred, task.w, rows, block, steps, run)
+    def nodes(self, theta: Floats, rows: Ints) -> tuple[Warp, Bells]:
+        """Bells of this shape, centred on these rows."""
+        shape = Shape.of(theta)
         stretch = (1 - shape.shares) / self.spreads[0] + shape.shares / self.spreads[1]
-        warp = task.partly_ranked(shape.shares / self.spreads[1] / stretch)
+        warp = self.task.partly_ranked(shape.shares / self.spreads[1] / stretch)
         scales = shape.scales * stretch ** np.array([[2], [2], [1]])
-        centres = warp(task.x[rows[: max(EXACT_ROWS, CENTRES[-1])]]).T.copy()
-        return warp, Bells(centres, scales, shape.heights, np.zeros((centres.shape[1], 1)))
+        centres = warp(self.task.x[rows]).T.copy()
+        return warp, Bells(centres, scales, shape.heights, np.zeros((len(rows), 1)))
 
 
 def fit(task: Task, run: Run) -> Part:
@@ -79,15 +78,26 @@ def _inverse_root(gram: Floats) -> Floats:
 def _on_every_row(task: Task, view: _View, run: Run) -> tuple[Warp, Bells, list[Floats]]:
     """Each member learns its own shape, so that the rows it leaves out have no say in it.
 
-    Its outputs for its own rows are leave-one-out ones, since it may pass through those rows.
+    The last one starts from the others' mean. A member's outputs for its own rows are leave-one-out ones, since it may pass through those rows.
     """
-    y = task.centred
+    y, n, evidence = task.centred, len(task.x), view.evidence
+    steps, block = min(STEPS, 10 + n // 7), min(BLOCK, 32 * (1 + n // 120))
+    rngs, order = run.rng.spawn(len(task.folds)), run.rng.permutation(n)
 
-    def member(job: tuple[Ints, np.random.Generator]) -> tuple[Warp, Bells, Floats]:
-        fold, rng = job
-        rows = rng.permutation(np.delete(np.arange(len(y)), fold))
-        effort = (STEPS, BLOCK) if len(fold) else (LAST_STEPS, LAST_BLOCK)
-        warp, bells = view.learn(rows, *effort, replace(run.stage(0, 0), rng=rng))
+    def climb(job: tuple[Ints, np.random.Generator]) -> Floats:
+        rows, quiet = np.delete(np.arange(n), job[0]), replace(run.stage(0, 0), rng=job[1])
+        return evidence.climb(evidence.usual, rows, block, steps, quiet)
+
+    thetas = in_threads(climb, zip(task.folds, rngs, strict=True))
+
+    def member(job: tuple[Ints, Floats]) -> tuple[Warp, Bells, Floats]:
+        fold, theta = job
+        rows = order[~np.isin(order, fold)]
+        if not len(fold):
+            theta = evidence.climb(
+                theta, rows, min(2 * block, LAST_BLOCK), steps // 2, run.stage(0.5, 1)
+            )
+        warp, bells = view.nodes(theta, rows)
         gram = bells.nodes(bells.centres.T.copy())
         gram[np.diag_indices(len(rows))] += 1 / task.w[rows]
         root, outputs = _inverse_root(gram), np.empty(y.shape)
@@ -100,7 +110,7 @@ def _on_every_row(task: Task, view: _View, run: Run) -> tuple[Warp, Bells, list[
             weights = _fewer(bells, y[rows], task.w[rows], missed, weights)
         return warp, _leading(bells, weights), outputs
 
-    jobs = list(zip(task.left_out, run.rng.spawn(len(task.left_out)), strict=True))
+    jobs = list(zip(task.left_out, [*thetas, np.mean(thetas, axis=0)], strict=True))
     fits = in_threads(member, jobs[::-1])[::-1]  # the longest first
     return *fits[-1][:2], [outputs for _, _, outputs in fits]
 
@@ -124,7 +134,10 @@ def _fewer(bells: Bells, y: Floats, w: Floats, missed: Floats, weights: Floats) 
 def _on_some_rows(task: Task, view: _View, run: Run) -> tuple[Warp, Bells, list[Floats]]:
     """The members share one shape: among so many rows, a few scales cannot flatter it."""
     y, every, most = task.centred, np.arange(len(task.x)), CENTRES[-1]
-    warp, bells = view.learn(run.rng.permutation(every), LAST_STEPS, LAST_BLOCK, run.stage(0, 0.4))
+    theta = view.evidence.climb(
+        view.evidence.usual, every, LAST_BLOCK, LAST_STEPS, run.stage(0, 0.4)
+    )
+    warp, bells = view.nodes(theta, run.rng.choice(every, most, replace=False))
     whitener, u = bells.whitener(most), warp(task.x)
 
     def sums(rows: Ints) -> Floats:

@@ -19,12 +19,13 @@ from wmelm_core.stored import Floats, Ints
 MAX_EDGES = 1023
 ROUNDS, PER_ROUND = 40, 32  # clusters in all: more would slow prediction for little gain
 MAX_DRAWN = 100_000  # rows that shape one cluster
-FEW_INPUTS = 12  # a cluster sees this many inputs, or a quarter of them if that is more
+FEW_INPUTS = 28  # a cluster sees this many inputs, or a quarter of them if that is more
 ROWS_PER_CELL = 25  # on average, in the largest cluster that a table may have
 # λ and a cell's least curvature, which for classes is at most a quarter of its count of rows.
-RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.3, 0.01)
+RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.6, 0.005)
 PATIENCE, TOLERANCE = 3, 0.002  # stop when this many rounds gain less than this share
 TASTE = 0.15  # or when this share of them does not help the other parts, and never will
+MORE_ROWS = 1.2  # the member that sees every row can bear this many times the others' clusters
 UPDATE_PRIOR = 10.0  # new rows are expected to rescale a run of clusters by about a third
 
 
@@ -43,7 +44,7 @@ class Style:
 
 
 # Many different large clusters suit rough, gradual effects; a few exact small ones suit rules.
-SOFT = Style("soft steps", 48, 0.06, 0.6, 24, luck=0.7, floor=1e-3, clear=2.0)
+SOFT = Style("soft steps", 48, 0.06, 0.6, 24, luck=0.8, floor=1e-3, clear=2.0)
 CRISP = Style("crisp steps", 10, 0.12, 0.95, 6, luck=0.1, floor=6.0, clear=0.0)
 RESIDUAL = Style("residual steps", 32, 0.08, 0.7, 24, luck=0.5, floor=1e-3, clear=1.0)
 
@@ -141,7 +142,8 @@ def fit(
     jobs = zip(task.left_out, starts, run.rng.spawn(len(starts)), strict=True)
     members = [_Member(task, places, style, *job) for job in jobs]
     contest = rounds.train(task, members, ROUNDS, partial(_stalled, rival), run)
-    whole, kept = members[-1], contest.winner + 1
+    whole = members[-1]
+    kept = min(round((contest.winner + 1) * MORE_ROWS), len(whole.steps))
     parents, inputs, cuts = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
     weights, ridge = np.concatenate(whole.weights[:kept]), UPDATE_PRIOR * task.noise(contest.honest)
     layer = Steps(places.edges, parents, inputs, cuts, weights, ridge)
