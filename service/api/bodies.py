@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import zipfile
 import zlib
 from codecs import BOM_UTF8
@@ -28,6 +29,8 @@ from wmelm_core.model import Model
 
 _ARRAYS = ("X", "y", "sample_weight")
 _HEAD_BYTES = 4096
+_NEXT_LINE = re.compile(rb"\}\s*\n\{")
+_X_OF_ROWS = re.compile(rb'"X"\s*:\s*\[\s*[\[{]')
 _members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
@@ -98,12 +101,19 @@ def _arrays_in(upload: Upload, settings: Settings) -> dict[str, Any] | None:
     if packed := head.startswith(b"\x1f\x8b"):
         with suppress(zlib.error):
             head = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _HEAD_BYTES)
-    # A JSON file in a form is a table, unless it holds what a body would.
-    is_request = is_json_object(head) and (upload.label != MULTIPART or b'"X"' in head)
-    if not is_request or "target" in upload.fields:
+    if not _is_request(upload, head):
         return None
     body = whole(upload.source, settings)
     return _document((inflated(body, settings) if packed else body).removeprefix(BOM_UTF8))
+
+
+def _is_request(upload: Upload, head: bytes) -> bool:
+    """Whether this is JSON with an `X`, and not a table as JSON lines or an object of columns."""
+    if not is_json_object(head) or _NEXT_LINE.search(head):
+        return False
+    if "target" in upload.fields:
+        return bool(_X_OF_ROWS.search(head))
+    return upload.label != MULTIPART or b'"X"' in head
 
 
 def _document(body: bytes) -> dict[str, Any]:

@@ -148,6 +148,8 @@ def test_an_update_from_a_file_needs_no_target_but_every_input(server):
     reply = server.http.post(path, params=WAIT, files={"file": "Sum,note,B,A\n0.7,x,0.4,0.3\n"})
     assert reply.status_code == 201, reply.text
     assert [reply.json()[key] for key in ("n_rows", "version", "parent")] == [61, 2, model["id"]]
+    lines = '{"a": 0.1, "b": 0.2, "sum": 0.3}\n{"a": 0.5, "b": 0.2, "sum": 0.7}\n'
+    assert server.http.post(path, params=WAIT, content=lines).json()["n_rows"] == 62
     refused = server.http.post(path, files={"file": "sum,a\n1,2\n"})
     assert (refused.status_code, refused.json()["code"]) == (422, "missing_column")
     assert server.http.post("/models/nobody/update", json=line(1)).status_code == 404

@@ -49,6 +49,7 @@ WAYS = {
     "rows": {"json": {"X": X.tolist(), "y": Y.tolist()}},
     "curl -d": {"content": DOCUMENT, "headers": AS_FORM},
     "objects": {"json": {"X": TABLE.to_dicts(), "target": "t"}},
+    "objects, target in the query": {"json": {"X": TABLE.to_dicts()}, "params": {"target": "t"}},
     "form": {"files": {"file": CSV}, "data": {"target": " T", "features": "a,b", "name": ""}},
     "repeated field": {"files": {"file": CSV}, "data": {"target": "t", "features": ["a", "b"]}},
     "gzipped request": {"content": gzip.compress(DOCUMENT)},
