@@ -12,7 +12,7 @@ serve: $(BIN)/uv
 
 test: $(BIN)/uv
 	$(SYNC)
-	$(BIN)/python -m wmelm_core.warming
+	$(BIN)/python -m wmelm_core.warming --parallel
 	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
 
 lint: $(BIN)/uv

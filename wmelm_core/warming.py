@@ -1,11 +1,14 @@
 """Compile the kernels, or load them from Numba's cache, before anyone is waiting for them.
 
-`python -m wmelm_core.warming` fills the cache ahead of time.
+`python -m wmelm_core.warming` fills the cache ahead of time; add `--parallel` to use two cores.
 """
 
+import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 
 from wmelm_core.box import Box
 from wmelm_core.layers.linear import Linear
@@ -16,6 +19,20 @@ from wmelm_core.stored import Floats
 from wmelm_core.trust.support import Support
 
 MANY_ROWS = 64  # enough for a layer to take the kernel that it keeps for many rows
+# Numbers of inputs, and recipes. The two families share few kernels, and compile about as long.
+Family = list[tuple[int, dict[str, Any]]]
+WAVELETS: Family = [
+    (1, {}),
+    (2, {}),
+    (3, {}),
+    (2, {"algorithm": "wm-elm", "params": {"wavelet": "bspline"}}),
+]
+OTHERS: Family = [
+    (4, {}),
+    (4, {"task": "classification"}),
+    (4, {"algorithm": "elm"}),
+    (1, {"algorithm": "wm-elm", "params": {"growth": "levels"}}),
+]
 
 
 def warm_prediction() -> None:
@@ -23,12 +40,6 @@ def warm_prediction() -> None:
     x, zeros = np.zeros((1, 1)), np.zeros((2, 1))
     box = Box(np.zeros(1, np.int64), np.zeros(1), np.ones(1), zeros)
     _run(Network(box, (Linear(zeros),), 1, 0.0, 1.0, zeros, Support(x, 1.0, None), None, None), x)
-
-
-def warm_training() -> None:
-    """Ready every machine, by fitting tiny tables."""
-    for model in specimens():
-        exercise(model)
 
 
 def exercise(model: Model) -> None:
@@ -45,17 +56,20 @@ def _run(network: Network, x: Floats) -> None:
         network.error_size(x, predicted[:, 0])
 
 
-def specimens() -> Iterator[Model]:
+def specimens(family: Family = WAVELETS + OTHERS) -> Iterator[Model]:
+    """A model of each kind, fitted to a tiny table."""
     from wmelm_core.training import train
 
     x = np.random.default_rng(0).random((120, 4))
     y = np.sin(6 * x[:, 0]) + 2 * (x[:, 0] + x[:, 1] / 50 > 0.6)
-    for n_inputs in (1, 2, 3, 4):
-        yield train(x[:, :n_inputs], y, None, Recipe.parse())
-    yield train(x, y > 1, None, Recipe.parse(task="classification"))
-    yield train(x, y, None, Recipe.parse("elm"))
-    yield train(x[:, :1], y, None, Recipe.parse("wm-elm", {"growth": "levels"}))
+    for n_inputs, recipe in family:
+        yield train(x[:, :n_inputs], y > 1 if "task" in recipe else y, None, Recipe.parse(**recipe))
+
+
+def _compile(family: Family) -> None:
+    for model in specimens(family):
+        exercise(model)
 
 
 if __name__ == "__main__":
-    warm_training()
+    Parallel(2 if "--parallel" in sys.argv else 1)(map(delayed(_compile), [WAVELETS, OTHERS]))
