@@ -13,7 +13,7 @@ from wmelm_core.compiled import inlined, kernel
 from wmelm_core.layers.base import Hidden, Layer
 from wmelm_core.stored import Floats, expect
 
-MOVABLE = 1100  # new rows move the finest level that has no more nodes than this
+MOVABLE = 2100  # new rows move the finest level that has no more nodes than this
 VALUES, SQUARES = -1, -2  # what a kernel weighs by; an input's number asks for its derivative
 
 

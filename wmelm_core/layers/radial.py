@@ -94,6 +94,11 @@ def scaled(x: Floats, metric: Floats) -> Floats:
 
 
 @inlined
+def _finer(bell: float) -> float:
+    return max((bell * bell) ** 2, _FLOOR)
+
+
+@inlined
 def _fill(
     at: Floats, points: Floats, start: int, variances: Floats, bell: Floats, out: Floats
 ) -> None:
@@ -103,10 +108,16 @@ def _fill(
     for i in range(len(out)):
         bell[i] = exp(-min((first[i] - a) ** 2 + (second[i] - b) ** 2 + (third[i] - c) ** 2, 138.0))
         out[i] = 0
-    for variance in variances:
+    for level in range(0, len(variances), 3):  # three at a time, so that most work is in registers
+        last = len(variances) - 1
+        u = variances[level]
+        v = variances[min(level + 1, last)] * (level + 1 <= last)
+        w = variances[min(level + 2, last)] * (level + 2 <= last)
         for i in range(len(out)):
-            out[i] += variance * bell[i]
-            bell[i] = max((bell[i] * bell[i]) ** 2, _FLOOR)
+            finer = _finer(bell[i])
+            finest = _finer(finer)
+            out[i] += u * bell[i] + v * finer + w * finest
+            bell[i] = _finer(finest)
 
 
 @kernel

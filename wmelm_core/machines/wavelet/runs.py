@@ -2,7 +2,8 @@
 
 That gives honest errors for the fold. Each run is then refitted to all the rows, and the runs are
 averaged. The first run is a pilot: it tells whether nodes are worth growing, and whether what they
-leave is noise or a texture for whole levels.
+leave is noise or a texture for whole levels. If the second finds the same network, the others
+only refit it to their own rows.
 """
 
 from collections.abc import Iterator
@@ -25,6 +26,7 @@ GROWING_ROWS = 6000  # more would find little else, and slowly
 RUN_ROWS = 9000  # rows times inputs, over all the runs; a large table has fewer runs
 CHEAP = 1000  # rows below which both forms are tried, whatever the pilot says
 TRIAL_ROUNDS, ROUGH_ROUNDS = 3, 6  # on a rough field, nodes must help by the one; the other is all
+ALIKE = 0.3  # runs this close, in noise variances for each coefficient, gain nothing from more
 TEXTURE = 15  # the score by which a background must beat more nodes
 HOPELESS = 0.12  # plain nodes whose penalised squared error is this much worse are of no use
 TEXTURED, PLAIN = True, False  # the forms: nodes with whole levels on what they leave, or alone
@@ -77,7 +79,7 @@ class Runs:
         errors = (np.mean((held.y - each.network.at(held.x)) ** 2) ** 0.5 for each in rounds)
         history = [(len(each.network), error) for each, error in zip(rounds, errors, strict=True)]
         refitted = {form: self._refit(0, each.network, form, run) for form, each in stages.items()}
-        left = next(iter(refitted.values())).whitened()[: len(self.data)]
+        left = next(iter(refitted.values())).whitened()
         return Pilot(stages, refitted, self.data, left, history)
 
     def parts(self, pilot: Pilot, run: Run) -> list[Part]:
@@ -97,14 +99,34 @@ class Runs:
                 form: self._refit(k, stages[form].network, form, stage) for form in stages
             }
 
-        members = in_threads(member, range(n_runs))
-        return [self._part(form, members, run.stage(0.8, 1)) for form in pilot.grown]
+        def borrower(k: int) -> Stages:
+            grower = self._grower(k, run.stage(0.8, 0.8))
+            return {
+                form: next(grower.rounds(grown.network, form)) for form, grown in own[k % 2].items()
+            }
 
-    def _part(self, form: bool, members: list[tuple[Stages, Stages]], run: Run) -> Part:
-        data, x, spectrum = self.data, self.alone.x, self.alone.spectrum
-        errors = np.column_stack([data.y - own[form].finished.at(data.x) for own, _ in members])
-        network = averaged([refitted[form] for _, refitted in members])
-        noise = members[0][1][form].calibration.noise
+        own, refitted = zip(*in_threads(member, range(2)), strict=True)
+        if all(self._alike(refitted[0][form], refitted[1][form]) for form in pilot.grown):
+            own += tuple(in_threads(borrower, range(2, n_runs)))
+        elif not run.expired:
+            own, refitted = zip(
+                *zip(own, refitted, strict=True), *in_threads(member, range(2, n_runs)), strict=True
+            )
+        return [
+            self._part(form, [each[form] for each in own], [each[form] for each in refitted], run)
+            for form in pilot.grown
+        ]
+
+    def _alike(self, first: Grown, second: Grown) -> bool:
+        """Whether two runs differ by little beside the error that noise puts in either."""
+        apart = np.sum((first.whitened() - second.whitened()) ** 2)
+        return bool(apart < ALIKE * first.network.n_coefs)
+
+    def _part(self, form: bool, own: list[Grown], refitted: list[Grown], run: Run) -> Part:
+        data, x, spectrum, run = self.data, self.alone.x, self.alone.spectrum, run.stage(0.8, 1)
+        errors = np.column_stack([data.y - each.finished.at(data.x) for each in own])
+        network = averaged(refitted)
+        noise = refitted[0].calibration.noise
 
         def nodes(share: float) -> list[Layer]:
             return [spectrum.within(network.layer(share, noise))]

@@ -150,21 +150,18 @@ class AllCentres(Smoother):
     def _solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
         n, places, line = len(y), self.points[:3], self.points[3:]
 
-        def times(guess: Floats) -> Floats:
-            weights = self._near_inverse(guess)
-
+        def times(weights: Floats) -> Floats:
             def block(rows: slice) -> Floats:
                 run.progress(1.0)
-                return weighted_sums(
-                    places[:, rows].copy(), places, self.spectrum.variances, weights
-                )
+                at = places[:, rows].copy()
+                return weighted_sums(at, places, self.spectrum.variances, weights)
 
             levels = np.concatenate(in_blocks(block, n, 1024))
             return levels + line.T @ (line @ weights) + weights / self.w
 
-        if len(self.blocks) > 1:
-            enough = SOLVED * np.linalg.norm(self.errors(y[:, None]))
-            system = LinearOperator((n, n), times, dtype=float)
-            y, _ = gmres(system, y, rtol=0, atol=enough, restart=100, maxiter=1)
+        # Solving for what a first guess leaves also mends the rounding of the explicit inverses.
+        weights, enough = self._near_inverse(y), SOLVED * np.linalg.norm(self.errors(y[:, None]))
+        system = LinearOperator((n, n), lambda v: times(self._near_inverse(v)), dtype=float)
+        rest, _ = gmres(system, y - times(weights), rtol=0, atol=enough, restart=60, maxiter=1)
         order = run.rng.permutation(n)  # so that the centres that new rows move are well spread
-        return order, self._near_inverse(y)[order]
+        return order, (weights + self._near_inverse(rest))[order]
