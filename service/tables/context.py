@@ -51,6 +51,13 @@ class Context:
     def passed_over(self, layout: Layout, n_above: int) -> None:
         """Note the `n_above` rows that stand above the data, the header apart."""
         self.notes["skipped_rows"] = n_above - bool(layout.header)
+        if layout.stacked:
+            above = self.notes["skipped_rows"] - len(layout.legend)
+            raise InputError(
+                f"The file holds more than one table: another begins at line {above + 1}. Set "
+                f"`skip_rows` to {above} to read that one, or send the upper one by itself.",
+                "several_tables",
+            )
         for row in layout.legend[:3]:
             self.remark(f"Left out {quote(' '.join(row))} below the header.")
 

@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 import polars as pl
 
 from service.tables.context import Context
+from service.tables.layout import PROFILE_ROWS
 from wmelm_core.columns import Habits, find_column
 from wmelm_core.columns.cells.blanks import code_numbers, tidy, unread
 from wmelm_core.columns.cells.kinds import as_text, check_reading, kind_of, read_text
+from wmelm_core.columns.cells.numbers import may_be_grouped
 from wmelm_core.columns.cells.reading import Reading
 from wmelm_core.columns.faults import CellError
 from wmelm_core.columns.names import match_columns
@@ -148,7 +150,11 @@ class Converter:
             self.context.notes["decimal"] = ","
             self.habits = replace(self.habits, decimal=",")
             return read_text(text, kind, self.habits)
-        if kind == "number" and not commas.any() and not semicolons:
+        tabs = self.context.notes.get("separator") == "\t"
+        doubted = semicolons or (
+            tabs and may_be_grouped(text.drop_nulls().head(PROFILE_ROWS).to_list())
+        )
+        if kind == "number" and not commas.any() and not doubted:
             return reading
         if text.name in self.expected or (kind == "number" and not commas.any()):
             check_reading(text.name, text, kind, reading)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ from service.tables.formats.arrow import read_arrow
 from service.tables.formats.npy import read_npy
 from service.tables.formats.parquet import read_parquet
 from service.tables.formats.workbook import read_workbook
+from service.tables.layout import ends_with_totals
 from service.tables.naming import name_columns
 from service.tables.options import Limits, ReadOptions, check_size
 from service.tables.rows import read_json
@@ -119,11 +121,17 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
             return pl.DataFrame({name: chunk.to_series(place) for place, name in places.items()})
 
         converter = Converter(names, cells.spelled, context)
-        wanted = yield converter.first(named(first))
+        first = converter.first(named(first))
+        second = list(islice(chunks, 1))
+        if cells.spelled and not (second or context.schema) and ends_with_totals(first):
+            context.remark("Left out the last row, which holds the totals of the others.")
+            first = first[:-1]
+            context.notes["rows"] = first.height
+        wanted = yield first
         kept = list(names if wanted is None else wanted)
         needed = set(converter.expected if wanted is None and context.schema else kept)
         row = first.height
-        for chunk in chunks:
+        for chunk in chain(second, chunks):
             try:
                 yield converter.later(named(chunk)[:, kept], needed)
             except CellError as error:

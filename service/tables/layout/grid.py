@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 
 from service.tables.layout.looks import Row, filled, is_comment, look
 from service.tables.layout.series import are_names
@@ -9,12 +10,15 @@ from wmelm_core.columns.cells.blanks import PADDING
 from wmelm_core.columns.names import squeeze
 
 PROFILE_ROWS = 40  # rows that show which columns hold values
+OTHER_TABLE_ROWS = 5  # fewer rows of values above a header are details of the table below
 RULE = re.compile(r":?[-=_]{3,}:?|:-+:?|-+:")
 UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|[^\d\s°%/²³µμΩ$€£]*[°%/²³µμΩ$€£].*|[ymdhs:/. -]{5,}|-+"
     r"|[kmcndgu]?(?:m[23]?|g|s|v|a|wh?|j|n|pa|hz|l|t|bar|mol|ohm)|min|sec|h|k|c|f|deg ?[cf]?|hpa"
     r"|pp[mbt]|rpm|psi|db[am]?|rad|ft|in|lbs?|mph|usd|eur|gbp|pcs|units?|text|date|time|count"
-    r"|years?|days?|ts|rn"
+    r"|years?|days?|ts|rn|(?:kilo|centi|milli|micro|nano)?(?:met(?:er|re)|lit(?:er|re)|gram|second"
+    r"|volt|amp|ampere|watt|joule|newton|pascal|hertz)s?|minutes|hours|degrees|celsius|kelvin"
+    r"|fahrenheit|percent|inches|feet|miles|pounds|dollars|euros"
 )
 
 
@@ -170,6 +174,21 @@ class Grid:
                 break
             top = i
         return top
+
+    def has_table_above(self, end: int) -> bool:
+        """Whether rows of values stand above row `end`, other than a list of named details."""
+
+        def shape(i: int) -> int:
+            looks = "" if is_comment(self.rows[i]) else self.looks(i)
+            return len(looks) if looks.count("v") >= max(looks.count("w"), 2) else 0
+
+        for width, group in groupby(range(end), shape):
+            firsts = [self.rows[i][0] for i in group] if width else []
+            if len(firsts) >= OTHER_TABLE_ROWS and (
+                look(firsts[0]) == "v" or len(set(firsts)) < len(firsts)
+            ):
+                return True
+        return False
 
     def is_legend(self, i: int, top: int, trusted: bool) -> bool:
         """A ruled line, a comment or units between the header and the data, or more headings.

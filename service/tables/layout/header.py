@@ -19,6 +19,7 @@ class Layout:
     valued: frozenset[int]
     known_header: bool = False  # it has names that the model knows
     legend: Sequence[Row] = ()  # what stands between the header and the data
+    stacked: bool = False  # another table stands above it, and nothing says which one is meant
 
 
 def find_layout(
@@ -38,13 +39,13 @@ def find_layout(
     place = known if known is not None else grid.header_for(top)
     if header is not None and (exact or place is None):
         place = grid.used[0] if exact and known is None else top if known is None else known
-    if header is False and place is not None:
-        return Layout(place, None, grid.width, grid.valued)
-    if place is None or place >= len(rows):
-        return Layout(grid.reach_up(top), None, grid.width, grid.valued)
+    if header is False or place is None or place >= len(rows):
+        start = place if header is False and place is not None else grid.reach_up(top)
+        return Layout(start, None, grid.width, grid.valued, stacked=grid.has_table_above(start))
     start = place + 1
     while start < len(rows) and grid.is_legend(start, top, trusted=known is not None):
         start += 1
     legend = [row for row in rows[place + 1 : start] if filled(row)]
     width = grid.width or len(rows[place])
-    return Layout(start, rows[place], width, grid.valued, known is not None, legend)
+    stacked = known is None and grid.has_table_above(place)
+    return Layout(start, rows[place], width, grid.valued, known is not None, legend, stacked)

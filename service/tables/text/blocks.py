@@ -22,17 +22,26 @@ detect = partial(chardet.detect, max_bytes=BLOCK, include_encodings=ENCODINGS, c
 
 
 def decoded(source: Source, context: Context) -> Iterator[bytes]:
-    """The file as UTF-8, in pieces."""
-    head = source.read_lines(BLOCK)
-    pieces = chain([head], iter(partial(source.read_lines, BLOCK), b""))
-    encoding = context.notes["encoding"] = context.options.encoding or detect(head)["encoding"]
+    """The file as UTF-8, in pieces. The first that is not plain ASCII shows the encoding."""
+    pieces = iter(partial(source.read_lines, BLOCK), b"")
+    context.notes.setdefault("encoding", "ascii")
+    for piece in pieces:
+        if context.options.encoding or not piece.isascii() or b"\0" in piece[:2]:  # as in UTF-16
+            encoding = context.notes["encoding"] = _encoding(piece, context)
+            rest = chain([piece], pieces)
+            is_utf8 = encoding in ("ascii", "utf-8")
+            yield from rest if is_utf8 else map(str.encode, codecs.iterdecode(rest, encoding))
+        else:
+            yield piece
+
+
+def _encoding(piece: bytes, context: Context) -> str:
+    encoding = context.options.encoding or detect(piece)["encoding"]
     if encoding is None:
         raise not_a_table("neither text nor in a known format (if it is text, set `encoding`)")
     if encoding == "cp1252" and not context.options.encoding:
         context.remark("Read as Windows-1252. If letters look wrong, set `encoding`.")
-    if encoding in ("ascii", "utf-8"):
-        return pieces  # as Polars takes them
-    return map(str.encode, codecs.iterdecode(pieces, encoding))
+    return encoding
 
 
 def line_blocks(first: bytes, pieces: Iterator[bytes]) -> Generator[tuple[bytes, bool]]:

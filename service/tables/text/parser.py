@@ -23,7 +23,7 @@ from service.tables.text.dialect import (
     split_lines,
 )
 from wmelm_core.columns.cells.blanks import MISSING
-from wmelm_core.columns.cells.numbers import EITHER_WAY
+from wmelm_core.columns.cells.numbers import EITHER_WAY, may_be_grouped
 from wmelm_core.columns.faults import quote
 from wmelm_core.errors import InputError
 
@@ -77,7 +77,8 @@ class Parser:
         if mark or len(proved) == 2:
             return mark
         commas = any(re.search(r"\d,\d", cell) for cells in columns for cell in cells)
-        if commas or self.separator == ";":
+        grouped = self.separator == "\t" and any(map(may_be_grouped, columns))
+        if commas or grouped or self.separator == ";":
             return None
         return "." if context.habits.decimal != "," else None
 

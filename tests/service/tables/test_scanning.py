@@ -55,8 +55,9 @@ def test_a_late_fault_is_placed_in_the_whole_file(small_chunks):
 @pytest.mark.parametrize("start", ["x,k\n" + "1,a\n" * 900, "x,y\n" + "1,2\n" * 900])
 def test_a_letter_long_after_plain_ascii_is_never_garbled(start, small_chunks):
     assert read_table(f"{start}2,é\n".encode()).frame.row(-1) == (2, "é")
+    assert read_table(f"{start}2,é\n".encode("cp1252")).frame.row(-1) == (2, "é")
     with pytest.raises(InputError, match="Set `encoding`"):
-        read_table(f"{start}2,é\n".encode("cp1252"))
+        read_table(f"é{start}".encode() + "2,é\n".encode("cp1252"))
 
 
 def test_a_file_that_is_packed_too_well_is_refused_early(small_chunks, monkeypatch):

@@ -24,6 +24,8 @@ def read(text, **options):
         "x,y,\n1,2.5\n3,4\n5,6\n",
         "x,y\n[s],[m]\n1,2.5\n3,4\n5,6\n",
         "x,y\ns,kPa\n1,2.5\n3,4\n5,6\n",
+        "x,y\nseconds,metres\n1,2.5\n3,4\n5,6\n",
+        "".join(f"Channel {i},0.5,2\n" for i in range(8)) + "\nx,y\n" + "1,2.5\n3,4\n5,6\n",
         "Inputs,\nx,y\n1,2.5\n3,4\n5,6\n",
         "Run 7, March\nx,y\n1,2.5\n3,4\n5,6\n",
         "Rate,100\nGain,2\n\nx,y\n1,2.5\n3,4\n5,6\n",
@@ -100,6 +102,21 @@ def test_the_encoding_is_found(name, encoding):
     assert read_table(f"{name},y\n1,2\n3,4\n".encode(encoding)).frame.columns == [name, "y"]
 
 
+@pytest.mark.parametrize(
+    ("last", "n_rows"),
+    [(",55,27.5", 10), ("All,55,27.5", 10), (",,27.5", 10), (",5.5,27.5", 10), ("a,55,3", 11)],
+)
+def test_totals_are_known_by_their_sums(last, n_rows):
+    rows = "".join(f"a,{i},{i / 2}\n" for i in range(1, 11))
+    table = read_table(f"k,x,y\n{rows}{last}".encode())
+    assert table.frame.height == table.notes["rows"] == n_rows
+    assert len(table.notes["remarks"]) == (n_rows == 10)
+
+
+def test_a_series_that_doubles_is_no_total():
+    assert len(read("x,y\n" + "".join(f"{2**i},{2**i}\n" for i in range(20)))["x"]) == 20
+
+
 def test_a_fraction_after_many_whole_numbers_is_kept():
     assert read("x,y\n" + "1,2\n" * 2000 + "1.5,NA\n")["x"][-1] == 1.5
 
@@ -124,6 +141,9 @@ def test_a_fraction_after_many_whole_numbers_is_kept():
         ("x;y\n1,5;1\n2,5;2\noops;3", "Row 2 .*'oops'"),
         ("x,y\n1,2\n3,1e999", "Row 1 .*'y': inf"),
         ("x;y\n1.234;1\n567;2", "'1.234'.*`decimal`"),
+        ("x\ty\n974\t1\n1.011\t2", "'1.011'.*`decimal`"),
+        ("a,b,c\n" + "1,2,3\n" * 9 + "\nx,y\n" + "1,2\n" * 50, "than one table.*`skip_rows` to 11"),
+        ("a,b\n" + "1,2\n" * 9 + "\nx,y,z\n" + "1,2,3\n" * 50, "than one table.*line 12"),
         ('x,y\n"1,234",1\n567,2', "'1,234'.*`decimal`"),
         ("x,y\n01/02/2024,1\n01/03/2024,2", "'01/02/2024'.*`date_order`"),
         ("", "empty"),

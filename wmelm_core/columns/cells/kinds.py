@@ -4,7 +4,7 @@ import numpy as np
 import polars as pl
 
 from wmelm_core.columns.cells.blanks import FEW_ROWS, NO_NUMBER, tidy, unread
-from wmelm_core.columns.cells.dates import iso_seconds, read_dates, read_times
+from wmelm_core.columns.cells.dates import MONTHS, iso_seconds, read_dates, read_times
 from wmelm_core.columns.cells.numbers import read_numbers
 from wmelm_core.columns.cells.reading import Reading
 from wmelm_core.columns.faults import CellError, not_a_cell
@@ -15,7 +15,11 @@ SAMPLE = 1000  # cells that decide a column's kind; every cell is then held to i
 MANY_CODES = 12  # distinct values past which a column is no short list of labels
 RECURS = 3  # times; a word among numbers that comes less often is a slip
 WITH_UNIT = r"^[<>~≈]? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?[\p{L}°µ/²³]{0,6}$"
-DATE_OR_TIME = r"(?i)\d\D+\d|\d{4}|[ap]\.?m|^\pL{3}-\d\d$"  # spares most labels the trial
+# How dates and times begin. It spares other text the trial, which is slow to set up.
+DATE_OR_TIME = (
+    r"(?i)^(?:\d+\D.*\d|\d\d? ?[ap]\.?m|q[1-4].?\d{4}"
+    rf"|(?:{'|'.join(MONTHS)}|mon|tue|wed|thu|fri|sat|sun).*\d)"
+)
 NOUNS = {"number": "a number", "date": "a date", "time": "a time"}
 
 
@@ -39,10 +43,8 @@ def kind_of(series: pl.Series) -> str:
         return "number" if series.n_unique() <= 1 else "text"
     if not cells.str.contains(rf"^\P{{L}}*\d|^[A-Z]{{1,3}}\W*\d|{DATE_OR_TIME}").any():
         return "text"  # no cell is like a number or a date
-    shares = {}
+    shares, dated = {}, cells.str.contains(DATE_OR_TIME)
     for kind in NOUNS:
-        if kind != "number" and not cells.str.contains(DATE_OR_TIME).any():
-            break
         read = read_text(cells, kind, Habits()).values.is_not_null()
         if read.all():
             return kind
@@ -52,6 +54,8 @@ def kind_of(series: pl.Series) -> str:
         distinct = cells.filter(read).n_unique()
         by_value = distinct / cells.n_unique() if distinct > 2 else 0
         shares[kind] = max(read.sum() / len(cells), by_value)
+        if not (dated & ~read).any():
+            break
     kind = max(shares, key=lambda kind: shares[kind])
     if shares[kind] >= 0.5:
         return kind

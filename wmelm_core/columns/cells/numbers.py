@@ -1,5 +1,8 @@
 """Numbers as people write them: 1,234.5 and 1.234,5 and 1 234,5 and (12) and $5 and 7%."""
 
+import re
+from collections.abc import Collection
+
 import polars as pl
 
 from wmelm_core.columns.cells.reading import Reading
@@ -36,6 +39,12 @@ def read_numbers(text: pl.Series, habit: str | None = None, forced: str | None =
     if differ.is_empty():
         return Reading(point)
     return Reading(comma if habit == "," else point, None, None if habit else differ[0])
+
+
+def may_be_grouped(cells: Collection[str]) -> bool:
+    """Whole hundreds beside cells that read either way, as in 974 and 1.011."""
+    hundreds = any(re.fullmatch(r"-?[1-9][0-9]{2}", cell) for cell in cells)
+    return hundreds and any(re.match(EITHER_WAY, cell) for cell in cells)
 
 
 def _cast(text: pl.Series) -> pl.Series:
