@@ -15,7 +15,8 @@ from wmelm_core.stored import Floats, Ints
 
 FOLDS = 5
 TEMPERATURE = 30  # of score; far above the likelihood's 2, since different near-misses cancel
-FREEDOM = 6  # of Student's t: the few held-out rows that fall on a jump must not decide
+FREEDOM = 10  # of Student's t: the few held-out rows that fall on a jump must not decide
+TRUST = 2  # prior log odds on the first part, whole levels, which seldom fail badly
 GRID = 12  # steps from a share of 0 to 1
 SLIGHT = 0.08  # a smaller share is not worth its nodes
 
@@ -59,7 +60,7 @@ def shares(errors: Floats, fold: Ints, w: Floats) -> Floats:
     apart = ((errors - errors.mean(axis=2, keepdims=True)) / variance**0.5).clip(-1, 1)
     between = np.einsum("iak,ibk->ab", apart, apart) / n_runs
     loss -= (FREEDOM + 1) / (FREEDOM + 3) * ((grid @ between) * grid).sum(axis=1)
-    odds = np.exp((loss.min() - loss) / 2)
+    odds = np.exp((loss.min() - loss) / 2 + TRUST * grid[:, 0])
     return _without_slight(odds @ grid / odds.sum())
 
 

@@ -20,9 +20,11 @@ class WMELMParams:
     ] = "adaptive"
     tol: Annotated[
         float,
-        Field(ge=0, le=1, description="Levels stop at this RMSE, as a share of the target's s.d."),
+        Field(
+            ge=0, le=1, description="For `levels` only: stop at this RMSE over the target's s.d."
+        ),
     ] = 0.0
     max_level: Annotated[
-        int, Field(ge=1, le=12, description="The finest resolution that `levels` may add.")
+        int, Field(ge=1, le=12, description="For `levels` only: the finest resolution to add.")
     ] = 10
     time_limit: TimeLimit = None
