@@ -1,4 +1,4 @@
-"""python -m benchmarks.serving. It needs wrk, and installs MLServer on its first run."""
+"""python -m benchmarks.serving. It needs wrk, and on its first run installs MLServer with uv."""
 
 import argparse
 import io

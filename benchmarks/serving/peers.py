@@ -1,6 +1,7 @@
 """MLServer, in an environment of its own, and the bare app."""
 
 import json
+import shutil
 import subprocess
 import sys
 from contextlib import suppress
@@ -61,8 +62,11 @@ class MLServer(Peer):
     def __init__(self, environment: Path, folder: Path, X: np.ndarray, y: np.ndarray) -> None:
         python, command = environment / "bin/python", environment / "bin/mlserver"
         if not command.exists():
-            subprocess.run([sys.executable, "-m", "venv", environment], check=True)
-            subprocess.run([python, "-m", "pip", "install", "-q", *PACKAGES], check=True)
+            # Older versions of pip cannot resolve MLServer's requirements.
+            uv = shutil.which("uv", path=Path(sys.executable).parent) or "uv"
+            subprocess.run([sys.executable, "-m", "venv", "--without-pip", environment], check=True)
+            install = [uv, "pip", "install", "-q", "--compile-bytecode", "--python", python]
+            subprocess.run([*install, *PACKAGES], check=True)
         for name, runtime in RUNTIMES.items():
             (folder / name).mkdir(parents=True)
             settings = {"name": name, "implementation": runtime, "parameters": {"uri": "."}}
