@@ -15,6 +15,7 @@ from wmelm_core.columns.features import Category
 from wmelm_core.errors import InputError
 
 CHUNK_CELLS = 2_000_000  # 16 MB of numbers: large enough that the work per chunk is not noticed
+EMPTY_ROWS = "Left out the empty rows among the others."
 
 
 @dataclass

@@ -71,6 +71,11 @@ class Scan:
         self.columns: list[str] = self._begun[0][0].columns
         self.notes = context.notes
 
+    @property
+    def left_out(self) -> list[str]:
+        """The remarks on rows passed over so far, which shift the rows below them."""
+        return [remark for remark in self.notes["remarks"] if remark.startswith("Left out")]
+
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return self.select(None)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import fastexcel
 import polars as pl
 
-from service.tables.context import Cells, Context, in_chunks, no_rows, reading
+from service.tables.context import EMPTY_ROWS, Cells, Context, in_chunks, no_rows, reading
 from service.tables.layout import HEAD_ROWS, PROFILE_ROWS, Row, find_layout, footer_length
 from service.tables.options import check_size
 from service.tables.source import STEP, as_stream, not_a_table
@@ -49,6 +49,8 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     if footer := footer_length(_rows(text[:end].tail(PROFILE_ROWS)), layout, context.is_label):
         context.remark("Left out the totals or notes below the table.")
     keep = used[: end - footer]
+    if not keep[: sum(keep.arg_true()[-1:])].all(ignore_nulls=False):
+        context.remark(EMPTY_ROWS)
     columns = [
         _column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep), commas)
         for cells, values in zip(text, numbers, strict=True)

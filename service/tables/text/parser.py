@@ -13,7 +13,7 @@ from operator import and_
 
 import polars as pl
 
-from service.tables.context import Context
+from service.tables.context import EMPTY_ROWS, Context
 from service.tables.layout import PROFILE_ROWS, Row, filled, footer_length, is_comment
 from service.tables.text.blocks import past_lines
 from service.tables.text.dialect import (
@@ -186,8 +186,12 @@ class Parser:
     def _fitted(self, row: Row) -> Row | None:
         """An odd row at the table's width, None if it is empty or a comment, or an error."""
         if not filled(row):
-            return row if row == [""] and self.width == 1 and self.separator != SPACES else None
+            if row == [""] and self.width == 1 and self.separator != SPACES:
+                return row
+            self.context.remark(EMPTY_ROWS)
+            return None
         if is_comment(row) and (len(row) != self.width or 0 in self.layout.valued):
+            self.context.remark("Left out the comments among the rows.")
             return None
         if len(row) >= self.needed and not filled(row[self.width :]):
             return (row + [""] * self.width)[: self.width]

@@ -49,6 +49,7 @@ def test_a_date_may_come_later_in_any_spelling():
         *("31/01/2024 12:00 AM", "20240131T000000", "2024年1月31日"),
         *("2024-01-31 01:00 CET", "2024-01-31 00:00:00 +0000 UTC", "00:00 31/01/2024"),
         *("31JAN2024:00:00:00", "2024-01-31T01:00+01:00[Europe/Paris]"),
+        *("2024_01_31", "2024:01:31 00:00:00", "2024-01-31_00-00-00"),
     ]
     assert set(read(spellings, DATED)) == {MIDNIGHT}
     for column in (
@@ -113,7 +114,15 @@ def test_training_settles_the_order_of_later_dates():
         assert read(["01/02/2024"], Schema.learn({"t": cells})) == [MIDNIGHT + days * 86400]
 
 
-@pytest.mark.parametrize("cell", ["2024-02-30", "2024-01-31 25:00", 2024, "soon"])
+@pytest.mark.parametrize(
+    "cell", ["2024-02-30", "2024-01-31 25:00", 2024, "soon", "Jan 31 17:00:00", "31 Jan 17:00"]
+)
 def test_what_is_no_date_is_refused(cell):
     with pytest.raises(InputError, match="is not a date"):
         read([cell], DATED)
+
+
+@pytest.mark.parametrize("form", ["{} m/s2", "{} kilograms", "{} ± 0.1", "[{}]"])
+def test_dressed_amounts_are_refused_and_not_taken_for_identifiers(form):
+    with pytest.raises(InputError, match="is not a number"):
+        read([form.format(i + 0.5) for i in range(20)])

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from service.tables import ReadOptions, read_table, remember, rows_to_frame
+from service.tables import ReadOptions, read_table, remember, rows_to_frame, scan_table
 from wmelm_core.columns import Schema
 from wmelm_core.errors import InputError
 
@@ -67,3 +67,13 @@ def test_missing_value_codes_carry_over_to_files_and_json():
     schema = trained("a,y\n1,1\n-200,2\n3,3\n5,4", missing_values="-200")
     assert encoded(schema, "a\n-200") == [[3, 1]]
     np.testing.assert_array_equal(schema.encode(rows_to_frame([-200], ["a"])).matrix, [[3, 1]])
+
+
+@pytest.mark.parametrize(
+    ("rows", "word"),
+    [("1,2\n,\n3,4", "empty"), ("1,2\n# x\n3,4", "comments"), ("1,2\n3,4\n\n,\n", None)],
+)
+def test_rows_that_get_no_answer_are_remarked_on(rows, word):
+    scan = scan_table(f"a,b\n{rows}".encode(), schema=PLAIN)
+    assert sum(map(len, scan)) == 2
+    assert [word in remark for remark in scan.left_out] == [True] * bool(word)

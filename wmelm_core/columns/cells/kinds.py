@@ -14,7 +14,10 @@ from wmelm_core.stored import Floats
 SAMPLE = 1000  # cells that decide a column's kind; every cell is then held to it
 MANY_CODES = 12  # distinct values past which a column is no short list of labels
 RECURS = 3  # times; a word among numbers that comes less often is a slip
-WITH_UNIT = r"^[<>~≈]? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?[\p{L}°µ/²³]{0,6}$"
+WITH_UNIT = (
+    r"^[<>~≈\[']? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?"
+    r"(?:[\p{L}°µ/²³\]']{0,12}|\S*[ms]\^?[23]|(?:±|\+/-) ?[0-9.,]+)$"
+)
 # How dates and times begin. It spares other text the trial, which is slow to set up.
 DATE_OR_TIME = (
     r"(?i)^(?:\d+\D.*\d|\d\d? ?[ap]\.?m|q[1-4].?\d{4}"
