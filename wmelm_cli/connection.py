@@ -63,12 +63,22 @@ def output(name: str) -> str | IO[bytes]:
     return sys.stdout.buffer if name == "-" else name
 
 
+def list_option(*names: str, **settings: Any) -> Callable[[Command], Command]:
+    """An option that takes A,B or is repeated."""
+
+    def joined(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
+        # One value goes as typed: the service knows whether its commas are part of a name.
+        return given[0] if len(given) == 1 else given or None
+
+    return click.option(*names, multiple=True, callback=joined, **{"metavar": "A,B", **settings})
+
+
 model_argument = click.argument("model")
 file_argument = click.argument("file", type=click.File("rb"))
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 reading_options = together(
-    click.option("--missing-values", metavar="A,B", help="Cells that mean missing, such as -200."),
-    click.option("--categorical", metavar="A,B", help="Columns of numbers that are really labels."),
+    list_option("--missing-values", help="Cells that mean missing, such as -200."),
+    list_option("--categorical", help="Columns of numbers that are really labels."),
     click.option(
         "--separator", help="What separates cells.  [default: found out, as are those below]"
     ),

@@ -9,6 +9,7 @@ from wmelm_cli.connection import (
     connected,
     file_argument,
     json_option,
+    list_option,
     model_argument,
     reading_options,
     together,
@@ -42,30 +43,12 @@ def _params(_: click.Context, __: click.Parameter, pairs: tuple[str, ...]) -> di
     return params
 
 
-def _columns(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
-    """One value goes as typed: the service knows whether its commas are part of a name."""
-    return given[0] if len(given) == 1 else given or None
-
-
 @click.command()
 @file_argument
-@click.option(
-    "-t",
-    "--target",
-    required=True,
-    multiple=True,
-    callback=_columns,
-    metavar="COLUMN",
-    help="The column to predict, or several.",
+@list_option(
+    "-t", "--target", required=True, metavar="COLUMN", help="The column to predict, or several."
 )
-@click.option(
-    "-f",
-    "--features",
-    multiple=True,
-    callback=_columns,
-    metavar="A,B",
-    help="The inputs.  [default: all other columns]",
-)
+@list_option("-f", "--features", help="The inputs.  [default: all other columns]")
 @click.option("-n", "--name", help="A name to serve it under. An existing name gets a new version.")
 @click.option("--task", type=click.Choice(["regression", "classification"]))
 @click.option("--algorithm", type=click.Choice(["auto", "wm-elm", "rl-elm", "elm"]))

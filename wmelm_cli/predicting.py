@@ -1,6 +1,7 @@
 """`wmelm predict`."""
 
 import json
+from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -44,6 +45,8 @@ def predict(
 
     Columns are matched by name. FILE may be - for standard input.
     """
+    if Path(path).is_file() and Path(path).resolve() == Path(file.name).resolve():
+        raise ValueError(f"The answers would replace {path}. Give --output another name.")
     format = "json" if as_json else None
     with sending(file) as source:
         headers = client.predict_to(model, source, output(path), format=format, **options)

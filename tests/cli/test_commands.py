@@ -86,7 +86,8 @@ def test_a_models_life(wmelm, table, tmp_path, monkeypatch):
 
 
 def test_preview_shows_how_a_file_is_read(wmelm):
-    result = wmelm("preview", "-", "--missing-values", "-200", input="a;b\n1,5;-200\n2,5;3\n")
+    codes = ("--missing-values", "-200", "--missing-values", "ND")
+    result = wmelm("preview", "-", *codes, input="a;b\n1,5;-200\n2,5;3\n")
     assert result.stdout.splitlines()[-2].split() == ["a", "number", "0", "1.5,", "2.5"]
     assert result.stdout.splitlines()[-1].split()[:3] == ["b", "number", "1"]
 
@@ -96,6 +97,7 @@ def test_each_kind_of_error_is_one_line_with_its_own_exit_code(wmelm, table, tra
     for status, cause, words in [
         (2, "no/such", ["export", "cli-pump", "-o", "no/such/folder.npz"]),
         (2, "parquet", ["predict", "cli-pump", table, "-o", "out.doc"]),
+        (2, "would replace", ["predict", "cli-pump", table, "-o", table]),
         (3, "'power'", ["train", table, "--target", "powder"]),
         (4, "cli-nothing", ["show", "cli-nothing"]),
         (5, "ready", ["cancel", "cli-pump"]),
