@@ -14,17 +14,12 @@ A node's coefficients are a table with a row for each role below and a column fo
 
 import math
 from itertools import chain, combinations_with_replacement, islice
-from typing import Any
 
 import numpy as np
-from numba import njit, types
-from numba.extending import intrinsic
 
-from wmelm_core.compiled import _OPTIONS, exp, inlined
+from wmelm_core.compiled import exp, inlined
+from wmelm_core.layers.elementary import lean, log, sin_cos
 from wmelm_core.stored import Floats, Ints
-
-# A kernel that allocates nothing can do without reference counts, a third of its time here.
-lean: Any = njit(cache=True, _nrt=False, **_OPTIONS)
 
 # a, p, q, k, α, log λ, log(ε / ROUNDING), and then z, one row an input.
 AMPLITUDE, PHASE, EDGE, SHARPNESS, TURN, POWER, ROUND, WINDOW = range(8)
@@ -62,35 +57,6 @@ def _lowered(d: int) -> list[list[int]]:
 EXPONENTS = np.array([[[m.count(a) for a in range(3)] for m in _monomials(d)] for d in (1, 2, 3)])
 LOWERED = np.array([_lowered(d) for d in (1, 2, 3)])
 _FACTOR = EXPONENTS.argmax(axis=2)
-
-
-@intrinsic
-def _bits(context: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
-
-    return types.int64(types.float64), generate
-
-
-@inlined
-def log(x: float) -> float:
-    """ln x to 1e-13: the bits of x give a guess g, and ln x = g + 2 artanh((x − eᵍ)/(x + eᵍ))."""
-    guess = (np.int32(_bits(x) >> 32) * 2.0**-20 - 1022.957) * math.log(2)
-    near = exp(guess)
-    t = (x - near) / (x + near)
-    return guess + t * (2 + t * t * (2 / 3 + t * t * 0.4))
-
-
-@inlined
-def _sin_cos(angle: float) -> tuple[float, float]:
-    """Taylor's series at an eighth of the angle, squared three times as a complex number."""
-    t = (angle - 2 * math.pi * np.floor(angle / (2 * math.pi) + 0.5)) / 8
-    q = t * t
-    s = t * (1 - q / 6 * (1 - q / 20 * (1 - q / 42 * (1 - q / 72 * (1 - q / 110)))))
-    c = 1 - q / 2 * (1 - q / 12 * (1 - q / 30 * (1 - q / 56 * (1 - q / 90))))
-    for _ in range(3):
-        s, c = 2 * s * c, c * c - s * s
-    return s, c
 
 
 @inlined
@@ -180,7 +146,7 @@ def evaluate(
     if terms[PHASE]:
         _polynomial(coefs, terms, PHASE, U, t)
         for i in range(TILE):
-            sine, cosine = _sin_cos(t[POLY + PHASE, i])
+            sine, cosine = sin_cos(t[POLY + PHASE, i])
             t[PARTIAL + PHASE, i] = -sine * t[PARTIAL + AMPLITUDE, i] * t[POLY + AMPLITUDE, i]
             t[PARTIAL + AMPLITUDE, i] *= cosine
 
@@ -188,7 +154,7 @@ def evaluate(
         _expand(x, frames[1], V, terms[EDGE], t)
         _polynomial(coefs, terms, EDGE, V, t)
         sharpness = exp(min(coefs[SHARPNESS, 0], 30.0))
-        odd, even = _sin_cos(coefs[TURN, 0])
+        odd, even = sin_cos(coefs[TURN, 0])
         for i in range(TILE):
             step = 1 - 2 / (1 + exp(min(2 * sharpness * t[POLY + EDGE, i], 50.0)))
             gate, ungated = even + odd * step, t[PARTIAL + AMPLITUDE, i] * t[POLY + AMPLITUDE, i]

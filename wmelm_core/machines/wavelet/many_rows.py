@@ -109,7 +109,9 @@ def _tabulated(network: Network, x: Floats, noise: float) -> tuple[Floats, list[
     d, side = network.d, TABLE_SIDES[network.d - 1]
     hidden = network.layer().hidden
     stencil = list(zip((-1.5, -0.5, 0.5, 1.5), (-1, 3, -3, 1), strict=True))
-    thirds = [sum(c * hidden(x + at * axis / side) for at, c in stencil) for axis in np.eye(d)]
+    thirds = np.array(
+        [sum(c * hidden(x + at * axis / side) for at, c in stencil) for axis in np.eye(d)]
+    )
     misses = np.abs(network.weights) * np.sqrt(np.mean(np.square(thirds), axis=(0, 1))) / 100
     smooth: Ints = misses < max(FAITHFUL * noise, 1e-7)
 

@@ -88,34 +88,34 @@ class Runs:
         def member(k: int) -> tuple[Stages, Stages]:
             if k == 0 and np.array_equal(pilot.data.w, self.data.w):
                 return pilot.grown, pilot.refitted
-            stage = run.stage(0.8 * k / n_runs, 0.8 * (k + 1) / n_runs)
-            grower = self._grower(k, stage)
-            *_, grown = self._with_background(grower)
-            stages = {
-                form: grown if form is TEXTURED else grower.without_background(grown)[-1]
-                for form in pilot.grown
-            }
-            return stages, {
-                form: self._refit(k, stages[form].network, form, stage) for form in stages
-            }
-
-        def borrower(k: int) -> Stages:
-            grower = self._grower(k, run.stage(0.8, 0.8))
-            return {
-                form: next(grower.rounds(grown.network, form)) for form, grown in own[k % 2].items()
-            }
-
-        own, refitted = zip(*in_threads(member, range(2)), strict=True)
-        if all(self._alike(refitted[0][form], refitted[1][form]) for form in pilot.grown):
-            own += tuple(in_threads(borrower, range(2, n_runs)))
-        elif not run.expired:
-            own, refitted = zip(
-                *zip(own, refitted, strict=True), *in_threads(member, range(2, n_runs)), strict=True
+            return self._run(
+                k, list(pilot.grown), run.stage(0.8 * k / n_runs, 0.8 * (k + 1) / n_runs)
             )
+
+        def borrowed(k: int) -> Stages:
+            grower = self._grower(k, run.stage(0.8, 0.8))
+            return {form: next(grower.rounds(g.network, form)) for form, g in own[k % 2].items()}
+
+        own, refitted = map(list, zip(*in_threads(member, range(2)), strict=True))
+        if all(self._alike(refitted[0][form], refitted[1][form]) for form in pilot.grown):
+            own += in_threads(borrowed, range(2, n_runs))
+        elif not run.expired:
+            more = in_threads(member, range(2, n_runs))
+            own, refitted = own + [each[0] for each in more], refitted + [each[1] for each in more]
         return [
             self._part(form, [each[form] for each in own], [each[form] for each in refitted], run)
             for form in pilot.grown
         ]
+
+    def _run(self, k: int, forms: list[bool], run: Run) -> tuple[Stages, Stages]:
+        """Each form without fold k, and then refitted to all the rows."""
+        grower = self._grower(k, run)
+        *_, grown = self._with_background(grower)
+        own = {
+            form: grown if form is TEXTURED else grower.without_background(grown)[-1]
+            for form in forms
+        }
+        return own, {form: self._refit(k, own[form].network, form, run) for form in forms}
 
     def _alike(self, first: Grown, second: Grown) -> bool:
         """Whether two runs differ by little beside the error that noise puts in either."""
@@ -159,7 +159,7 @@ class Runs:
     def _matches(self, grown: Grown, rival: Floats) -> bool:
         """Whether the pilot's squared error and cost are near the rival's, on its own rows."""
         errors, w = self.data.y - grown.finished.at(self.data.x), self.data.w * (self.fold != 0)
-        cost = grown.network.cost / min(np.count_nonzero(w), GROWING_ROWS)
+        cost = grown.network.cost / len(grown.order)
         return bool(w @ errors**2 < np.exp(HOPELESS - cost) * (w @ rival**2))
 
     def _helps_levels(self, grown: Grown, rival: Floats) -> bool:

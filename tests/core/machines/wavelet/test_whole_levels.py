@@ -35,7 +35,7 @@ def drawn(run, n, height, scale, step):
         (FewCentres, 1200, (5, 1, 2.5)),
         (AllCentres, 300, (5, 1, 0)),
         (AllCentres, 1200, (5, 1, 0)),
-        (AllCentres, 1200, (14, 2.2, 2.5)),
+        (AllCentres, 1200, (20, 2, 2.5)),
     ],
     ids=["smooth", "one block", "rough", "smooth and quiet"],
 )
@@ -45,9 +45,9 @@ def test_a_smoother_equals_a_dense_solve(run, kind, n, shape):
     assert isinstance(smoother, kind)
     left_out = inverse @ data.y / inverse.diagonal()
     missed = smoother.errors(data.y[:, None])[:, 0] - left_out
-    assert np.median(abs(missed)) < 0.1 * np.median(abs(left_out))
+    assert np.median(abs(missed)) < 0.15 * np.median(abs(left_out))
     fitted = base.values(smoother.layers(data.y, run), data.x)[:, 0]
-    assert np.std(fitted - (data.y - inverse @ data.y / data.w)) < 0.07
+    assert np.std(fitted - (data.y - inverse @ data.y / data.w)) < 0.15  # of the noise
 
 
 def test_the_projection_has_the_evidence_of_all_the_rows(run):

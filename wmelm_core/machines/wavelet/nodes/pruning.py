@@ -29,7 +29,7 @@ def pruned(network: Network, left: Tiles, spared: Spared) -> tuple[Network, Floa
     starts, size = number(terms, network.edges)
     hessian = network.linearised(left)[1][:-1, :-1]
     hessian[np.diag_indices(size)] *= 1 + STIFFNESS
-    covariance = np.linalg.inv(hessian)
+    covariance: Floats = np.linalg.inv(hessian).astype(np.float64, copy=False)
     theta, owners = np.zeros(size), np.zeros(size, np.int64)
     used = np.nonzero(np.arange(TERMS) < terms[..., None])
     columns = starts[used[:2]] + used[2]
@@ -87,7 +87,7 @@ def _suspects(
     # Without a node, its neighbours can often move further than the Hessian foresees.
     for groups, left, savings in ((tops, fewer, top_savings), (wholes, silent, 2 * worth[1:])):
         ratios = groups.forms(covariance, theta) / savings
-        for group in np.flatnonzero(ratios < 1):
+        for group in np.flatnonzero(ratios < 1).tolist():
             node, role = groups.nodes[group], groups.roles[group]
             found.append((ratios[group], node, role, left[node, role], groups.own(group)))
     return sorted(found, key=lambda suspect: suspect[0])

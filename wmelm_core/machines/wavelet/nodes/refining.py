@@ -18,8 +18,8 @@ from wmelm_core.layers.atom_formula import (
     U,
     V,
     evaluate,
-    lean,
 )
+from wmelm_core.layers.elementary import lean
 from wmelm_core.stored import Floats, Ints
 
 FAINT = 12.0  # while fitting, a window below e⁻¹² counts as zero

@@ -21,9 +21,9 @@ class Curve:
     @classmethod
     def of(cls, data: Data) -> "Curve":
         x, place = np.unique(data.x[:, 0], return_inverse=True)
-        w = np.bincount(place, data.w)
+        w = np.bincount(place, data.w).astype(np.float64)
         y = np.bincount(place, data.w * data.y) / (w + 1e-300)
-        return cls(x, y, w, len(data), data.w @ (data.y - y[place]) ** 2)
+        return cls(x, y, w, len(data), float(data.w @ (data.y - y[place]) ** 2))
 
     def __len__(self) -> int:
         return len(self.x)

@@ -12,7 +12,7 @@ that end at one cell are worked together, one to a vector lane.
 import numpy as np
 
 from wmelm_core.compiled import exp
-from wmelm_core.layers.atom_formula import lean, log
+from wmelm_core.layers.elementary import lean, log
 from wmelm_core.layers.pieces import ORDER
 from wmelm_core.stored import Floats, Ints
 

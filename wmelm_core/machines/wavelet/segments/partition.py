@@ -35,7 +35,8 @@ TO_LEGENDRE = np.column_stack(
         np.pad(Polynomial.basis(k).convert([-1, 0], Legendre).coef, (0, ORDER - 1 - k))
         for k in range(ORDER)
     ]
-)
+).astype(np.float64)
+FIRST_VARIANCES: Floats = np.exp2(-np.arange(ORDER), dtype=np.float64)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class Partition:
         return min(self._posterior.reach.sum() + self.breaks.sum(), 0.75 * len(self.curve))
 
     def noise_left(self, residuals: Floats, freedom: float) -> float:
-        squares = self.curve.w @ residuals**2 + self.curve.scatter
+        squares = float(self.curve.w @ residuals**2) + self.curve.scatter
         return squares / (self.curve.n_rows - freedom) + QUIETEST
 
     def learnt(self) -> Prior:
@@ -106,7 +107,7 @@ class Partition:
             self.noise_left(self.residuals, self.freedom),
             breaks.sum() - 0.5,
             counts / counts.sum(),
-            (sizes + 0.5 ** np.arange(ORDER)) / (reach + 1),
+            (sizes + FIRST_VARIANCES) / (reach + 1),
         )
 
     def zoomed(self) -> Ints:
@@ -144,7 +145,7 @@ class Partition:
 def partition(curve: Curve, run: Run) -> Partition:
     steps = np.diff(curve.y) ** 2 / (1 / curve.w[1:] + 1 / curve.w[:-1])
     noise = np.median(steps) / 0.455 + QUIETEST  # the median of χ² with one degree of freedom
-    prior = Prior(noise, 5.0, np.full(ORDER, 1 / ORDER), 0.5 ** np.arange(ORDER))
+    prior = Prior(noise, 5.0, np.full(ORDER, 1 / ORDER), FIRST_VARIANCES)
     cuts = np.unique(np.linspace(0, len(curve), FIRST_CELLS + 1).round().astype(np.int64))
     now = Partition(curve, cuts, np.zeros(len(cuts) - 1, np.int64), prior)
     for done in range(1, PASSES):

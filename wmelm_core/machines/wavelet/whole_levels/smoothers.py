@@ -5,6 +5,7 @@ row as a centre, and is solved by GMRES, helped by those few centres and by loca
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,9 +24,11 @@ from wmelm_core.stored import Floats, Ints
 FEW = 400  # centres; beyond this, neighbourhoods are cheaper
 UNSEEN = 0.2  # noise variances that the rows around one centre may leave unexplained
 ONE_BLOCK = 1000  # rows that are simply inverted together
-CORE = 64  # rows to a neighbourhood, for each input
-COARSE = (48, 200, 200)  # centres that carry the long range, for one, two and three inputs
-HALO = 200  # further rows that it looks at
+# Each for one, two and three inputs.
+COARSE = (48, 100, 100)  # centres that carry the long range
+CORE = (48, 64, 64)  # rows to a neighbourhood
+HALO = (100, 220, 300)  # earlier rows that it depends on
+GOLDEN = 0.6180339887  # multiples of it deal sorted rows out evenly
 SOLVED = 0.02  # what GMRES may leave, as a share of the leave-one-out error
 
 
@@ -105,44 +108,42 @@ class FewCentres(Smoother):
 
 
 class AllCentres(Smoother):
-    """What the coarse part leaves, R = K − FᵀF, has a short range. So each row of R⁻¹ is taken
-    from the inverse of its neighbourhood with a halo around it, and then
+    """What the coarse part leaves, R = K − FᵀF, has a short range. Take the rows in ever denser
+    random batches, and let each neighbourhood depend only on the nearest earlier rows: then
+    R⁻¹ ≈ BᵀB with B sparse (Vecchia's approximation), and
 
         K⁻¹ = R⁻¹ − R⁻¹Fᵀ(I + F·R⁻¹Fᵀ)⁻¹F·R⁻¹
     """
 
     def __init__(self, spectrum: Spectrum, x: Floats, w: Floats, coarse: Coarse) -> None:
         super().__init__(spectrum, x, w)
-        n, places = len(x), self.points[: x.shape[1]].T
-        core = n if n <= ONE_BLOCK else CORE * x.shape[1]
-        self.coarse = coarse.features[: COARSE[x.shape[1] - 1] * (core < n)].T.copy()
-        self.blocks, self.diagonal = [], np.empty(n)
-        right, left = np.empty_like(self.coarse), np.zeros_like(self.coarse)
-        for rows in neighbourhoods(places, core):
-            outside = places - places.clip(places[rows].min(axis=0), places[rows].max(axis=0))
-            distance = np.einsum("ij,ij->i", outside, outside)
-            distance[rows] = np.inf
-            halo = min(n - len(rows), 2 * core, HALO)
-            around = np.append(np.argpartition(distance, halo)[:halo], rows)
+        n, d = x.shape
+        self.coarse = coarse.features[: COARSE[d - 1] * (n > ONE_BLOCK)].T.copy()
+        self.blocks, self.diagonal = [], np.zeros(n)
+        for halo, rows in _in_turn(self.points[:d].T, CORE[d - 1], HALO[d - 1]):
+            around = np.append(halo, rows)
             points, near = self.points[:, around], self.coarse[around]
             matrix = spectrum.between(points, points)
             floor = 1 / w[around] + ROUNDING * matrix.diagonal()
             factor = factored(matrix - near @ near.T, floor)
-            units = np.eye(len(around), len(rows), -halo)
-            inverse = cho_solve((factor, True), units, check_finite=False).T
-            self.blocks.append((rows, around, inverse))
-            self.diagonal[rows], right[rows] = inverse.diagonal(halo), inverse @ near
-            left[around] += inverse.T @ self.coarse[rows]
-        middle = np.eye(right.shape[1]) + self.coarse.T @ right
-        self.correction = right @ np.linalg.inv(middle)
-        lowered = self.diagonal - np.einsum("ij,ij->i", self.correction, left)
-        self.diagonal = np.maximum(lowered, 1e-3 * self.diagonal)
+            units = np.eye(len(around), len(rows), -len(halo))
+            block = solve_triangular(factor, units, lower=True, trans="T", check_finite=False)
+            self.blocks.append((around, block))
+            self.diagonal[around] += np.einsum("ij,ij->i", block, block)
+        spread = self._local_inverse(self.coarse)
+        middle = np.linalg.cholesky(np.eye(spread.shape[1]) + self.coarse.T @ spread)
+        self.correction = solve_triangular(middle, spread.T, lower=True, check_finite=False)
+        lowered = self.diagonal - np.einsum("ij,ij->j", self.correction, self.correction)
+        self.diagonal = np.maximum(lowered, ROUNDING * self.diagonal)
+
+    def _local_inverse(self, y: Floats) -> Floats:
+        out = np.zeros(y.shape)
+        for around, block in self.blocks:
+            out[around] += block @ (block.T @ y[around])
+        return out
 
     def _near_inverse(self, y: Floats) -> Floats:
-        out = np.empty_like(y)
-        for rows, around, inverse in self.blocks:
-            out[rows] = inverse @ y[around]
-        return out - self.correction @ (self.coarse.T @ out)
+        return self._local_inverse(y) - self.correction.T @ (self.correction @ y)
 
     def errors(self, y: Floats) -> Floats:
         return self._near_inverse(y) / self.diagonal[:, None]
@@ -165,3 +166,20 @@ class AllCentres(Smoother):
         rest, _ = gmres(system, y - times(weights), rtol=0, atol=enough, restart=60, maxiter=1)
         order = run.rng.permutation(n)  # so that the centres that new rows move are well spread
         return order, (weights + self._near_inverse(rest))[order]
+
+
+def _in_turn(places: Floats, core: int, halo: int) -> Iterator[tuple[Ints, Ints]]:
+    """The nearest earlier rows of each neighbourhood, and its own."""
+    n = len(places)
+    order = np.argsort(np.arange(n) * GOLDEN % 1)
+    done = n if n <= ONE_BLOCK else halo
+    yield order[:0], order[:done]
+    while done < n:
+        batch = order[done : 2 * done if 2.5 * done < n else n].copy()
+        for group in neighbourhoods(places[batch], core):
+            rows, earlier = batch[group], places[order[:done]]
+            outside = earlier - earlier.clip(places[rows].min(axis=0), places[rows].max(axis=0))
+            distance = np.einsum("ij,ij->i", outside, outside)
+            yield order[np.argpartition(distance, halo - 1)[:halo]], rows
+            order[done : done + len(rows)] = rows
+            done += len(rows)
