@@ -17,7 +17,7 @@ import numpy as np
 
 from wmelm_core.compiled import inlined, kernel
 from wmelm_core.layers.base import Layer
-from wmelm_core.stored import Floats, expect
+from wmelm_core.stored import Floats, Ints, expect
 
 MOVABLE = 200  # new rows move the weights of this many leading centres
 RUN = 256  # centres at a time, to stay in the first-level cache
@@ -38,16 +38,25 @@ class Bells(Layer, kind="bells"):
     def n_nodes(self) -> int:
         return len(self.weights)
 
+    @cached_property
+    def _used(self) -> tuple[Ints, Floats, Floats]:
+        """The inputs that have a scale, and the centres and scales of those alone."""
+        used = np.flatnonzero(self.scales.any(axis=0))
+        return used, self.centres[used], self.scales.take(used, axis=1)
+
     def add_values(self, x: Floats, out: Floats) -> None:
-        _add_values(x, self.centres, self.scales, self.heights, self.weights.T.copy(), out)
+        used, *shape = self._used
+        _add_values(x.take(used, axis=1), *shape, self.heights, self.weights.T.copy(), out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         _add_gradient(x, self.centres, self.scales, self.heights, self.weights, out)
 
     def nodes(self, x: Floats, count: int | None = None) -> Floats:
         """k between each row and each of the first `count` centres."""
-        centres = np.ascontiguousarray(self.centres[:, :count])
-        return matrix(x, centres, self.scales, self.heights, np.empty((len(x), centres.shape[1])))
+        used, centres, scales = self._used
+        centres = np.ascontiguousarray(centres[:, :count])
+        out = np.empty((len(x), centres.shape[1]))
+        return _matrix(x.take(used, axis=1), centres, scales, self.heights, out)
 
     def whitener(self, count: int) -> Floats:
         """L⁻ᵀ, with LLᵀ = k(c, c) for `count` centres: it makes their weights independent."""
@@ -142,7 +151,7 @@ def sign(value: float) -> float:
 
 
 @kernel
-def matrix(x: Floats, centres: Floats, scales: Floats, heights: Floats, out: Floats) -> Floats:
+def _matrix(x: Floats, centres: Floats, scales: Floats, heights: Floats, out: Floats) -> Floats:
     """k between each row and each centre, into `out`."""
     run, v0, v1, v2 = np.empty((3, RUN + _STAGGER)), heights[0], heights[1], heights[2]
     for start in range(0, out.shape[1], RUN):
@@ -183,7 +192,7 @@ def _add_values(
     room = np.empty((_ROWS, weights.shape[1]))
     for start in range(0, len(x), _ROWS):
         some = x[start : start + _ROWS]
-        matrix(some, centres, scales, heights, room)
+        _matrix(some, centres, scales, heights, room)
         for row in range(len(some)):
             for output in range(len(weights)):
                 total = 0.0

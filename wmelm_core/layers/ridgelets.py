@@ -25,8 +25,21 @@ def wavelet(z: Floats) -> Floats:
     return -z * np.exp(-z * z / 2)
 
 
-def wavelet_slope(z: Floats) -> Floats:
-    return (z * z - 1) * np.exp(-z * z / 2)
+@kernel
+def with_slopes(z: Floats) -> tuple[Floats, Floats]:
+    """ψ(z) and ψ′(z), for a matrix z."""
+    values, slopes = np.empty(z.shape), np.empty(z.shape)
+    for row in range(len(z)):
+        for node in range(z.shape[1]):
+            at = z[row, node]
+            bell = _bell(at)
+            values[row, node], slopes[row, node] = -at * bell, (at * at - 1) * bell
+    return values, slopes
+
+
+@inlined
+def _bell(z: float) -> float:
+    return exp(max(-0.5 * z * z, -200.0))  # no less, lest products be subnormal and slow
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,17 +74,19 @@ class Ridgelets(Layer, kind="ridgelets"):
         _add_values(x, *self._tables, out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
-        for first, second, weights in zip(self.first, self.second, self.weights, strict=True):
-            inner = x @ first[:, :-1].T + first[:, -1]
-            outer = wavelet_slope(wavelet(inner) @ second[:, 1:].T + second[:, 0])
-            slopes = wavelet_slope(inner)
-            for output, beta in enumerate(weights.T):
-                pull = beta[: len(first)] + (outer * beta[len(first) :]) @ second[:, 1:]
-                out[:, output] += (pull * slopes) @ first[:, :-1]
+        for start in range(0, len(x), 8 * _RUN):
+            rows = slice(start, start + 8 * _RUN)
+            for first, second, weights in zip(self.first, self.second, self.weights, strict=True):
+                g, inner = with_slopes(x[rows] @ first[:, :-1].T + first[:, -1])
+                outer = with_slopes(g @ second[:, 1:].T + second[:, 0])[1]
+                for output, beta in enumerate(weights.T):
+                    pull = beta[: len(first)] + outer @ (beta[len(first) :, None] * second[:, 1:])
+                    out[rows, output] += (pull * inner) @ first[:, :-1]
 
     def nodes(self, x: Floats) -> Floats:
         """Every node's value, (n, nodes)."""
-        rows, members = np.zeros((len(x) + -len(x) % ROWS, x.shape[1])), []
+        members: list[Floats] = []
+        rows = np.zeros((len(x) + -len(x) % ROWS, x.shape[1]))
         rows[: len(x)] = x
         for first, second in zip(*self._tables[:2], strict=True):
             g = _stage(rows, first, np.empty((len(rows), first.shape[1])))
@@ -110,7 +125,7 @@ def _stage(below: Floats, matrix: Floats, out: Floats) -> Floats:
             affine(below, matrix, out, row, column)
     z = out.reshape(-1)
     for i in range(len(z)):
-        z[i] = -z[i] * exp(max(-0.5 * z[i] * z[i], -200.0))
+        z[i] = -z[i] * _bell(z[i])
     return out
 
 

@@ -14,6 +14,7 @@ from numba.extending import intrinsic
 TILE = 512  # rows that `locate` takes: enough to hide the wait from one step to the next
 ROWS, COLUMNS = 4, 16  # the block of a product that `affine` takes
 
+_intrinsic: Any = intrinsic  # its first argument is Numba's own, which type checkers cannot tell
 _INDEX = ir.IntType(32)
 
 
@@ -38,7 +39,7 @@ def _unpacked(context: Any, builder: Any, signature: Any, arguments: Any) -> lis
     ]
 
 
-@intrinsic
+@_intrinsic
 def locate(
     context: Any, ranks: Any, start: Any, parents: Any, inputs: Any, cuts: Any, cells: Any, at: Any
 ) -> Any:
@@ -71,9 +72,9 @@ def locate(
     return types.void(ranks, types.int64, parents, inputs, cuts, cells, types.int64), generate
 
 
-@intrinsic
+@_intrinsic
 def affine(context: Any, x: Any, matrix: Any, out: Any, row: Any, column: Any) -> Any:
-    """One block of out = matrix[0] + x[:, : len(matrix) − 1] @ matrix[1:], from [row, column] on."""
+    """The block at [row, column] of out = matrix[0] + x[:, : len(matrix) − 1] @ matrix[1:]."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         x, matrix, out, row, column = _unpacked(context, builder, signature, arguments)

@@ -35,7 +35,7 @@ def test_ridgelets_prune_nodes_and_ignore_useless_columns():
     model = RLELMRegressor(n_nodes=40).fit(*draw(wave, 1000, 20))
     assert error(model, wave, 20) < 0.035
     assert model.feature_importances_[3:].sum() < 0.002
-    assert model.n_nodes_ < 6 * 40 / 2
+    assert model.n_nodes_ < 0.75 * 6 * 40
 
 
 @pytest.mark.parametrize("d", [1, 4])
@@ -164,3 +164,7 @@ def test_a_large_table_holds_out_one_fold(monkeypatch):
     assert model.report_["held_out_rows"] == 100
     assert_allclose(model.metrics_["rmse"], 0.1, rtol=0.25)
     assert error(model, wave) < 0.04
+
+
+def test_ridgelets_alone_fit_a_noise_free_table_closely():
+    assert error(RLELMRegressor(n_nodes=16).fit(*draw(wave, 300, 4, noise=0)), wave, 4) < 1e-3

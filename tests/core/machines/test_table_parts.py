@@ -12,7 +12,7 @@ from wmelm_core.machines.base import Data, Run
 from wmelm_core.machines.table import stacking
 from wmelm_core.machines.table.bells import evidence
 from wmelm_core.machines.table.line import ridge_path
-from wmelm_core.machines.table.ridges import swarm
+from wmelm_core.machines.table.ridges import pruning, swarm
 from wmelm_core.machines.table.ridges.descent import backpropagate
 from wmelm_core.machines.table.ridges.inputs import Inputs
 from wmelm_core.machines.table.ridges.member import Member, Plan
@@ -121,3 +121,9 @@ def test_class_weights_minimise_the_penalised_log_loss(rng):
 
     expected = minimize(loss, np.ones(3), bounds=[(0, None)] * 3).x
     assert_allclose(stacking.weigh(task, parts), expected, atol=0.005)
+
+
+def test_pruning_drops_a_twin_and_a_tiny_node(rng):
+    nodes = rng.normal(size=(200, 4))[:, [0, 0, 1, 2, 3]]
+    kept = pruning.survivors(nodes.T @ nodes / 200, np.c_[[1, 0.3, -0.5, 1e-3, 0.2]], 0.02**1.5)
+    assert kept.tolist() == [True, False, True, False, True]

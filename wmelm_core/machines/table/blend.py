@@ -1,4 +1,4 @@
-"""The automatic machine for tables: a line, ridgelets, bells and steps, weighed on held-out rows."""
+"""The machine for tables: a line, ridgelets, bells and steps, weighed on held-out rows."""
 
 import time
 from dataclasses import replace
@@ -11,17 +11,18 @@ from wmelm_core.machines.table import line, stacking
 from wmelm_core.machines.table.bells import fitting as bells
 from wmelm_core.machines.table.ridges import fitting as ridges
 from wmelm_core.machines.table.ridges.inputs import Inputs
+from wmelm_core.machines.table.rounds import steady
 from wmelm_core.machines.table.steps import boosting
 from wmelm_core.machines.table.task import Part, Task
 
 
 def fit(data: Data, params: Any, run: Run) -> Fit:
     task = Task.of(data, run.rng)
-    return stacking.stack(task, grow_parts(task, run))
+    return stacking.stack(task, grow_parts(task, steady(run)))
 
 
 def grow_parts(task: Task, run: Run) -> list[Part]:
-    """The smooth parts; then steps alone, in two styles; then steps on what the smooth parts miss."""
+    """The smooth parts; steps alone, in two styles; and steps on what the smooth parts miss."""
     smooth = [line.fit(task)]
     if line.is_exact(task, smooth[0]):
         return smooth

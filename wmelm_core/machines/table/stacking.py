@@ -1,6 +1,7 @@
 """Weigh the parts of a table's network by what they predicted for rows that they had not seen."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 from scipy.optimize import nnls
@@ -73,10 +74,11 @@ def _work(layers: Sequence[Layer]) -> float:
 def sparing(task: Task, parts: Sequence[Part]) -> Floats:
     """The best weights, but with 0 for the parts that are needless, the lightest first."""
     weights = weigh(task, parts)
-    for index in np.argsort(weights):
+    for index in np.argsort(weights).tolist():
         kept = np.flatnonzero(weights * (np.arange(len(parts)) != index))
         if weights[index] and parts[index].n_nodes and len(kept):
-            fewer = np.bincount(kept, weigh(task, [parts[each] for each in kept]), len(parts))
+            fewer = np.zeros(len(parts))
+            fewer[kept] = weigh(task, [parts[each] for each in kept.tolist()])
             now, without = (task.losses(blended(parts, each)).sum() for each in (weights, fewer))
             if without <= (1 + NEEDLESS * (1 + _work(parts[index].layers))) * now:
                 weights = fewer
@@ -93,8 +95,9 @@ def stack(task: Task, parts: Sequence[Part]) -> Fit:
         others = np.delete(np.arange(len(held)), group)
         held[group] = blended(parts, weigh(task, parts, others))[group]
     line = np.vstack([task.level, np.zeros((task.x.shape[1], len(task.level)))])
-    layers, nodes, history = [], 0, [{"nodes": 0} | task.score(task.losses(0 * held).mean())]
-    for index in np.flatnonzero(weights):
+    layers, nodes = [], 0
+    history: list[dict[str, Any]] = [{"nodes": 0} | task.score(task.losses(0 * held).mean())]
+    for index in np.flatnonzero(weights).tolist():
         for layer in (scaled(layer, weights[index]) for layer in parts[index].layers):
             if isinstance(layer, Linear):
                 line += layer.weights

@@ -20,6 +20,8 @@ from wmelm_core.stored import Floats, Ints
 FOLDS = 5
 # Beyond this many rows, one tenth held out tells the parts apart as well as five folds would.
 CROSS_FITTED_ROWS, MAX_HELD_ROWS = 30_000, 30_000
+KNOTS = 9  # of the curve onto ranks; more would follow chance, and roughen smooth functions
+UNEVEN = 2.2  # over √rows: an input whose ranks stray less than this from a line is evenly spread
 LOGIT_SLOPE = 5.0  # roughly what turns a least-squares estimate of a chance into a logit
 
 
@@ -86,11 +88,11 @@ class Task:
     @cached_property
     def ranks(self) -> Warp:
         """Onto the ranks of each input's distinct values: ties would make the curve jump."""
-        distinct = map(np.unique, glance(self.x, 20_000).T)
-        even = np.linspace(0, 1, 129)
-        return Warp.to_ranks(
-            np.array([np.interp(even, np.linspace(0, 1, len(v)), v) for v in distinct]).T
-        )
+        distinct, even = map(np.unique, glance(self.x, 20_000).T), np.linspace(0, 1, 129)
+        quantiles = np.array([np.interp(even, np.linspace(0, 1, len(v)), v) for v in distinct])
+        chance = abs(quantiles - even).max(axis=1) < UNEVEN / np.sqrt(min(len(self.x), 1000))
+        quantiles[chance] = even
+        return Warp.to_ranks(quantiles.T, n_knots=KNOTS)
 
     @cached_property
     def level(self) -> Floats:

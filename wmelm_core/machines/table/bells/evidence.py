@@ -11,15 +11,20 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-from scipy.linalg import blas, lapack
+from scipy.linalg import blas
 
 from wmelm_core.compiled import inlined, kernel
 from wmelm_core.layers.bells import bumps, distances, sign
 from wmelm_core.machines.base import Run
+from wmelm_core.machines.table.bells import triangles
 from wmelm_core.stored import Floats, Ints
 
+BLOCK = 256  # rows at most, since a step costs their cube
 RATE = 0.3  # of Adam, in logarithms of scales; heights and noise move twice as fast
-PRIOR = 0.2  # precision of those logarithms about their start
+PRIOR = 0.1  # precision of those logarithms about their start
+# Added to L for each share, since a needless warp makes slopes wiggle, and for each e-fold of the
+# smooth height, since tall bumps cancel each other and lose digits.
+SHARE_COST, HEIGHT_COST = 0.5, 1.0
 LEAST_NOISE = 1e-11  # over the sum of the heights: what a Cholesky factor in float64 can bear
 
 
@@ -33,7 +38,7 @@ class Shape:
 
     @classmethod
     def of(cls, theta: Floats) -> Self:
-        """From the logarithms of the scales, the shares, and the logarithms of heights and noise."""
+        """From the log scales, the shares, the log heights and the log noise."""
         by_input, heights = theta[:-4].reshape(4, -1), np.exp(theta[-4:-1] - theta[-1])
         return cls(np.exp(by_input[:3]), by_input[3], heights / (1 + LEAST_NOISE * heights.sum()))
 
@@ -61,12 +66,14 @@ class Evidence:
         d, usual, block = self.plain.shape[1], self.usual, min(block, len(rows))
         speed = RATE * np.r_[np.repeat([1, 1, 0.6, 0.25], d), 2, 2, 2, 2]
         pull = PRIOR * np.r_[np.ones(4 * d), np.zeros(4)] * block / len(rows)
+        lean = np.r_[np.zeros(3 * d), [SHARE_COST] * d, HEIGHT_COST, 0, 0, -HEIGHT_COST]
+        lean *= np.sqrt(block / len(rows))
         first, second = np.zeros((2, len(theta)))
         for step in range(steps):
             if run.expired:
                 break
             some = run.rng.choice(rows, block, replace=False)
-            slope = self.cost(theta, some)[1] + pull * (theta - usual)
+            slope = self.cost(theta, some)[1] + pull * (theta - usual) + lean
             first += 0.3 * (slope - first)
             second += 0.1 * (slope**2 - second)
             size = np.sqrt(second / (1 - 0.9 ** (step + 1))) + 0.03
@@ -76,16 +83,21 @@ class Evidence:
         return theta
 
 
+def noise_of(w: Floats, heights: Floats) -> Floats:
+    """σ²/w, but never so small that a very heavy row spoils the factor."""
+    return np.maximum(1 / w, LEAST_NOISE / 2 * heights.sum())
+
+
 def cost(shape: Shape, plain: Floats, bend: Floats, y: Floats, w: Floats) -> tuple[float, Floats]:
     """L, and its gradient by the parameters of `Shape.of`."""
     u, m = plain + shape.shares * bend, len(y)
     parts, across = np.empty((m, 3, m)), u.T.copy()
-    gram = _lower_triangle(u, across, shape.scales, shape.heights, w, parts)
-    factor = lapack.dpotrf(gram.T, overwrite_a=True)[0]
-    log_det = np.log(factor.diagonal()).sum()
-    alpha = lapack.dpotrs(factor, y)[0]
-    misfit = np.vdot(alpha, y) + 1e-300
-    inverse = lapack.dpotri(factor, overwrite_c=True)[0]
+    noise = noise_of(w, shape.heights)
+    lower = triangles.factor(_lower_triangle(u, across, shape.scales, shape.heights, noise, parts))
+    log_det = np.log(lower.diagonal()).sum()
+    inverse = triangles.inverse_of_factored(lower).T  # as BLAS sees it
+    alpha = blas.dsymm(1.0, inverse, y)
+    misfit = abs(np.vdot(alpha, y)) + 1e-100
     inverse = blas.dsyrk(-m / misfit, alpha, 1.0, inverse, overwrite_c=True).T
     by_input, by_height = _slopes(
         inverse, across, bend.T.copy(), shape.scales, shape.heights, parts
@@ -97,17 +109,17 @@ def cost(shape: Shape, plain: Floats, bend: Floats, y: Floats, w: Floats) -> tup
 
 @kernel
 def _lower_triangle(
-    u: Floats, across: Floats, scales: Floats, heights: Floats, w: Floats, parts: Floats
+    u: Floats, across: Floats, scales: Floats, heights: Floats, noise: Floats, parts: Floats
 ) -> Floats:
     """K below and on its diagonal. Each row's distances are left in `parts`."""
-    gram, v0, v1, v2 = np.empty((len(u), len(u))), heights[0], heights[1], heights[2]
+    gram, v0, v1, v2 = np.zeros((len(u), len(u))), heights[0], heights[1], heights[2]
     for row in range(len(u)):
         count, mine = _whole_vectors(row, len(u)), parts[row]
         distances(u[row], across, 0, count, scales, mine)
         for i in range(count):
             k = bumps(mine[0, i], mine[1, i], mine[2, i])
             gram[row, i] = v0 * k[0] + v1 * k[1] + v2 * k[2]
-        gram[row, row] += 1 / w[row]
+        gram[row, row] += noise[row]
     return gram
 
 

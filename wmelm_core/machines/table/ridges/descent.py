@@ -33,13 +33,13 @@ def _from_bits(context: Any, bits: Any) -> Any:
 
 
 @inlined
-def _exp2(x: float) -> float:
+def _exp2(x: Any) -> Any:
     """2ˣ for x ≤ 0, to 4e-6, in float32."""
     x = x if x > f32(-40) else f32(-40)
     k = np.floor(x + f32(0.5))
     r = x - k
     series = ((f32(0.00967077) * r + f32(0.0558755)) * r + f32(0.24022212)) * r + f32(0.69312726)
-    return (series * r + f32(1)) * _from_bits(np.int32((np.int32(k) + 127) << 23))
+    return (series * r + f32(1)) * _from_bits(np.int32((np.int32(k) + 127) << 23))  # type: ignore[call-arg]
 
 
 @kernel
@@ -62,7 +62,7 @@ def _matrix(flat: Singles, stage: Ints) -> Singles:
 
 
 @kernel
-def _errors(outputs: Singles, targets: Singles, w: Singles, rows: Ints, out: Singles) -> float:
+def _errors(outputs: Singles, targets: Singles, w: Singles, rows: Ints, out: Singles) -> Any:
     """∂loss/∂outputs into `out`. Returns the mean squared error."""
     if len(outputs) > 1:
         for i in range(len(rows)):

@@ -1,6 +1,7 @@
 """Ridgelets as a part of a table's network: descend, prune, solve, and average the members."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -13,13 +14,14 @@ from wmelm_core.machines.table import rounds
 from wmelm_core.machines.table.line import along, ridge_path
 from wmelm_core.machines.table.ridges.inputs import Inputs
 from wmelm_core.machines.table.ridges.member import ROUNDS, Member, Net, Plan
+from wmelm_core.machines.table.ridges.polishing import polished
+from wmelm_core.machines.table.ridges.pruning import pruned
 from wmelm_core.machines.table.task import Part, Task
 from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
 
 STEPS, GROWTH = 2000, 0.65  # steps for a thousand rows, and the power of the rows that they follow
-NEGLIGIBLE = 0.01  # a node whose effect is below this share of the error is pruned
-SOLVED_ROWS = 100_000  # enough to settle a few hundred weights
+SOLVED_ROWS = 50_000  # enough to settle a few hundred weights
 UPDATE_PRIOR = 1000.0  # new rows are expected to move a node's weight by about 0.03
 
 
@@ -40,19 +42,18 @@ def _overfitting(contest: rounds.Contest) -> bool:
 def fit(task: Task, inputs: Inputs, plan: Plan, run: Run) -> Part:
     rngs = run.rng.spawn(len(task.left_out))
     members = [Member(task, inputs, plan, *job) for job in zip(task.left_out, rngs, strict=True)]
-    contest = rounds.train(task, members, ROUNDS, _overfitting, run)
-    error = np.sqrt(task.noise(contest.honest))
-    nets = [
-        _pruned(member.nets[contest.choice_for(index)], inputs, error)
-        for index, member in enumerate(members)
-    ]
-    outputs = in_threads(lambda net: net(inputs.u), nets)
+    contest = rounds.train(task, members, ROUNDS, _overfitting, run.stage(0, 0.8))
+    nets = [member.nets[contest.choice_for(index)] for index, member in enumerate(members)]
+    if len(plan.widths) == 1:
+        if not task.classes:
+            nets = polished(task, inputs, nets, _error(task, inputs, nets), run.stage(0.8, 1))
+        nets = in_threads(partial(pruned, inputs=inputs, error=_error(task, inputs, nets)), nets)
     if not task.classes:
-        nets = _solved(task, inputs, nets, outputs)
-        outputs = in_threads(lambda net: net(inputs.u), nets)
+        nets = _solved(task, inputs, nets)
+    outputs = in_threads(lambda net: net(inputs.u), nets)
     held = task.held_of(outputs)
     outputs[-1] = np.mean(outputs, axis=0)
-    nodes = replace(_together([net.nodes for net in nets]), ridge=UPDATE_PRIOR * task.noise(held))
+    nodes = _together([net.nodes for net in nets], UPDATE_PRIOR * task.noise(held))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
     history = [{"round": done + 1} | task.score(loss) for done, loss in enumerate(contest.losses)]
     layers = (
@@ -64,31 +65,23 @@ def fit(task: Task, inputs: Inputs, plan: Plan, run: Run) -> Part:
     return Part(name, layers, held, outputs, history)
 
 
-def _pruned(net: Net, inputs: Inputs, error: float) -> Net:
-    """Without the last stage's nodes that the L½ penalty has switched off."""
-    nodes, line = net.nodes, net.line.copy()
-    first, second, weights = nodes.first[0], nodes.second[0], nodes.weights[0]
-    values = nodes.nodes(np.ascontiguousarray(glance(inputs.u, 500)))
-    effects = values.std(axis=0) * np.linalg.norm(weights, axis=1)
-    kept = effects >= min(NEGLIGIBLE * error, effects[-len(second) :].max())
-    kept[: len(first)] |= len(second) > 0
-    line[-1] += values.mean(axis=0)[~kept] @ weights[~kept]
-    first, second = first[kept[: len(first)]], second[kept[len(first) :]]
-    second = second[:, : 1 + len(first)].copy()
-    return Net(Ridgelets(first[None], second[None], weights[kept][None], nodes.ridge), line)
+def _error(task: Task, inputs: Inputs, nets: list[Net]) -> float:
+    held = [net(inputs.u[fold]) for net, fold in zip(nets, task.folds, strict=False)]
+    return float(np.sqrt(task.noise(np.vstack(held))))
 
 
-def _solved(task: Task, inputs: Inputs, nets: list[Net], outputs: list[Floats]) -> list[Net]:
+def _solved(task: Task, inputs: Inputs, nets: list[Net]) -> list[Net]:
     """The output weights, corrected by least squares in float64 under a validated penalty."""
 
     def columns(net: Net, rows: Ints) -> Floats:
         return np.hstack([inputs.standard[rows], net.nodes.nodes(inputs.u[rows])])
 
     def solve(index: int) -> tuple[Floats, Floats]:
-        net, fold, before = nets[index], task.left_out[index], outputs[index]
-        rows = glance(np.delete(np.arange(len(before)), fold), SOLVED_ROWS)
-        path = ridge_path(columns(net, rows), task.centred[rows] - before[rows], task.w[rows])
-        return path, before[fold] + along(path, columns(net, fold))
+        net, fold = nets[index], task.left_out[index]
+        rows = glance(np.delete(np.arange(len(task.x)), fold), SOLVED_ROWS)
+        missed = task.centred[rows] - net(inputs.u[rows])
+        path = ridge_path(columns(net, rows), missed, task.w[rows])
+        return path, net(inputs.u[fold]) + along(path, columns(net, fold))
 
     paths, held = zip(*in_threads(solve, range(len(nets))), strict=True)
     contest = rounds.Contest(task)
@@ -103,18 +96,12 @@ def _solved(task: Task, inputs: Inputs, nets: list[Net], outputs: list[Floats]) 
     return solved
 
 
-def _together(members: list[Ridgelets]) -> Ridgelets:
-    """The members' mean. Those of one stage are simply joined; the others are padded to one size."""
-    deepest = max(member.second.shape[1] for member in members)
-    if not deepest:
-        first = np.hstack([member.first for member in members])
-        weights = np.hstack([member.weights for member in members]) / len(members)
-        return Ridgelets(first, np.empty((1, 0, 1 + first.shape[1])), weights, 1.0)
-    gaps = [((0, 0), (0, deepest - member.second.shape[1]), (0, 0)) for member in members]
-    pairs = list(zip(members, gaps, strict=True))
-    return Ridgelets(
-        np.vstack([member.first for member in members]),
-        np.vstack([np.pad(member.second, gap) for member, gap in pairs]),
-        np.vstack([np.pad(member.weights, gap) for member, gap in pairs]) / len(members),
-        1.0,
-    )
+def _together(members: list[Ridgelets], ridge: float) -> Ridgelets:
+    """The members' mean. Pruned ones differ in size, so those of one stage are joined into one."""
+    firsts = [member.first for member in members]
+    weights = [member.weights / len(members) for member in members]
+    if members[0].second.size:
+        seconds = [member.second for member in members]
+        return Ridgelets(np.vstack(firsts), np.vstack(seconds), np.vstack(weights), ridge)
+    first = np.hstack(firsts)
+    return Ridgelets(first, np.empty((1, 0, 1 + first.shape[1])), np.hstack(weights), ridge)

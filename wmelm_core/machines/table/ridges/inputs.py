@@ -42,7 +42,7 @@ class Inputs:
 
     @classmethod
     def principal(cls, task: Task) -> Self | None:
-        """None unless the inputs are collinear, when descent would not find the faint components."""
+        """None unless the inputs are collinear, which hides faint components from descent."""
         some = glance(task.x, 2000)
         centre, spread = some.mean(axis=0), some.std(axis=0) + 1e-3
         _, sizes, axes = np.linalg.svd((some - centre) / spread, full_matrices=False)

@@ -1,11 +1,11 @@
-"""One member's ridgelets in training: their start, their penalties and their pruning."""
+"""One member's ridgelets in training: their start, their penalties and their rounds."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from wmelm_core.layers.ridgelets import Ridgelets
-from wmelm_core.machines.table.ridges.descent import Singles, descend
+from wmelm_core.machines.table.ridges.descent import descend
 from wmelm_core.machines.table.ridges.inputs import Inputs
 from wmelm_core.machines.table.task import Task
 from wmelm_core.stored import Floats, Ints
@@ -14,9 +14,9 @@ ROUNDS = 16
 RATE = 0.035  # Adam's, at its height
 SPEEDS = (1.0, 0.5, 0.3)  # of the first stage, the second and the output weights
 # Prior precisions: of directions, of the line, and λ in λ·Σ|β|^½ for nodes and for inputs.
-DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 0.6, 10.0, 0.3, 6.0
+DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 0.6, 10.0, 0.7, 6.0
 CLASS_PRIORS = 0.4  # the share of all these that suits logits, which are larger than targets
-SOFT = 0.02  # keeps the L½ penalty's slope finite at 0
+SOFT = 0.02  # keeps the slope of the inputs' penalty finite at 0
 SWITCHED_OFF = 1e-3  # an input whose every slope is below this is dropped
 
 
@@ -63,7 +63,7 @@ class Member:
         self.per_row = (CLASS_PRIORS if task.classes else 1) / len(self.rows)
         self._start()
 
-    def matrices(self, flat: Singles) -> list[Singles]:
+    def matrices(self, flat: np.ndarray) -> list[np.ndarray]:
         """Each stage's part of one row of the state."""
         return [
             flat[s[4] :][: (s[3] - s[2]) * (s[1] - s[0])].reshape(-1, s[1] - s[0])
@@ -92,10 +92,16 @@ class Member:
         first[:, d] = out[:, d] = 0
 
     def _reweigh(self) -> None:
-        """The L½ penalties, as the quadratic ones that have the same slope at today's weights."""
+        """The L½ penalties, as the quadratic ones that have the same slope at today's weights.
+
+        That on the nodes is measured against the doubt in a weight, σ/√n. It comes in by degrees,
+        so that no node is lost before it has found its place.
+        """
         d, mean, prior = self.inputs.standard.shape[1], self.state[1], self.state[2]
         sizes = np.linalg.norm(self.matrices(mean)[-1][:, d + 1 :], axis=0)
-        self.matrices(prior)[-1][:, d + 1 :] = NODE_PRIOR * self.per_row / 2 / (sizes + SOFT) ** 1.5
+        doubt = np.sqrt((1 if self.task.classes else self.noise + 1e-9) / len(self.rows))
+        strength = NODE_PRIOR / np.sqrt(doubt) * (len(self.nets) / ROUNDS) ** 2
+        self.matrices(prior)[-1][:, d + 1 :] = strength * self.per_row / 2 / (sizes + doubt) ** 1.5
         prior[:d] = INPUT_PRIOR * self.per_row / 2 / (abs(mean[:d]) + SOFT) ** 1.5
 
     def advance(self) -> Floats:

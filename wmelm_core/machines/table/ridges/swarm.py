@@ -107,7 +107,7 @@ def fit(task: Task, params: RLELMParams, run: Run) -> Part:
         layers = Linear(np.zeros((1 + len(centre), y.shape[1]))), nodes
         gram, moment = normal_equations(layers, task.x, y, task.weights_without(fold))
         gram += nodes.ridge * np.eye(len(gram))
-        return base.moved(layers, np.linalg.solve(gram, moment)), history
+        return base.moved(layers, np.linalg.solve(gram, moment).astype(float)), history
 
     members = in_threads(member, zip(task.left_out, run.rng.spawn(len(task.left_out)), strict=True))
     outputs = [base.values(layers, task.x, y.shape[1]) for layers, _ in members]

@@ -5,7 +5,8 @@ import numpy as np
 from wmelm_core.compiled import exp, kernel
 from wmelm_core.layers.steps import Shorts
 from wmelm_core.layers.vectors import TILE, locate
-from wmelm_core.machines.table.steps.growing import Limits, Pairs, Singles, grow, scrambled
+from wmelm_core.machines.table.steps.growing import Limits, grow, scrambled
+from wmelm_core.machines.table.steps.histograms import Pairs, Singles
 from wmelm_core.stored import Floats, Ints
 
 

@@ -11,13 +11,14 @@ from wmelm_core.layers.steps import Shorts, Steps, ranked
 from wmelm_core.machines.base import Run
 from wmelm_core.machines.table import rounds
 from wmelm_core.machines.table.steps.adding import add_clusters
-from wmelm_core.machines.table.steps.growing import LANES, Limits
+from wmelm_core.machines.table.steps.growing import Limits
+from wmelm_core.machines.table.steps.histograms import LANES
 from wmelm_core.machines.table.task import Part, Task
 from wmelm_core.rows import glance
 from wmelm_core.stored import Floats, Ints
 
 MAX_EDGES = 1023
-ROUNDS, PER_ROUND = 40, 32  # clusters in all: more would slow prediction for little gain
+PER_ROUND = 32  # clusters
 MAX_DRAWN = 100_000  # rows that shape one cluster
 FEW_INPUTS = 28  # a cluster sees this many inputs, or a quarter of them if that is more
 ROWS_PER_CELL = 25  # on average, in the largest cluster that a table may have
@@ -34,6 +35,7 @@ class Style:
     """How clusters are grown; `floor` and `clear` are as in `Limits`."""
 
     name: str
+    rounds: int  # at most; more would slow prediction for little gain
     cells: int
     rate: float  # the share of each cluster's Newton step that is taken
     row_share: float  # of the rows, to shape a cluster
@@ -44,9 +46,9 @@ class Style:
 
 
 # Many different large clusters suit rough, gradual effects; a few exact small ones suit rules.
-SOFT = Style("soft steps", 48, 0.06, 0.6, 24, luck=0.8, floor=1e-3, clear=2.0)
-CRISP = Style("crisp steps", 10, 0.12, 0.95, 6, luck=0.1, floor=6.0, clear=0.0)
-RESIDUAL = Style("residual steps", 32, 0.08, 0.7, 24, luck=0.5, floor=1e-3, clear=1.0)
+SOFT = Style("soft steps", 40, 48, 0.06, 0.6, 24, luck=0.8, floor=1e-3, clear=2.0)
+CRISP = Style("crisp steps", 16, 10, 0.12, 0.95, 6, luck=0.1, floor=6.0, clear=0.0)
+RESIDUAL = Style("residual steps", 20, 32, 0.08, 0.7, 24, luck=0.5, floor=1e-3, clear=1.0)
 
 
 @dataclass(frozen=True)
@@ -113,10 +115,10 @@ class _Member:
         grids = np.where(np.arange(PER_ROUND) % 2, self.grid, max(self.grid // 4, 16))
         style = self.style
         limits = Limits(*(CLASS_RIDGE if k > 1 else RIDGE), style.floor, style.clear)
+        seeds, share = rng.integers(2**31, size=PER_ROUND), min(style.row_share, MAX_DRAWN / n)
         add_clusters(
             self.places.ranks, self.places.n_ranks, self.targets, self.w, self.outputs, chosen,
-            grids, rng.integers(2**31, size=PER_ROUND), self.luck, min(style.row_share, MAX_DRAWN / n),
-            style.rate, limits, steps, weights,
+            grids, seeds, self.luck, share, style.rate, limits, steps, weights,
         )  # fmt: skip
         self.steps.append(steps)
         self.weights.append(weights)
@@ -125,12 +127,12 @@ class _Member:
         return self.outputs.T[self.fold] - self.task.level
 
 
-def _stalled(rival: Floats, contest: rounds.Contest) -> bool:
+def _stalled(rounds_allowed: int, rival: Floats, contest: rounds.Contest) -> bool:
     task, losses = contest.task, contest.losses
     if len(losses) <= PATIENCE:
         return False
     pace = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
-    hope = min(losses) * pace ** ((ROUNDS - len(losses)) / PATIENCE / 3)
+    hope = min(losses) * pace ** ((rounds_allowed - len(losses)) / PATIENCE / 3)
     mixed = task.losses(rival + TASTE * (contest.honest - rival)).mean()
     return pace > 1 - TOLERANCE or min(hope, mixed) > task.losses(rival).mean()
 
@@ -141,7 +143,7 @@ def fit(
     """Steps on what each member's `starts` miss. `rival` is the other parts' held-out outputs."""
     jobs = zip(task.left_out, starts, run.rng.spawn(len(starts)), strict=True)
     members = [_Member(task, places, style, *job) for job in jobs]
-    contest = rounds.train(task, members, ROUNDS, partial(_stalled, rival), run)
+    contest = rounds.train(task, members, style.rounds, partial(_stalled, style.rounds, rival), run)
     whole = members[-1]
     kept = min(round((contest.winner + 1) * MORE_ROWS), len(whole.steps))
     parents, inputs, cuts = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
