@@ -19,6 +19,7 @@ from service.serving.cache import Loaded
 from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Reply
 from service.serving.questions import Question, inflated, whole
 from service.settings import Settings
+from service.tables import Scan
 
 router = APIRouter(tags=["Predict"])
 
@@ -121,6 +122,8 @@ async def _respond(state: State, question: Question, media_type: str, small: boo
 def _work(state: State, loaded: Loaded, question: Question, media_type: str) -> Response:
     options, tables = question.options, question.tables(loaded, state.parts.settings)
     answers = answer_all(loaded, tables, options.interval, options.gradient, state.lanes.folder)
+    if isinstance(tables, Scan):
+        answers.warnings = tables.left_out + answers.warnings
     return _reply(state, answers, media_type)
 
 

@@ -80,6 +80,11 @@ def test_a_file_that_lost_its_line_breaks_is_not_read_as_one_row(server, sorter)
     problem(reply, 422, "curl -d")
 
 
+def test_a_row_that_gets_no_answer_is_reported(server, plane):
+    found = server.http.post("/predict?model_id=plane", content="a,b\n.2,.3\n,\n.4,.5\n").json()
+    assert len(found["predictions"]) == 2 and "empty" in found["warnings"][0]
+
+
 def test_a_workbook(server, plane):
     file = written(frame(X := points(5)).write_excel)
     check(server.http.post("/predict?model_id=plane", files={"file": file}), plane, X)
