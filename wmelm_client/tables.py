@@ -41,7 +41,9 @@ def training_arrays(X: Any, y: Any, weights: Any) -> tuple[dict[str, NDArray[Any
 
 
 def as_frame(data: Any) -> Any:
-    """A lazy frame is collected, and a named series becomes a frame. The rest is left as it is."""
+    """A lazy frame is collected, a named series becomes a frame, and named tuples become dicts."""
+    if isinstance(data, list | tuple) and data and hasattr(data[0], "_asdict"):
+        return [row._asdict() for row in data]
     if hasattr(data, "collect_schema") and hasattr(data, "collect"):
         return data.collect()
     return data.to_frame() if hasattr(data, "to_frame") and getattr(data, "name", None) else data

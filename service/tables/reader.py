@@ -16,7 +16,7 @@ from service.tables.formats.arrow import read_arrow
 from service.tables.formats.npy import read_npy
 from service.tables.formats.parquet import read_parquet
 from service.tables.formats.workbook import read_workbook
-from service.tables.layout import ends_with_totals
+from service.tables.layout import without_totals
 from service.tables.naming import name_columns
 from service.tables.options import Limits, ReadOptions, check_size
 from service.tables.rows import read_json
@@ -128,10 +128,11 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
         converter = Converter(names, cells.spelled, context)
         first = converter.first(named(first))
         second = list(islice(chunks, 1))
-        if cells.spelled and not (second or context.schema) and ends_with_totals(first):
-            context.remark("Left out the last row, which holds the totals of the others.")
-            first = first[:-1]
-            context.notes["rows"] = first.height
+        if cells.spelled and not (second or context.schema):
+            first = without_totals(first)
+            if n_totals := context.notes["rows"] - first.height:
+                context.remark(f"Left out rows that are totals of those above: {n_totals:,}.")
+                context.notes["rows"] = first.height
         wanted = yield first
         kept = list(names if wanted is None else wanted)
         needed = set(converter.expected if wanted is None and context.schema else kept)

@@ -87,9 +87,21 @@ def read_json(text: bytes, context: Context) -> Cells:
     names = None
     if isinstance(rows, list) and isinstance(rows[0], list) and _is_header(rows, context):
         names, rows = [str(name) for name in rows[0]], rows[1:]
+    if isinstance(rows, list) and rows and isinstance(rows[0], dict):
+        _drop_nested(rows, context)
     frame = rows_to_frame(rows, names, limits=context.limits)
     named = names or isinstance(rows, dict) or isinstance(rows[0], dict)
     return Cells(frame.columns if named else None, in_chunks(frame))
+
+
+def _drop_nested(rows: list[Any], context: Context) -> None:
+    nested = [name for name, cell in rows[0].items() if isinstance(cell, list | dict)]
+    if 0 < len(nested) < len(rows[0]):
+        context.remark(f"Passed over the columns of lists or records: {listed(nested)}.")
+        unwanted = set(nested)
+        for row in (row for row in rows if isinstance(row, dict)):
+            for name in unwanted.intersection(row):
+                del row[name]
 
 
 def _is_header(rows: list[Any], context: Context) -> bool:
@@ -122,6 +134,8 @@ def _decode(text: bytes) -> Any:
         return nested[0]  # the rows, with some details beside them
     if document and all(isinstance(column, dict) for column in document.values()):
         labels = dict.fromkeys(label for column in document.values() for label in column)
+        if all(map(str.isdigit, document)) and not any(map(str.isdigit, labels)):
+            return list(document.values())  # rows by their numbers
         Limits().check_shape(len(labels), len(document))
         return {name: [column.get(label) for label in labels] for name, column in document.items()}
     return document

@@ -30,6 +30,7 @@ COLUMNS = {"b": [0.9, 0.2], "a": [0.1, 0.5]}
         pd.DataFrame(COLUMNS, dtype="Float64").assign(note=["prose " * 50, None]),
         pl.DataFrame(COLUMNS | {"unused": ["x", None]}),
         pl.LazyFrame(COLUMNS),
+        list(pd.DataFrame(COLUMNS).itertuples()),
         [{"b": 0.9, "a": np.float64(0.1)}, {"a": 0.5, "b": 0.2}],
         CSV,
         io.BytesIO(CSV),

@@ -7,7 +7,7 @@ import numpy as np
 
 from wmelm_core.columns.features import Category, Quantity, quantities
 from wmelm_core.columns.habits import Habits
-from wmelm_core.columns.levels import learn_category
+from wmelm_core.columns.levels import learn_category, nearly_empty
 from wmelm_core.columns.moments import UNIX_START, from_digits
 from wmelm_core.columns.names import fold
 from wmelm_core.columns.table import Column
@@ -54,6 +54,8 @@ def choose(name: str, column: Column, y: Floats | None, most_columns: int) -> Ch
     known = values[~missing] if missing.any() else values
     if not len(known):
         return Choice(None, "empty")
+    if nearly_empty(len(known), len(values)):
+        return Choice(None, "nearly empty")
     spread = known[:: len(known) // MEDIAN_ROWS + 1]
     if (spread == known[0]).all() and (known == known[0]).all():
         if holds == "number" and COMMON <= missing.mean() <= 1 - COMMON and missing.sum() > 1:

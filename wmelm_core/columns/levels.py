@@ -44,13 +44,18 @@ def learn_category(
     return Category(name, tuple(levels), slots, shares), None
 
 
+def nearly_empty(n_filled: int, n_rows: int) -> bool:
+    """A cell or two, such as a note beside the table."""
+    return bool(n_filled < 3 < n_rows / 4)
+
+
 def _not_labels(levels: list[str], counts: Ints, n_rows: int) -> str | None:
     """Labels recur. Text that mostly does not would teach nothing about new rows."""
     once = int((counts == 1).sum())
     wordy = sum(len(level.split()) for level in levels) >= SENTENCE * len(levels)
     if wordy and once >= max(3, len(levels) / 3):
         return "free text"
-    if counts.sum() < 3 < n_rows / 4:
+    if nearly_empty(counts.sum(), n_rows):
         return "nearly empty"
     if len(levels) > max(counts.sum() / 2, 8) or once == len(levels) > 3:
         return "identifier"

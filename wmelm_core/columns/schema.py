@@ -1,6 +1,7 @@
 """What a model knows about its input columns."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -138,7 +139,7 @@ class Schema(Stored, kind="schema"):
         """Where in the table each feature stands, and any warning about that."""
         warnings = []
         if table.named:
-            places = match_columns(self.features, table.names)
+            places = match_columns(self.features, self._as_given(table.names))
             absent = [name for name, at in zip(self.features, places, strict=True) if at is None]
             if not absent:
                 return [place for place in places if place is not None], []
@@ -167,6 +168,13 @@ class Schema(Stored, kind="schema"):
             f"input. Give each row a value for {listed(self.features)}, in that order.",
             "wrong_width",
         )
+
+    def _as_given(self, names: Sequence[str]) -> Sequence[str]:
+        """A model trained on pandas' columns 0, 1, 2 knows them as x0, x1, x2, in any order."""
+        if self.named:
+            return names
+        numbered = [f"x{name}" for name in names]
+        return numbered if set(numbered) == set(self.given) else names
 
     def check(self) -> None:
         """Raise ValueError unless the fields agree, as those of an imported file may not."""

@@ -88,6 +88,8 @@ def _from_array(array: np.ndarray, label: str) -> Table:
 
 def _from_rows(rows: Sequence[Any], label: str) -> Table:
     nested = (list, tuple, np.ndarray)
+    if rows and hasattr(rows[0], "_asdict"):
+        rows = [row._asdict() if hasattr(row, "_asdict") else row for row in rows]
     if rows and isinstance(rows[0], Mapping):
         return _from_records(rows, label)
     if not rows or not isinstance(rows[0], nested):

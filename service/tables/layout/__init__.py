@@ -10,17 +10,17 @@ from service.tables.layout.footer import footer_length
 from service.tables.layout.grid import PROFILE_ROWS
 from service.tables.layout.header import HEAD_ROWS, Layout, find_layout
 from service.tables.layout.looks import Row, filled, is_comment, look
-from service.tables.layout.totals import ends_with_totals
+from service.tables.layout.totals import without_totals
 
 __all__ = [
     "HEAD_ROWS",
     "PROFILE_ROWS",
     "Layout",
     "Row",
-    "ends_with_totals",
     "filled",
     "find_layout",
     "footer_length",
     "is_comment",
     "look",
+    "without_totals",
 ]

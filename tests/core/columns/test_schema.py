@@ -177,3 +177,16 @@ def test_a_column_is_found_by_any_spelling_or_by_position():
         find_column("body mass", names)
     with pytest.raises(InputError, match="no column '3'"):
         find_column("3", ["1", "2", "4"])
+
+
+def test_named_tuples_and_numbered_columns_are_matched_in_any_order():
+    frame = pd.DataFrame({"a": [1.0, 2], "b": [3.0, 4]})
+    rows = list(frame[["b", "a"]].itertuples())
+    assert Schema.learn(frame).encode(rows).matrix.tolist() == [[1, 3], [2, 4]]
+    frame.columns = [0, 1]
+    assert Schema.learn(frame).encode(frame[[1, 0]]).matrix.tolist() == [[1, 3], [2, 4]]
+
+
+def test_two_numbers_beside_a_table_are_no_input():
+    schema = Schema.learn({"x": np.arange(20.0), "note": [4.2, 1.2] + [None] * 18})
+    assert schema.left_out == [{"column": "note", "reason": "nearly empty"}]

@@ -189,3 +189,20 @@ def test_another_code_page_takes_an_option():
 def test_a_bad_option_is_refused(options):
     with pytest.raises(ValidationError):
         ReadOptions(**options)
+
+
+@pytest.mark.parametrize(("total", "n_rows"), [(6, 6), (7, 8)])
+def test_subtotals_are_left_out_only_if_they_add_up(total, n_rows):
+    rows = "".join(f"{k},1,1\n{k},2,2\n{k},3,3\n{k} Total,,{total}\n" for k in "AB")
+    assert len(read(f"k,x,y\n{rows}")["k"]) == n_rows
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"0": {"x": 1, "y": 2.5}, "1": {"x": 3, "y": 4}, "2": {"x": 5, "y": 6}}',
+        '[{"x": 1, "y": 2.5, "tags": ["a"]}, {"x": 3, "y": 4, "tags": []}, {"x": 5, "y": 6}]',
+    ],
+)
+def test_json_rows_may_be_numbered_or_hold_lists(text):
+    assert read(text) == XY

@@ -20,7 +20,8 @@ WITH_UNIT = (
 )
 # How dates and times begin. It spares other text the trial, which is slow to set up.
 DATE_OR_TIME = (
-    r"(?i)^(?:\d+\D.*\d|\d\d? ?[ap]\.?m|q[1-4].?\d{4}"
+    r"(?i)^(?:\d{4,}\D.*\d|\d+\D.*(?:\d\D+\d|\d{4})|\d\d?(?::\d\d| ?[ap]\.?m)|q[1-4].?\d{4}"
+    r"|\d\d?\W*\pL{3}.*\d"
     rf"|(?:{'|'.join(MONTHS)}|mon|tue|wed|thu|fri|sat|sun).*\d)"
 )
 NOUNS = {"number": "a number", "date": "a date", "time": "a time"}
