@@ -1,6 +1,7 @@
 """From a table to a model."""
 
 import math
+import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -77,6 +78,7 @@ def grow(
     recipe, schema, count = model.recipe, model.schema, len(model.targets)
     end = start + (recipe.params["time_limit"] or math.inf)
     score = scoring.class_metrics if model.classes else _regression_metrics
+    progress = _never_backwards(progress)
     fits, metrics, reports = [], {}, {}
     for target, name in enumerate(model.targets):
         now = time.monotonic()
@@ -109,6 +111,19 @@ def grow(
     report["importance"] = dict(zip(schema.features, shares.tolist(), strict=True))
     report["timed_out"] = time.monotonic() > end
     return replace(model, report=report | ({"targets": reports} if count > 1 else {}))
+
+
+def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], None]:
+    """A machine's threads report out of turn."""
+    most, lock = 0.0, threading.Lock()
+
+    def report(fraction: float) -> None:
+        nonlocal most
+        with lock:
+            most = max(most, fraction)
+            progress(most)
+
+    return report
 
 
 def _regression_metrics(actual: np.ndarray, held: np.ndarray, w: np.ndarray) -> dict[str, Any]:
