@@ -42,6 +42,9 @@ def from_arrays(
     if y is not None:
         y = _targets(y, _names(fields.target_names))
         require_same_length(frame.height, y.height)
+        for name in set(roles.inputs) & set(y.columns):
+            if frame[name].equals(y[name]):
+                raise refusal(f"`X` holds the target {name!r} too. Drop it, or use `target`.")
     weights = None if sample_weight is None else pl.Series(read_weights(sample_weight, len(frame)))
     if options == ReadOptions():
         return Rows(iter([roles.batch(frame, y, weights)]))

@@ -1,10 +1,11 @@
 """What /train and /update take beside the rows, and how OpenAPI describes their bodies."""
 
+import difflib
 import json
 import math
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from service.api.schemas import Name
 from service.tables import ReadOptions
@@ -55,6 +56,20 @@ class RowFields(BaseModel):
     feature_names: Columns = Field(None, description="Names for the columns of `X`.")
     target_names: Columns = Field(None, description="Names for the columns of `y`.")
     name: Name | None = Field(None, description="An existing name gets its next version.")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _point_to_the_field_meant(cls, given: Any) -> Any:
+        known = {
+            name.lower(): name for name in (*cls.model_fields, *ReadOptions.model_fields, "X", "y")
+        }
+        settings = {name for kind in PARAMS.values() for name in kind.__dataclass_fields__}
+        for name in (name for name in given if name not in cls.model_fields):
+            if name in settings and "params" in known:
+                raise ValueError(f'{name}: put it in `params`, as in {{"{name}": ...}}')
+            for near in difflib.get_close_matches(name[:50].lower(), known, 1, 0.75):
+                raise ValueError(f"{name}: there is no such field; the nearest is `{known[near]}`")
+        return given
 
 
 class TrainFields(RowFields):

@@ -12,6 +12,7 @@ from service.tables.options import Limits, ReadOptions
 from wmelm_core.columns import Habits, Schema
 from wmelm_core.columns.faults import quote
 from wmelm_core.columns.features import Category
+from wmelm_core.columns.names import listed
 from wmelm_core.errors import InputError
 
 CHUNK_CELLS = 2_000_000  # 16 MB of numbers: large enough that the work per chunk is not noticed
@@ -61,6 +62,9 @@ class Context:
             )
         for row in layout.legend[:3]:
             self.remark(f"Left out {quote(' '.join(row))} below the header.")
+
+    def without_columns(self, nested: list[str]) -> None:
+        self.remark(f"Passed over {listed(nested)}, whose cells are lists or records.")
 
     def remark(self, sentence: str) -> None:
         if sentence not in self.notes["remarks"]:

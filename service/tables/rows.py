@@ -97,7 +97,7 @@ def read_json(text: bytes, context: Context) -> Cells:
 def _drop_nested(rows: list[Any], context: Context) -> None:
     nested = [name for name, cell in rows[0].items() if isinstance(cell, list | dict)]
     if 0 < len(nested) < len(rows[0]):
-        context.remark(f"Passed over the columns of lists or records: {listed(nested)}.")
+        context.without_columns(nested)
         unwanted = set(nested)
         for row in (row for row in rows if isinstance(row, dict)):
             for name in unwanted.intersection(row):

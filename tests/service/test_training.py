@@ -119,6 +119,9 @@ def form(content=CSV, **fields):
 
 
 REFUSALS = [
+    (form(target="t", feature="a"), "nearest is `features`"),
+    (form(target="t", time_limit="1"), "put it in `params`"),
+    ({"json": {"X": {"a": [1, 3, 2], "y": [1, 2, 3]}, "y": [1, 2, 3]}}, "holds the target"),
     ({}, "no rows"),
     ({"content": '{"X": [[1], [2'}, "JSON"),
     ({"content": '{"X": [[1], [NaN], [3]], "y": [1, 2, 3]}'}, "Row 1"),

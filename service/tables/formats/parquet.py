@@ -10,7 +10,6 @@ from service.tables.context import Cells, Context, chunk_rows, reading
 from service.tables.formats.row_groups import row_groups
 from service.tables.options import check_size
 from service.tables.source import as_stream
-from wmelm_core.columns.names import listed
 
 
 def read_parquet(data: bytes | Path, context: Context) -> Cells:
@@ -56,5 +55,5 @@ def flat_columns(types: pl.Schema, context: Context) -> list[str]:
     """The columns that hold one value a row."""
     nested = [name for name, dtype in types.items() if dtype.is_nested()]
     if nested:
-        context.remark(f"Left out {listed(nested)}, whose cells are lists or records.")
+        context.without_columns(nested)
     return [name for name, dtype in types.items() if not dtype.is_nested()]

@@ -5,6 +5,7 @@ from collections.abc import Collection
 
 import polars as pl
 
+from wmelm_core.columns.cells.blanks import FEW_ROWS, unread
 from wmelm_core.columns.cells.reading import Reading
 
 CURRENCY = r"\s?(?:(?:US|[ACR])?\$|[€£¥₹₽₩]|USD|EUR|GBP|CHF|zł|kr\.?)\s?"
@@ -21,8 +22,8 @@ def read_numbers(text: pl.Series, habit: str | None = None, forced: str | None =
         if mark == "," and text.str.contains(".", literal=True).any():
             continue
         plain = _cast(text if mark == "." else text.str.replace(",", ".", literal=True))
-        if plain.null_count() == text.null_count():
-            marked = text.filter(text.str.contains(mark, literal=True))
+        if not any(len(unread(text[:n], plain[:n])) for n in (FEW_ROWS, len(text))):
+            marked = text.filter(text.str.contains(mark, literal=True) & plain.is_not_null())
             if marked.is_empty():
                 return Reading(plain)
             if forced or any(not s.str.contains(EITHER_WAY).all() for s in (marked[:9], marked)):
