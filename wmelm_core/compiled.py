@@ -35,11 +35,18 @@ _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
 
 
 @intrinsic
-def _float_from_bits(context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float64))
+def _reinterpreted(context: Any, bits: Any) -> Any:
+    kind = types.float32 if bits == types.int32 else types.float64
 
-    return types.float64(types.int64), generate
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(kind))
+
+    return kind(bits), generate
+
+
+float_from_bits: Any = (
+    _reinterpreted  # in kernels: a float32 from an int32, a float64 from an int64
+)
 
 
 @inlined
@@ -51,7 +58,7 @@ def exp(x: float) -> float:
     c = _TAYLOR
     high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
     series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
-    return series * _float_from_bits((np.int64(np.int32(k)) + 1023) << 52)  # type: ignore[call-arg]
+    return series * float_from_bits((np.int64(np.int32(k)) + 1023) << 52)
 
 
 _cores = cache(cpu_count)

@@ -44,9 +44,14 @@ class Bells(Layer, kind="bells"):
         used = np.flatnonzero(self.scales.any(axis=0))
         return used, self.centres[used], self.scales.take(used, axis=1)
 
+    @cached_property
+    def _level(self) -> Floats:
+        return self.heights[0] * self.weights.sum(axis=0)
+
     def add_values(self, x: Floats, out: Floats) -> None:
         used, *shape = self._used
         _add_values(x.take(used, axis=1), *shape, self.heights, self.weights.T.copy(), out)
+        out += self._level
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         _add_gradient(x, self.centres, self.scales, self.heights, self.weights, out)
@@ -56,7 +61,8 @@ class Bells(Layer, kind="bells"):
         used, centres, scales = self._used
         centres = np.ascontiguousarray(centres[:, :count])
         out = np.empty((len(x), centres.shape[1]))
-        return _matrix(x.take(used, axis=1), centres, scales, self.heights, out)
+        _matrix(x.take(used, axis=1), centres, scales, self.heights, out)
+        return np.add(out, self.heights[0], out=out)
 
     def whitener(self, count: int) -> Floats:
         """L⁻ᵀ, with LLᵀ = k(c, c) for `count` centres: it makes their weights independent."""
@@ -136,13 +142,19 @@ def _with(sums: tuple[float, ...], input: tuple[Any, ...], i: int) -> tuple[floa
 
 @inlined
 def bumps(smooth: float, rough: float, pointed: float) -> tuple[float, ...]:
-    """The three bumps of height 1 at these distances, and then how steeply each falls with them."""
+    """The three bumps of height 1 at these distances, and then how steeply each falls with them.
+
+    The first is less 1. It may be very tall and wide, and the weights then cancel all but its sag.
+    """
     r = np.sqrt(rough)
     q0, q1, q2 = 1 + smooth / 8, 1 + r / 8, 1 + pointed / 8
     shared = 1 / (q0 * q1 * q2)
     p0, p1, p2 = shared * q1 * q2, shared * q0 * q2, shared * q0 * q1
-    k0, k1, k2 = p0**8, p1**8, p2**8
-    return k0, k1 * (1 + r * p1), k2, k0 * p0, 9 / 16 * k1 * p1 * p1, k2 * p2
+    sag = smooth / 8 * p0  # 1 − p, and then 1 − p², 1 − p⁴ and 1 − p⁸, to full precision
+    for _ in range(3):
+        sag *= 2 - sag
+    k1, k2 = p1**8, p2**8
+    return -sag, k1 * (1 + r * p1), k2, (1 - sag) * p0, 9 / 16 * k1 * p1 * p1, k2 * p2
 
 
 @inlined
@@ -152,7 +164,7 @@ def sign(value: float) -> float:
 
 @kernel
 def _matrix(x: Floats, centres: Floats, scales: Floats, heights: Floats, out: Floats) -> Floats:
-    """k between each row and each centre, into `out`."""
+    """k − v₀ between each row and each centre, into `out`."""
     run, v0, v1, v2 = np.empty((3, RUN + _STAGGER)), heights[0], heights[1], heights[2]
     for start in range(0, out.shape[1], RUN):
         count = min(RUN, out.shape[1] - start)

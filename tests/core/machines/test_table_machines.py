@@ -71,6 +71,13 @@ def test_pure_noise_gives_a_flat_model_and_an_honest_score():
     assert np.mean([model.metrics_["r2"] for model in models]) < 0.02
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_a_line_through_a_dozen_rows_is_not_flattened(seed):
+    x = np.repeat(np.arange(6.0), 2)
+    model = RLELMRegressor(random_state=seed).fit(x[:, None], 10 + 2 * x + np.tile([1, -1], 6))
+    assert_allclose(model.predict([[0], [5]]), [10, 20], atol=0.4)
+
+
 def test_more_columns_than_rows():
     def truth(x):
         return 3 * x[:, 7] - 2 * x[:, 90]
@@ -144,7 +151,7 @@ def test_a_fit_out_of_time_returns_what_it_has(fit, params):
 
 
 @each_machine
-def test_progress_rises_and_can_cancel(fit, params):
+def test_progress_is_heard_and_can_cancel(fit, params):
     heard = []
 
     def listen(done):
@@ -154,7 +161,7 @@ def test_progress_rises_and_can_cancel(fit, params):
 
     with pytest.raises(InterruptedError):
         fit(machine_data(), params, Run(np.random.default_rng(0), listen))
-    assert len(heard) > 1 and np.diff(heard).min() > -1e-9
+    assert len(heard) > 1 and 0 <= min(heard) < 0.6 < max(heard) <= 1
 
 
 def test_a_large_table_holds_out_one_fold(monkeypatch):

@@ -11,14 +11,13 @@ from wmelm_core.machines.table import line, stacking
 from wmelm_core.machines.table.bells import fitting as bells
 from wmelm_core.machines.table.ridges import fitting as ridges
 from wmelm_core.machines.table.ridges.inputs import Inputs
-from wmelm_core.machines.table.rounds import steady
 from wmelm_core.machines.table.steps import boosting
 from wmelm_core.machines.table.task import Part, Task
 
 
 def fit(data: Data, params: Any, run: Run) -> Fit:
     task = Task.of(data, run.rng)
-    return stacking.stack(task, grow_parts(task, steady(run)))
+    return stacking.stack(task, grow_parts(task, run))
 
 
 def grow_parts(task: Task, run: Run) -> list[Part]:

@@ -2,51 +2,52 @@
 
 import numpy as np
 
+from wmelm_core.compiled import in_threads
 from wmelm_core.layers.linear import Linear
-from wmelm_core.machines.table.rounds import Contest
-from wmelm_core.machines.table.task import LOGIT_SLOPE, Part, Task
-from wmelm_core.stored import Floats
+from wmelm_core.machines.table.task import Part, Task
+from wmelm_core.stored import Floats, Ints
 
 RIDGES = np.r_[1e9, 10.0 ** np.arange(2, -5, -0.5), 1e-6, 1e-8, 1e-10, 1e-12]  # per row
+EXACT = 1e-13  # a squared error that is only the rounding of the inputs
 
 
-def ridge_path(columns: Floats, y: Floats, w: Floats, ridges: Floats = RIDGES) -> Floats:
-    """The weights for each penalty, (ridges, 1 + m, k), with the constant first and unpenalised.
+def ridge_path(
+    columns: Floats, y: Floats, w: Floats, ridges: Floats = RIDGES
+) -> tuple[Floats, Floats]:
+    """For each penalty λ: the weights, (ridges, 1 + m, k), the constant first; and the evidence.
 
-    With HᵀWH = V·diag(s)·Vᵀ, each penalty λ costs one product: β = V·diag(1/(s + λ))·VᵀHᵀWy.
+    With HᵀWH = V·diag(s)·Vᵀ and b = VᵀHᵀWy, the weights are β = V·(b/(s + λ)), and the log
+    evidence is −½·(n − 1)·log(yᵀWy − Σ b²/(s + λ)) − ½·Σ log(1 + s/λ).
     """
     w = w / w.sum()
     centre, level, root = w @ columns, w @ y, np.sqrt(w)[:, None]
     scaled, y = columns - centre, (y - level) * root
     scaled *= root
-    if scaled.shape[1] > len(scaled):  # the same in the dual, where the matrix is smaller
-        spectrum, axes = np.linalg.eigh(scaled @ scaled.T)
-        moment, axes = axes.T @ y, scaled.T @ axes
-    else:
-        spectrum, axes = np.linalg.eigh(scaled.T @ scaled)
-        moment = axes.T @ (scaled.T @ y)
-    weights = axes @ (moment / (abs(spectrum) + ridges[:, None])[:, :, None])
-    return np.concatenate([(level - centre @ weights)[:, None], weights], axis=1)
-
-
-def along(path: Floats, columns: Floats) -> Floats:
-    """The outputs for each penalty of a path, (ridges, n, k)."""
-    return path[:, :1] + columns @ path[:, 1:]
+    dual = scaled.shape[1] > len(scaled)  # the same, through the smaller matrix
+    spectrum, axes = np.linalg.eigh(scaled @ scaled.T if dual else scaled.T @ scaled)
+    spectrum = abs(spectrum)
+    moment = axes.T @ (y if dual else scaled.T @ y)
+    turned = moment / (spectrum + ridges[:, None])[:, :, None]
+    weights = (scaled.T @ axes if dual else axes) @ turned
+    explained = (turned * moment).sum(axis=2) @ (spectrum if dual else np.ones(len(spectrum)))
+    misfit = np.maximum(np.vdot(y, y) - explained, 1e-15)
+    volume = np.log1p(spectrum / ridges[:, None]).sum(axis=1)
+    evidence = -((np.count_nonzero(w) - 1) * np.log(misfit) + volume) / 2
+    return np.concatenate([(level - centre @ weights)[:, None], weights], axis=1), evidence
 
 
 def is_exact(task: Task, part: Part) -> bool:
-    """Whether the line leaves nothing but the rounding of the inputs."""
-    return not task.classes and task.losses(part.held).mean() < 1e-13
+    return not task.classes and task.losses(part.held).mean() < EXACT
 
 
 def fit(task: Task) -> Part:
     spread = task.x.std(axis=0) + 1e-12
-    columns, y = task.x / spread, task.centred
-    paths = [ridge_path(columns, y, task.weights_without(fold)) for fold in task.left_out]
-    contest = Contest(task)
-    folds = zip(paths, task.folds, strict=False)
-    for held in np.concatenate([along(path, columns[fold]) for path, fold in folds], axis=1):
-        contest.enter(held * (LOGIT_SLOPE if task.classes else 1))
-    chosen = [path[contest.choice_for(member)] for member, path in enumerate(paths)]
-    outputs = [weights[0] + columns @ weights[1:] for weights in chosen]
-    return task.regressed("line", [Linear(chosen[-1] / np.r_[1, spread][:, None])], outputs)
+    columns = task.x / spread
+
+    def member(fold: Ints) -> Floats:
+        path, evidence = ridge_path(columns, task.centred, task.weights_without(fold))
+        return path[np.flatnonzero(evidence > evidence.max() - 0.01)[-1]]  # in a tie, the least λ
+
+    members = in_threads(member, task.left_out)
+    outputs = [weights[0] + columns @ weights[1:] for weights in members]
+    return task.regressed("line", [Linear(members[-1] / np.r_[1, spread][:, None])], outputs)

@@ -7,7 +7,6 @@ from wmelm_core.machines.table import line
 from wmelm_core.machines.table.params import RLELMParams
 from wmelm_core.machines.table.ridges import fitting, swarm
 from wmelm_core.machines.table.ridges.inputs import Inputs
-from wmelm_core.machines.table.rounds import steady
 from wmelm_core.machines.table.stacking import stack
 from wmelm_core.machines.table.task import Task
 
@@ -15,7 +14,7 @@ ONE_FOLD_ROWS = 500  # a swarm is slow, so from here on one fold has to do for s
 
 
 def fit(data: Data, params: RLELMParams, run: Run) -> Fit:
-    task, run = Task.of(data, run.rng), steady(run)
+    task = Task.of(data, run.rng)
     if params.search == "pso":
         task = replace(task, folds=task.folds[:1]) if len(data) >= ONE_FOLD_ROWS else task
         return stack(task, [swarm.fit(task, params, run)])

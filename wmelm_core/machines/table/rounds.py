@@ -1,8 +1,6 @@
 """Train the members of a part in step, and choose how far to go without flattering the result."""
 
-import threading
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 from typing import Protocol
 
 import numpy as np
@@ -49,19 +47,6 @@ class Contest:
         """The best candidate, by rows other than those that this member leaves out."""
         cross_fitted = member < len(self.task.folds) > 1
         return int(self.choices[member]) if cross_fitted else self.winner
-
-
-def steady(run: Run) -> Run:
-    """The run, with progress that never goes back when members report it from their threads."""
-    most, lock = 0.0, threading.Lock()
-
-    def progress(done: float) -> None:
-        nonlocal most
-        with lock:
-            most = max(most, done)
-            run.progress(most)
-
-    return replace(run, progress=progress)
 
 
 def train(

@@ -17,10 +17,15 @@ from wmelm_core.stored import Floats
 NEEDLESS = 0.002
 WORK = {"ridgelets": 1 / 700, "bells": 1 / 350, "steps": 1 / 35_000}  # per node, by time to predict
 PRIOR, CLASS_PRIOR = 4.0, 1.0  # each weight's precision about 0, which keeps them alike and finite
+SUM_PRIOR = 400.0  # and that of their sum about 1 in a regression, which few rows cannot settle
+CHANCE = 3.0  # the χ² that the best of several useless parts often reaches
 NEWTON_STEPS = 30
 
+Rows = slice | np.ndarray
+EVERY = slice(None)
 
-def weigh(task: Task, parts: Sequence[Part], rows: slice | np.ndarray = slice(None)) -> Floats:
+
+def weigh(task: Task, parts: Sequence[Part], rows: Rows = EVERY) -> Floats:
     """The weights, none negative, with the least penalised loss on these of the held rows."""
     targets, w = (each[..., rows] for each in task.held_targets)
     values = np.array([part.held[rows].T for part in parts])
@@ -29,8 +34,10 @@ def weigh(task: Task, parts: Sequence[Part], rows: slice | np.ndarray = slice(No
     root = np.sqrt(w)
     columns, y = (values[:, 0] * root).T, (targets[0] - task.level) * root
     noise = nnls(columns, y, maxiter=200)[1] ** 2 / len(y)
-    prior = np.sqrt(PRIOR * noise) * np.eye(len(parts))
-    return nnls(np.vstack([columns, prior]), np.r_[y, np.zeros(len(parts))], maxiter=200)[0]
+    adding_up = np.sqrt(SUM_PRIOR) * np.array([not part.corrects for part in parts])
+    prior = np.sqrt(noise) * np.vstack([np.sqrt(PRIOR) * np.eye(len(parts)), adding_up])
+    wanted = np.r_[y, np.zeros(len(parts)), np.sqrt(noise * SUM_PRIOR)]
+    return nnls(np.vstack([columns, prior]), wanted, maxiter=200)[0]
 
 
 def _logistic(values: Floats, targets: Floats, w: Floats, level: Floats) -> Floats:
@@ -85,15 +92,25 @@ def sparing(task: Task, parts: Sequence[Part]) -> Floats:
     return weights
 
 
+def _unless_chance(task: Task, parts: Sequence[Part], weights: Floats, rows: Rows) -> Floats:
+    """The weights; or zeros, if on these rows they beat a constant by no more than chance would."""
+    held = blended(parts, weights)
+    with_parts, without = task.losses(held)[rows], task.losses(0 * held)[rows]
+    unit = 0.5 if task.classes else with_parts.mean()
+    return weights * (without.sum() - with_parts.sum() > CHANCE * unit)
+
+
 def stack(task: Task, parts: Sequence[Part]) -> Fit:
     """The weighted sum of the parts as one network.
 
     Each group of held rows is predicted under the weights that the other groups would choose.
     """
-    weights, held = sparing(task, parts), np.empty(parts[0].held.shape)
+    weights = _unless_chance(task, parts, sparing(task, parts), EVERY)
+    held = np.empty(parts[0].held.shape)
     for group in task.groups:
         others = np.delete(np.arange(len(held)), group)
-        held[group] = blended(parts, weigh(task, parts, others))[group]
+        theirs = _unless_chance(task, parts, weigh(task, parts, others), others)
+        held[group] = blended(parts, theirs)[group]
     line = np.vstack([task.level, np.zeros((task.x.shape[1], len(task.level)))])
     layers, nodes = [], 0
     history: list[dict[str, Any]] = [{"nodes": 0} | task.score(task.losses(0 * held).mean())]

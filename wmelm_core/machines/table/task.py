@@ -30,7 +30,7 @@ class Part:
     """Layers for new rows, and their members' outputs less the task's `level`.
 
     `held`, (m, k), is for the task's held rows. `outputs` has each member's for all the rows, where
-    step nodes may be grown on what they miss.
+    step nodes may be grown on what they miss. Such a part `corrects` others, and is no fit itself.
     """
 
     name: str
@@ -38,6 +38,7 @@ class Part:
     held: Floats
     outputs: Sequence[Floats] = ()
     history: list[dict[str, Any]] = field(default_factory=list)
+    corrects: bool = False
 
     @property
     def n_nodes(self) -> int:

@@ -118,7 +118,7 @@ def _lower_triangle(
         distances(u[row], across, 0, count, scales, mine)
         for i in range(count):
             k = bumps(mine[0, i], mine[1, i], mine[2, i])
-            gram[row, i] = v0 * k[0] + v1 * k[1] + v2 * k[2]
+            gram[row, i] = v0 * (1 + k[0]) + v1 * k[1] + v2 * k[2]
         gram[row, row] += noise[row]
     return gram
 
@@ -141,7 +141,7 @@ def _slopes(
         for i in range(count):
             weight, k = pull[row, i] * (i < row), bumps(smooth[i], rough[i], pointed[i])
             smooth[i], rough[i], pointed[i] = weight * k[3], weight * k[4], weight * k[5]
-            v0, v1, v2 = v0 + weight * k[0], v1 + weight * k[1], v2 + weight * k[2]
+            v0, v1, v2 = v0 + weight * (1 + k[0]), v1 + weight * k[1], v2 + weight * k[2]
         by_height[0] += heights[0] * v0
         by_height[1] += heights[1] * v1
         by_height[2] += heights[2] * v2

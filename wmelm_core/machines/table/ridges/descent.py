@@ -9,11 +9,9 @@ parameters scale the first stage's inputs, so that one number can switch an inpu
 from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 from numpy.typing import NDArray
 
-from wmelm_core.compiled import inlined, kernel
+from wmelm_core.compiled import float_from_bits, inlined, kernel
 from wmelm_core.stored import Ints
 
 Singles = NDArray[np.float32]
@@ -24,14 +22,6 @@ _AVERAGING = 0.01  # the running mean of the parameters spans about a hundred st
 _TINY = f32(1e-7)  # parameters stay this far from 0, since subnormal products are slow
 
 
-@intrinsic
-def _from_bits(context: Any, bits: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.float32))
-
-    return types.float32(types.int32), generate
-
-
 @inlined
 def _exp2(x: Any) -> Any:
     """2ˣ for x ≤ 0, to 4e-6, in float32."""
@@ -39,7 +29,7 @@ def _exp2(x: Any) -> Any:
     k = np.floor(x + f32(0.5))
     r = x - k
     series = ((f32(0.00967077) * r + f32(0.0558755)) * r + f32(0.24022212)) * r + f32(0.69312726)
-    return (series * r + f32(1)) * _from_bits(np.int32((np.int32(k) + 127) << 23))  # type: ignore[call-arg]
+    return (series * r + f32(1)) * float_from_bits(np.int32((np.int32(k) + 127) << 23))
 
 
 @kernel

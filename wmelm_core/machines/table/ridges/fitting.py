@@ -11,7 +11,7 @@ from wmelm_core.layers.ridgelets import Ridgelets
 from wmelm_core.layers.warp import Warped
 from wmelm_core.machines.base import Run
 from wmelm_core.machines.table import rounds
-from wmelm_core.machines.table.line import along, ridge_path
+from wmelm_core.machines.table.line import ridge_path
 from wmelm_core.machines.table.ridges.inputs import Inputs
 from wmelm_core.machines.table.ridges.member import ROUNDS, Member, Net, Plan
 from wmelm_core.machines.table.ridges.polishing import polished
@@ -80,8 +80,8 @@ def _solved(task: Task, inputs: Inputs, nets: list[Net]) -> list[Net]:
         net, fold = nets[index], task.left_out[index]
         rows = glance(np.delete(np.arange(len(task.x)), fold), SOLVED_ROWS)
         missed = task.centred[rows] - net(inputs.u[rows])
-        path = ridge_path(columns(net, rows), missed, task.w[rows])
-        return path, net(inputs.u[fold]) + along(path, columns(net, fold))
+        path = ridge_path(columns(net, rows), missed, task.w[rows])[0]
+        return path, net(inputs.u[fold]) + path[:, :1] + columns(net, fold) @ path[:, 1:]
 
     paths, held = zip(*in_threads(solve, range(len(nets))), strict=True)
     contest = rounds.Contest(task)

@@ -153,4 +153,5 @@ def fit(
         {"nodes": layer.n_nodes * (done + 1) // kept} | task.score(loss)
         for done, loss in enumerate(contest.losses[:kept])
     ]
-    return Part(style.name, (layer,), contest.honest - task.held_of(starts), history=history)
+    before = task.held_of(starts)
+    return Part(style.name, (layer,), contest.honest - before, (), history, bool(before.any()))
