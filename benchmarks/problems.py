@@ -212,6 +212,7 @@ SUITES = {
         "square": Sampled(
             lambda x, y: x * y + (np.maximum(abs(x - 0.5), abs(y - 0.45)) < 0.25), 4000, 2
         ),
+        "checkers": Sampled(lambda x, y: (np.floor(3.3 * x) + np.floor(2.6 * y)) % 2, 4000, 2),
         "terraces": Sampled(lambda x, y: np.floor(3 * (x**2 + 0.7 * y)), 3600, 2, inputs=gridded),
         "cone": Sampled(lambda x, y: np.maximum(0.35 - hypot(x - 0.5, y - 0.4), 0), 3000, 2),
         "crease": Sampled(lambda x, y: exp(-12 * abs(y - x**2 - 0.1)) + x, 3000, 2, snr=15),

@@ -1,7 +1,7 @@
 """Up to some thousands of rows: a few fits that fail in different ways, weighed on held-out rows.
 
 1. Whole levels alone, which is kriging.
-2. For a curve, polynomial segments.
+2. For a curve, polynomial segments; for a surface, plateaus.
 3. Grown nodes, with whole levels on what they leave if that has a texture.
 """
 
@@ -17,6 +17,7 @@ from wmelm_core.machines.wavelet.neighbourhoods import folds
 from wmelm_core.machines.wavelet.nodes.probing import Probes
 from wmelm_core.machines.wavelet.nodes.starts import seeded, trend
 from wmelm_core.machines.wavelet.noise import precision
+from wmelm_core.machines.wavelet.plateaus import plateaus
 from wmelm_core.machines.wavelet.reporting import report
 from wmelm_core.machines.wavelet.runs import Runs
 from wmelm_core.machines.wavelet.segments.curve import Curve
@@ -40,11 +41,13 @@ def fit(data: Data, wavelet: str, run: Run) -> Fit:
             found, evenness = weighed_partition(seen, run.stage(0.15, 0.25))
             seen, start = replace(seen, w=data.w * evenness), seeded(found.jumps())
             parts.append(_segments(found, seen, fold, alone))
+        elif wavelet == "auto" and not spectrum.smooth:
+            parts += plateaus(data, fold, parts[0].held(fold), run.stage(0.15, 0.25))
         seeds = run.rng.integers(2**62, size=FOLDS)
         runs = Runs(seen, fold, wavelet, start, alone, Probes.around(seen, run.rng), seeds)
         rival = min(parts, key=lambda part: seen.w @ part.held(fold) ** 2).held(fold)
         if not run.expired and (pilot := runs.pilot(rival, run.stage(0.25, 0.45))):
-            if len(parts) == 1:
+            if d > 1 or wavelet != "auto":
                 evenness = precision(seen.x, data.y - rival, pilot.left)
                 runs = replace(runs, data=replace(seen, w=data.w * evenness))
             parts += runs.parts(pilot, run.stage(0.45, 0.9))

@@ -5,11 +5,11 @@ grown on a sample. Every node that a lattice can hold is folded into it, so most
 one look-up.
 """
 
+from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
 import numpy as np
-from scipy.ndimage import correlate1d
 
 from wmelm_core.compiled import in_blocks
 from wmelm_core.layers import base
@@ -17,24 +17,27 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.layers.lattice import Lattice, gather, summed
 from wmelm_core.layers.linear import Linear
 from wmelm_core.machines.base import Data, Fit, Run
-from wmelm_core.machines.wavelet.nodes.growing import Grower
-from wmelm_core.machines.wavelet.nodes.network import Network
+from wmelm_core.machines.wavelet.blending import FOLDS
+from wmelm_core.machines.wavelet.nodes.edges import beside
+from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown
 from wmelm_core.machines.wavelet.nodes.starts import trend
+from wmelm_core.machines.wavelet.nodes.tabulating import MOST_SHARP, tabulated
+from wmelm_core.machines.wavelet.plateaus import plateaus
 from wmelm_core.machines.wavelet.reporting import report
 from wmelm_core.machines.wavelet.segments.partition import FEWEST_PLACES
 from wmelm_core.machines.wavelet.segments.weighing import weighed_partition
 from wmelm_core.machines.wavelet.whole_levels import cascade
 from wmelm_core.machines.wavelet.whole_levels.cells import Cells
 from wmelm_core.machines.wavelet.whole_levels.evidence import choose
-from wmelm_core.stored import Floats, Ints
+from wmelm_core.stored import Floats
 
-GROWING_ROWS, REFINING_ROWS, HELD_ROWS = 4000, 16_000, 20_000
+GROWING_ROWS, REFINING_ROWS, HELD_ROWS = 4000, 12_000, 20_000
 ROUNDS = 5  # for each stage; with this many rows, whole levels pick up what more rounds would
+SEARCHED_ROWS, EDGE_ROWS = 500_000, 4000
+STEP_ROWS = 300_000  # with more, the lattice is fine enough for corners, and far quicker
+MOST_COEFS = 100  # likewise
 JUDGED_ROWS = 600  # enough evidence for the warp and the inputs' scales
 CURVE_CELLS = 2**17
-TABLE_SIDES = (4096, 128, 32)  # of the lattice into which smooth nodes are folded
-FAITHFUL = 1e-3  # the error that folding one node may make, as a share of the noise
-History = list[tuple[int, float]]
 
 
 def fit(data: Data, wavelet: str, run: Run) -> Fit:
@@ -54,7 +57,15 @@ def fit(data: Data, wavelet: str, run: Run) -> Fit:
             sharp = [weighed_partition(means, run.stage(0.1, 0.6))[0].layer()]
             history += [(sharp[0].n_nodes, _rms(unseen.y - _values(sharp, unseen.x)))]
     elif wavelet != "bspline":
-        table, sharp = _nodes(seen.take(drawn), unseen, wavelet, history, run.stage(0.1, 0.6))
+        sample, shown = seen.take(drawn), unseen.take(slice(GROWING_ROWS))
+        rounds = list(_rounds(sample.take(slice(GROWING_ROWS)), wavelet, run.stage(0.1, 0.45)))
+        missed = [shown.y - grown.network.at(shown.x) for grown in rounds]
+        history += [(len(g.network), _rms(each)) for g, each in zip(rounds, missed, strict=True)]
+        if wavelet == "auto" and not spectrum.smooth and n < STEP_ROWS:
+            sharp = _plateaus(sample, shown, missed[-1], run.stage(0.45, 0.6))
+        if not sharp:
+            grown = _refitted(rounds[-1], sample, replace(seen, w=w), run.stage(0.45, 0.6))
+            table, sharp = tabulated(grown.finished, shown.x, grown.calibration.noise)
 
     left = data.y - _values([Lattice(table, 1.0), *sharp], seen.x)
     line = _line(data.x[drawn], left[drawn], data.w[drawn])
@@ -71,20 +82,38 @@ def fit(data: Data, wavelet: str, run: Run) -> Fit:
     return Fit(tuple(layers), held, unseen.y - errors, report(layers, history, rmse, rmse))
 
 
-def _nodes(
-    sample: Data, unseen: Data, wavelet: str, history: History, run: Run
-) -> tuple[Floats, list[Layer]]:
-    """The nodes, as from `_tabulated`. Each round is added to `history`."""
-    few, network = sample.take(slice(GROWING_ROWS)), trend(sample.x.shape[1])
-    grower, shown = Grower(few, wavelet, run.stage(0, 0.8)), unseen.take(slice(GROWING_ROWS))
+def _rounds(few: Data, wavelet: str, run: Run) -> Iterator[Grown]:
+    grower, network = Grower(few, wavelet, run), trend(few.x.shape[1])
     for background in (True, False):
         for grown in islice(grower.rounds(network, background), ROUNDS + 1):
-            history.append((len(grown.network), _rms(shown.y - grown.network.at(shown.x))))
+            yield grown
+            if grown.network.n_coefs > MOST_COEFS:
+                return
         network = grown.network
-        if (textured := grown.calibration.rough) or not grown.left.drift.size:
-            break
-    grown = next(Grower(sample, wavelet, run.stage(0.8, 1)).rounds(network, textured))
-    return _tabulated(grown.finished, few.x, grown.calibration.noise)
+        if grown.calibration.rough or not grown.left.drift.size:
+            return
+
+
+def _refitted(grown: Grown, sample: Data, data: Data, run: Run) -> Grown:
+    """Refined on the sample, and again with the rows of the whole table that lie on an edge."""
+    textured = grown.calibration.rough
+    grown = next(Grower(sample, "auto", run).rounds(grown.network, textured))
+    if textured or not 0 < len(grown.network.sharers()) <= MOST_SHARP or run.expired:
+        return grown
+    searched = data.take(slice(None, None, -(-len(data) // SEARCHED_ROWS)))
+    stakes = beside(grown.network, np.ascontiguousarray(searched.x)) * (searched.w > 0)
+    count = min(EDGE_ROWS, len(stakes) // 20)
+    near = searched.take(np.argpartition(-stakes, count)[:count])
+    x, y, w = np.vstack([sample.x, near.x]), np.r_[sample.y, near.y], np.r_[sample.w, near.w]
+    return next(Grower(Data(x, y, w), "auto", run).rounds(grown.network, False, steps=8))
+
+
+def _plateaus(sample: Data, shown: Data, missed: Floats, run: Run) -> list[Layer]:
+    """Steps on the sample if, on as few rows as the nodes had, they beat what those `missed`."""
+    if not plateaus(shown, np.arange(len(shown)) % FOLDS, missed, run):
+        return []
+    found = plateaus(sample, np.arange(len(sample)) % FOLDS, sample.y, run)
+    return [layer for part in found for layer in part.layers(1.0)]
 
 
 def _rms(errors: Floats) -> float:
@@ -98,28 +127,3 @@ def _values(layers: list[Layer], x: Floats) -> Floats:
 def _line(x: Floats, y: Floats, w: Floats) -> Linear:
     design = np.column_stack([np.ones(len(x)), x]) * w[:, None] ** 0.5
     return Linear(np.linalg.lstsq(design, y * w**0.5)[0][:, None])
-
-
-def _tabulated(network: Network, x: Floats, noise: float) -> tuple[Floats, list[Layer]]:
-    """The lattice weights of the smooth nodes, and a layer of the others.
-
-    Weights of (−f₋ + 10f − f₊)/8 at the cells' centres match a quadratic, and miss by about a
-    hundredth of the third difference.
-    """
-    d, side = network.d, TABLE_SIDES[network.d - 1]
-    hidden = network.layer().hidden
-    stencil = list(zip((-1.5, -0.5, 0.5, 1.5), (-1, 3, -3, 1), strict=True))
-    thirds = np.array(
-        [sum(c * hidden(x + at * axis / side) for at, c in stencil) for axis in np.eye(d)]
-    )
-    misses = np.abs(network.weights) * np.sqrt(np.mean(np.square(thirds), axis=(0, 1))) / 100
-    smooth: Ints = misses < max(FAITHFUL * noise, 1e-7)
-
-    table = np.zeros([side + 4] * d)
-    if smooth.any():
-        centres = (np.indices(table.shape).reshape(d, -1).T - 1.5) / side
-        table = network[smooth].at(centres).reshape(table.shape)
-    for axis in range(d):
-        table = correlate1d(table, np.array([-1, 10, -1]) / 8, axis)
-    sharp: list[Layer] = [] if smooth.all() else [network[~smooth].layer(noise=noise)]
-    return table[(slice(1, -1),) * d], sharp

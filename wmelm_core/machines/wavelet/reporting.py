@@ -12,6 +12,7 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.layers.lattice import Lattice
 from wmelm_core.layers.pieces import Pieces
 from wmelm_core.layers.radial import Radial
+from wmelm_core.layers.steps import Steps
 from wmelm_core.layers.warp import Warped
 
 # A node is named for the first of these that it has.
@@ -45,6 +46,8 @@ def _census(layers: Sequence[Layer]) -> Iterator[tuple[str, float, int]]:
             yield "gaussian levels", 1 / np.linalg.norm(layer.metric, 2), layer.n_nodes
         elif isinstance(layer, Lattice):
             yield "bspline", 1 / (max(layer.weights.shape) - 2), layer.n_nodes
+        elif isinstance(layer, Steps):
+            yield "haar", 1 / layer.edges.shape[1], layer.n_nodes
         elif isinstance(layer, Pieces):
             yield from (("polynomial", 2 * half, 1) for half in layer.places()[1][:, 0])
         elif isinstance(layer, Atoms):

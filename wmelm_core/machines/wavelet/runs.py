@@ -29,6 +29,7 @@ TRIAL_ROUNDS, ROUGH_ROUNDS = 3, 6  # on a rough field, nodes must help by the on
 ALIKE = 0.3  # runs this close, in noise variances for each coefficient, gain nothing from more
 TEXTURE = 15  # the score by which a background must beat more nodes
 HOPELESS = 0.12  # plain nodes whose penalised squared error is this much worse are of no use
+BEATEN = 1.25  # nor is a pilot with this many times its rival's held-out squared error
 TEXTURED, PLAIN = True, False  # the forms: nodes with whole levels on what they leave, or alone
 Stages = dict[bool, Grown]
 
@@ -58,21 +59,20 @@ class Runs:
 
     def pilot(self, rival: Floats, run: Run) -> Pilot | None:
         """None if nodes are no match for a fit whose held-out errors are `rival`."""
-        grower, rounds, smooth = self._grower(0, run), list[Grown](), self.alone.spectrum.smooth
+        grower, rounds = self._grower(0, run), list[Grown]()
         for grown in self._with_background(grower):
             rounds.append(grown)
-            on_trial = _rough(grown) and len(rounds) > TRIAL_ROUNDS and not smooth
-            if on_trial and not self._helps_levels(grown, rival):
+            if len(rounds) > TRIAL_ROUNDS and self._futile(grown, rival):
                 return None
         plain = [] if _rough(grown) else grower.without_background(grown)
         if plain and len(self.data) < CHEAP:
             stages = {TEXTURED: grown, PLAIN: plain[-1]}
         elif plain and plain[-1].score < grown.score + TEXTURE and self._matches(plain[-1], rival):
             stages = {PLAIN: plain[-1]}
-        elif plain or smooth or self._helps_levels(grown, rival):
-            stages, plain = {TEXTURED: grown}, []
-        else:
+        elif self._futile(grown, rival):
             return None
+        else:
+            stages, plain = {TEXTURED: grown}, []
 
         rounds += plain
         held = self.data.take(self.fold == 0)
@@ -162,11 +162,18 @@ class Runs:
         cost = grown.network.cost / len(grown.order)
         return bool(w @ errors**2 < np.exp(HOPELESS - cost) * (w @ rival**2))
 
-    def _helps_levels(self, grown: Grown, rival: Floats) -> bool:
-        """Whether whole levels on what the pilot leaves beat the rival, on the held-out rows."""
+    def _futile(self, grown: Grown, rival: Floats) -> bool:
+        """Whether the pilot, with whole levels on what it leaves, loses on the held-out rows.
+
+        On a rough field any loss counts; elsewhere only a clear one, since nodes may catch up.
+        """
+        if self.start.d == 1 or self.alone.spectrum.smooth:
+            return False
         errors = self.alone.errors((self.data.y - grown.finished.at(self.data.x))[:, None])[:, 0]
-        root = self.data.w**0.5 * (self.fold == 0)
-        return bool(root @ np.abs(errors) < root @ np.abs(rival))
+        w = self.data.w * (self.fold == 0)
+        if _rough(grown):
+            return bool(w**0.5 @ np.abs(errors) > w**0.5 @ np.abs(rival))
+        return bool(w @ errors**2 > BEATEN * (w @ rival**2))
 
 
 def _rough(grown: Grown) -> bool:

@@ -96,3 +96,12 @@ def test_shares_go_to_the_best_part_or_to_errors_that_cancel(run):
     assert shares((noise + misses * [0, 1, 1])[..., None], fold, w).tolist() == [1, 0, 0]
     mixed = shares((noise + misses * [0.5, 0.5, 9])[..., None], fold, w)
     np.testing.assert_allclose(mixed, [0.5, 0.5, 0], atol=0.1)
+
+
+def test_plateaus_with_corners_get_steps(run):
+    def f(x, y):
+        return 1.0 * ((x > 0.3) ^ (y > 0.6) ^ (x > 0.7))
+
+    fit = adaptive.fit(sample(f, 1200, 2), WMELMParams(), run)
+    assert "haar" in fit.report["wavelets"]
+    assert error(fit.layers, f, 2) < 0.09

@@ -38,6 +38,16 @@ def blur(part: Network, tiles: Tiles) -> None:
     sharpness[:] = np.minimum(sharpness, -np.log(abs(q[order[last]]) + 1e-12))
 
 
+def beside(network: Network, x: Floats) -> Floats:
+    """For each row, about how steep the steepest edge is there, with tails that fall slowly."""
+    stakes = np.zeros(len(x))
+    for nodes in network.sharers():
+        q, half = _profile(network[nodes], x)
+        sharpness = np.exp(min(network.coefs[nodes[0], SHARPNESS, 0], 30))
+        stakes = np.maximum(stakes, sharpness * np.abs(half) / (1 + (sharpness * q) ** 2))
+    return stakes
+
+
 def settled(network: Network, left: Tiles) -> Network:
     """With each edge that may as well be a jump replaced by the jump's posterior mean.
 
