@@ -57,7 +57,7 @@ def print_model(model: "Model", as_json: bool) -> None:
     if as_json:
         print_json(model.document)
         return
-    report = model.report or {}
+    report = {key: value for key, value in (model.report or {}).items() if value is not None}
     left_out = report.get("left_out", [])
     lines = [
         ("id", model.id),

@@ -85,6 +85,11 @@ def test_a_models_life(wmelm, table, tmp_path, monkeypatch):
     assert document("models", "--name", "cli-life") == []
 
 
+def test_show_describes_a_model_that_came_from_no_file(wmelm, server):
+    X = np.arange(9.0)[:, None]
+    assert "ready" in wmelm("show", server.train(X, 2 * X[:, 0])["id"]).stdout
+
+
 def test_preview_shows_how_a_file_is_read(wmelm):
     codes = ("--missing-values", "-200", "--missing-values", "ND")
     result = wmelm("preview", "-", *codes, input="a;b\n1,5;-200\n2,5;3\n")

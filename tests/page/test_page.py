@@ -75,7 +75,9 @@ def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):
         raise AssertionError(f"Tab never reached {control}")
 
     lines = [f"{x:.2f};7;{3 * x:.2f}".replace(".", ",") for x in np.linspace(0, 5, 51)]
-    (path := tmp_path / "page-probe.csv").write_text("\n".join(["volts;rig;bar", *lines]))
+    (path := tmp_path / "page-probe.csv").write_text(
+        "\n".join(["volts;rig;bar", *lines, "Total;;"])
+    )
     page.goto(server.url)
     with page.expect_file_chooser() as chooser:
         press(page.locator("input[type=file]"), "Space")
@@ -88,6 +90,7 @@ def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):
     assert drawn(page, "fit") > 20
     expect(page.get_by_role("img", name="bar against volts")).to_be_visible()
     expect(page.get_by_role("listitem").filter(has_text="rig:")).to_be_visible()
+    expect(page.get_by_role("listitem").filter(has_text="Left out the totals")).to_be_visible()
     press(page.get_by_label("volts", exact=True), "2")
     page.keyboard.press("Enter")
     expect(page.get_by_role("status")).to_contain_text(re.compile(r"bar = (6|5\.99)"))

@@ -43,6 +43,7 @@ export function leftOutCard({ report }, own) {
       own.n_wild_rows,
       `wild (counting from 0: ${wild}${own.n_wild_rows > ROWS_NAMED ? "…" : ""})`,
     ),
+    ...(report.reading?.remarks ?? []).filter((remark) => /^(Left out|Passed over)/.test(remark)),
   ].filter(Boolean);
   return card("What was left out", items.length ? list(items) : note("Nothing."));
 }

@@ -44,7 +44,7 @@ export function trainingCard(file, preview, readingFields) {
   const algorithm = select(Object.entries(ALGORITHMS));
   const stem = file.name
     .split(".")[0]
-    .replace(/[^A-Za-z0-9_-]+/g, "-")
+    .replace(/[^\p{L}\p{N}_-]+/gu, "-")
     .slice(0, 60);
   const name = h("input", { value: stem.replace(/^[-_]+|[-_]+$/g, ""), placeholder: "Optional" });
   const several = h(
