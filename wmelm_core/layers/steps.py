@@ -124,14 +124,9 @@ def rank(x: Floats, edges: Floats, out: Shorts, start: int) -> None:
 
 @kernel
 def _add_many_rows(
-    x: Floats,
-    edges: Floats,
-    parents: Shorts,
-    inputs: Shorts,
-    cuts: Shorts,
-    weights: Floats,
+    x: Floats, edges: Floats, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats,
     out: Floats,
-) -> None:
+) -> None:  # fmt: skip
     room = np.zeros(x.shape[1] * TILE + 32, np.uint16)
     aligned = room[(64 - np.int64(room.ctypes.data) % 64) // 2 :]  # to a cache line
     ranks = aligned[: x.shape[1] * TILE].reshape(-1, TILE)
@@ -155,14 +150,9 @@ def _add_many_rows(
 
 @kernel
 def _add_each_row(
-    x: Floats,
-    edges: Floats,
-    parents: Shorts,
-    inputs: Shorts,
-    cuts: Shorts,
-    weights: Floats,
+    x: Floats, edges: Floats, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats,
     out: Floats,
-) -> None:
+) -> None:  # fmt: skip
     ranks = np.empty((x.shape[1], len(x)), np.uint16)
     rank(x, edges, ranks, 0)
     cells, mine = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)

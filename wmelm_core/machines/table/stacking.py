@@ -15,7 +15,7 @@ from wmelm_core.stored import Floats
 
 # A part must save this share of the held-out loss, and as much again for each unit of its work.
 NEEDLESS = 0.002
-WORK = {"ridgelets": 1 / 700, "bells": 1 / 350, "steps": 1 / 35_000}  # per node, by time to predict
+WORK = {"ridgelets": 1 / 600, "bells": 1 / 250, "steps": 1 / 25_000}  # per node, by time to predict
 PRIOR, CLASS_PRIOR = 4.0, 1.0  # each weight's precision about 0, which keeps them alike and finite
 SUM_PRIOR = 400.0  # and that of their sum about 1 in a regression, which few rows cannot settle
 CHANCE = 3.0  # the χ² that the best of several useless parts often reaches
@@ -80,14 +80,18 @@ def _work(layers: Sequence[Layer]) -> float:
 
 def sparing(task: Task, parts: Sequence[Part]) -> Floats:
     """The best weights, but with 0 for the parts that are needless, the lightest first."""
-    weights = weigh(task, parts)
+    weights, averaged = weigh(task, parts), np.array([part.averaged for part in parts])
+
+    def loss(weights: Floats) -> float:
+        held = task.losses(blended(parts, weights)).mean()
+        return max(held - averaged @ weights**2, held / 2)
+
     for index in np.argsort(weights).tolist():
         kept = np.flatnonzero(weights * (np.arange(len(parts)) != index))
         if weights[index] and parts[index].n_nodes and len(kept):
             fewer = np.zeros(len(parts))
             fewer[kept] = weigh(task, [parts[each] for each in kept.tolist()])
-            now, without = (task.losses(blended(parts, each)).sum() for each in (weights, fewer))
-            if without <= (1 + NEEDLESS * (1 + _work(parts[index].layers))) * now:
+            if loss(fewer) <= (1 + NEEDLESS * (1 + _work(parts[index].layers))) * loss(weights):
                 weights = fewer
     return weights
 

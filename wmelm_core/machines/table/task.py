@@ -31,6 +31,7 @@ class Part:
 
     `held`, (m, k), is for the task's held rows. `outputs` has each member's for all the rows, where
     step nodes may be grown on what they miss. Such a part `corrects` others, and is no fit itself.
+    `averaged` is the squared error in `held` that the layers lack, being the mean of the members.
     """
 
     name: str
@@ -39,6 +40,7 @@ class Part:
     outputs: Sequence[Floats] = ()
     history: list[dict[str, Any]] = field(default_factory=list)
     corrects: bool = False
+    averaged: float = 0.0
 
     @property
     def n_nodes(self) -> int:

@@ -52,6 +52,9 @@ def fit(task: Task, inputs: Inputs, plan: Plan, run: Run) -> Part:
         nets = _solved(task, inputs, nets)
     outputs = in_threads(lambda net: net(inputs.u), nets)
     held = task.held_of(outputs)
+    averaged = (
+        0.0 if task.classes else np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean()
+    )
     outputs[-1] = np.mean(outputs, axis=0)
     nodes = _together([net.nodes for net in nets], UPDATE_PRIOR * task.noise(held))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
@@ -62,7 +65,7 @@ def fit(task: Task, inputs: Inputs, plan: Plan, run: Run) -> Part:
         else (Warped(inputs.warp, (Linear(line), nodes)),)
     )
     name = "ridgelets" if inputs.scales.ndim == 1 else "principal ridgelets"
-    return Part(name, layers, held, outputs, history)
+    return Part(name, layers, held, outputs, history, averaged=float(averaged))
 
 
 def _error(task: Task, inputs: Inputs, nets: list[Net]) -> float:
