@@ -59,7 +59,8 @@ def from_arrays(
 
 def _targets(y: Any, names: list[str] | None) -> pl.DataFrame:
     if isinstance(y, np.ndarray):
-        return _frame(y, "y", names)
+        frame = _frame(y, "y", names)
+        return frame.cast(pl.Boolean) if y.dtype == bool else frame
     if not isinstance(y, list | dict):
         raise refusal("`y` must be a list with a value, or a row of values, for each row of `X`.")
     table = as_table(y, "y")

@@ -155,3 +155,10 @@ def test_predictions_stream_to_a_file_that_a_failure_leaves_alone(client, plane,
         client.predict_to(plane, {"a": [0.1]}, path)
     assert pl.read_parquet(path).columns == ["prediction", "lower", "upper", "outside"]
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_boolean_classes_come_back_as_booleans(client):
+    x = np.linspace(0, 1, 40)
+    model = client.train(x, x > 0.5, task="classification")
+    predictions = client.predict(model.id, [0.1, 0.9]).predictions
+    assert (predictions.dtype, predictions.tolist()) == (bool, [False, True])
