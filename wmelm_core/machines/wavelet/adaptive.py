@@ -1,8 +1,5 @@
 """The adaptive WM-ELM: refined wavelet nodes for local detail, whole levels for the rest."""
 
-import threading
-from dataclasses import replace
-
 from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.wavelet import few_rows, many_rows
 from wmelm_core.machines.wavelet.params import WMELMParams
@@ -13,17 +10,4 @@ MANY = 20_000  # rows; the dual solve's time grows with their square
 def fit(data: Data, params: WMELMParams, run: Run) -> Fit:
     """B-splines come only as whole levels, so asking for them takes the path that has those."""
     path = many_rows if len(data) > MANY or params.wavelet == "bspline" else few_rows
-    return path.fit(data, params.wavelet, _never_backwards(run))
-
-
-def _never_backwards(run: Run) -> Run:
-    """Runs in different threads report out of turn."""
-    most, lock = 0.0, threading.Lock()
-
-    def progress(fraction: float) -> None:
-        nonlocal most
-        with lock:
-            most = max(most, fraction)
-            run.progress(most)
-
-    return replace(run, progress=progress)
+    return path.fit(data, params.wavelet, run)
