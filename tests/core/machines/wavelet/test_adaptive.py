@@ -50,7 +50,7 @@ def test_a_fit_is_accurate_honest_and_reported(run, path):
     assert report["history"][0]["rmse"] > 3 * report["history"][-1]["rmse"]
     assert report["history"][-1]["nodes"] == n_nodes
     assert len(heard) > 10
-    assert 0 <= min(heard) < 0.8 < max(heard) <= 1
+    assert 0 <= min(heard) < 0.5 < max(heard) <= 1
     assert len(base.penalty(fit.layers)) < 3000
     for layer in fit.layers:
         layer.check(d, 1)
