@@ -30,7 +30,7 @@ def grow_parts(task: Task, run: Run) -> list[Part]:
     )
     if not run.expired and (components := Inputs.principal(task)):
         smooth.append(ridges.fit(task, components, ridges.plan_for(task, 1), _turn(run, 0.3, 0.4)))
-    if task.x.shape[1] <= bells.MAX_INPUTS and not run.expired:
+    if bells.affordable(task, run):
         smooth.append(bells.fit(task, _turn(run, 0.4, 0.55)))
     if run.expired:
         return smooth

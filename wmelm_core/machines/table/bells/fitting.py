@@ -1,5 +1,6 @@
 """Bell nodes as a part of a table's network."""
 
+import time
 from dataclasses import replace
 
 from wmelm_core.layers.warp import Warped
@@ -10,6 +11,13 @@ from wmelm_core.machines.table.task import Part, Task
 
 MAX_INPUTS = 1000  # beyond this there are far more scales than a block of rows can settle
 EXACT_ROWS = 2000  # up to here an exact solve takes about as long as the other parts
+SOLVE_SECONDS = 1.5  # for that many rows or more, on one slow core
+
+
+def affordable(task: Task, run: Run) -> bool:
+    """A solve cannot stop halfway, so it is not begun unless it fits in the time that is left."""
+    seconds = SOLVE_SECONDS * min(len(task.x) / EXACT_ROWS, 1) ** 2
+    return task.x.shape[1] <= MAX_INPUTS and time.monotonic() + seconds < run.deadline
 
 
 def fit(task: Task, run: Run) -> Part:
