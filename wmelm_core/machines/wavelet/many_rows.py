@@ -19,7 +19,8 @@ from wmelm_core.layers.linear import Linear
 from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.wavelet.blending import FOLDS
 from wmelm_core.machines.wavelet.nodes.edges import beside
-from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown
+from wmelm_core.machines.wavelet.nodes.growing import Grower, Grown, refit
+from wmelm_core.machines.wavelet.nodes.probing import Probes
 from wmelm_core.machines.wavelet.nodes.starts import trend
 from wmelm_core.machines.wavelet.nodes.tabulating import MOST_SHARP, tabulated
 from wmelm_core.machines.wavelet.plateaus import plateaus
@@ -97,7 +98,8 @@ def _rounds(few: Data, wavelet: str, run: Run) -> Iterator[Grown]:
 def _refitted(grown: Grown, sample: Data, data: Data, run: Run) -> Grown:
     """Refined on the sample, and again with the rows of the whole table that lie on an edge."""
     textured = grown.calibration.rough
-    grown = next(Grower(sample, "auto", run).rounds(grown.network, textured))
+    probes = Probes.around(sample, run.rng)
+    grown = refit(sample, grown.network, textured, probes, run)
     if textured or not 0 < len(grown.network.sharers()) <= MOST_SHARP or run.expired:
         return grown
     searched = data.take(slice(None, None, -(-len(data) // SEARCHED_ROWS)))

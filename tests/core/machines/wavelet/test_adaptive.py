@@ -104,3 +104,19 @@ def test_plateaus_with_corners_get_steps(run):
     fit = adaptive.fit(sample(f, 1200, 2), WMELMParams(), run)
     assert "haar" in fit.report["wavelets"]
     assert error(fit.layers, f, 2) < 0.09
+
+
+def test_many_rows_at_a_few_settings_are_fitted(run):
+    data = sample(np.zeros_like, 25_000)
+    data.x[:] = (3 * data.x).round() / 3
+    data.y[:] += curve(data.x[:, 0])
+    fitted = base.values(adaptive.fit(data, WMELMParams(), run).layers, data.x)[:, 0]
+    assert abs(fitted - curve(data.x[:, 0])).max() < 0.03
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_noise_is_not_taken_for_fine_detail(run, seed):
+    data = sample(lambda x, y: 0 * x, 400, 2, noise=1, seed=seed)
+    fit = adaptive.fit(data, WMELMParams(), run)
+    assert base.values(fit.layers, data.x).std() < 0.3
+    assert fit.report["noise"] > 0.85

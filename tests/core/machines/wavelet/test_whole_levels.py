@@ -76,3 +76,8 @@ def test_the_cascade_fits_detail_and_leaves_noise(run):
     assert error([Lattice(weights, 1.0)], f, 2) < 0.02
     weights = cascade.fit(sample(lambda x, y: 0 * x, 40_000, 2), np.ones(2), run)
     assert error([Lattice(weights, 1.0)], lambda x, y: 0, 2) < 0.003
+
+
+def test_the_cascade_stays_bounded_between_noise_free_rows(run):
+    data = sample(lambda x, y: 1.0 * (x + y > 1.7), 20_000, 2, noise=0)
+    assert abs(cascade.fit(data, np.ones(2), run)).max() < 4

@@ -20,6 +20,8 @@ from wmelm_core.stored import Floats, Ints
 # Each for one, two and three inputs.
 MOST_CELLS = (2**17, 2**20, 2**20)  # 8 MB of weights
 STANDS_OUT = (3.0, 1.6, 1.0)  # an excess of z² over 5ᵈ nodes that noise seldom reaches
+CELLS_PER_ROW = 8
+LEAST_MASS = 0.5  # about h² at a row in the middle of a node, for each input
 SMALL = 5000  # nodes; a larger level gets only a few steps, and the next one mends the rest
 
 
@@ -32,16 +34,12 @@ def ladder(scales: Floats, most: int) -> list[Ints]:
 
 def fit(data: Data, scales: Floats, run: Run) -> Floats:
     """The weights of the sum of all the levels that find something."""
-    rungs = ladder(scales, MOST_CELLS[len(scales) - 1])
+    rungs = ladder(scales, min(MOST_CELLS[len(scales) - 1], max(CELLS_PER_ROW * len(data), 256)))
     fine = Cells.of(data.x, data.w, data.y, rungs[-1])
     residuals, total = fine.pull / fine.w, np.zeros(rungs[0] + 2)
     for done, sides in enumerate(rungs):
         run.progress(done / len(rungs))
-        pooling = np.maximum(2 * sides, rungs[4])
-        if np.prod(pooling) < len(residuals) / 2:
-            cells = Cells.of(fine.x, fine.w, residuals, pooling)
-        else:
-            cells = Cells(fine.x, fine.w, fine.w * residuals, (fine.w * residuals) ** 2)
+        cells = fine.left_with(residuals, np.maximum(2 * sides, rungs[4]))
         if (weights := _fit_level(cells, tuple(sides + 2))) is not None:
             residuals -= gather(fine.x, weights)
             total = summed(total, weights)
@@ -68,8 +66,11 @@ def _fit_level(cells: Cells, shape: tuple[int, ...]) -> Floats | None:
     if not signal.any():
         return None
     mass = spread(x, cells.w, shape, SQUARES)
+    # A node that its rows barely touch must not get the huge variance that would fit them.
+    usual = uniform_filter(mass, 5) / (uniform_filter(seen.astype(float), 5) + 0.05)
+    usual = np.maximum(np.maximum(mass, usual), LEAST_MASS**d * np.median(cells.w))
     # Solve for β / √(v/σ²), so that a variance of zero needs no special care.
-    root = (signal / (mass + 1e-3 * mass.max() / mass.size**0.5)) ** 0.5
+    root = (signal / usual) ** 0.5
     diagonal = (1 + root**2 * mass).ravel()
 
     def times(scaled: Floats) -> Floats:

@@ -7,26 +7,44 @@ import numpy as np
 from wmelm_core.compiled import kernel
 from wmelm_core.stored import Floats, Ints
 
+# Counting a cell as one row keeps false alarms rare. But where many rows share a place, their own
+# scatter must show that its pull is real.
+CAUTION = 25
+
 
 @dataclass(frozen=True)
 class Cells:
-    """For each cell that holds rows: their mean place, Σw, Σw·r and Σ(w·r)²."""
+    """For each cell that holds rows: their mean place, Σw, Σw·r, Σ(w·r)² and their number."""
 
     x: Floats
     w: Floats
     pull: Floats
     scatter: Floats
+    count: Floats
 
     @classmethod
     def of(cls, x: Floats, w: Floats, r: Floats, sides: Ints) -> "Cells":
+        return cls._pooled(x, w, r, np.empty(0), sides)
+
+    @classmethod
+    def _pooled(cls, x: Floats, w: Floats, r: Floats, scatter: Floats, sides: Ints) -> "Cells":
         d = x.shape[1]
-        sums = np.zeros((np.prod(sides), d + 3))
-        count = _pool(x, w, r, sides, sums)
+        sums = np.zeros((np.prod(sides), d + 4))
+        count = _pool(x, w, r, scatter, sides, sums)
         return cls(sums[:count, :d].copy(), *sums[:count, d:].T.copy())
+
+    def left_with(self, r: Floats, sides: Ints) -> "Cells":
+        """The same rows once each cell's mean has become `r`; on a coarser grid, if that pays."""
+        pull = self.w * r
+        by_row = np.maximum(self.scatter + (pull**2 - self.pull**2) / self.count, 0)
+        scatter = np.minimum(pull**2, CAUTION * by_row)
+        if np.prod(sides) < len(r) / 2:
+            return self._pooled(self.x, self.w, r, scatter, sides)
+        return Cells(self.x, self.w, pull, scatter, self.count)
 
 
 @kernel
-def _pool(x: Floats, w: Floats, r: Floats, sides: Ints, sums: Floats) -> int:
+def _pool(x: Floats, w: Floats, r: Floats, scatter: Floats, sides: Ints, sums: Floats) -> int:
     """Fill the first rows of `sums` with the cells that hold rows, and return how many do."""
     d = x.shape[1]
     for row in range(len(x)):
@@ -39,12 +57,13 @@ def _pool(x: Floats, w: Floats, r: Floats, sides: Ints, sums: Floats) -> int:
             sums[cell, axis] += w[row] * x[row, axis]
         sums[cell, d] += w[row]
         sums[cell, d + 1] += w[row] * r[row]
-        sums[cell, d + 2] += (w[row] * r[row]) ** 2
+        sums[cell, d + 2] += scatter[row] if len(scatter) else (w[row] * r[row]) ** 2
+        sums[cell, d + 3] += w[row] > 0
     count = 0
     for cell in range(len(sums)):
         weight = sums[cell, d]
         if weight > 0:
-            for column in range(d + 3):
+            for column in range(d + 4):
                 sums[count, column] = sums[cell, column]
             for axis in range(d):
                 sums[count, axis] /= weight

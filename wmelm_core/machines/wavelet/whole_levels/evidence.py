@@ -32,6 +32,7 @@ from wmelm_core.machines.wavelet.whole_levels.spectrum import (
 from wmelm_core.stored import Floats
 
 FIRST_ROWS, FINAL_ROWS = 1200, 8000  # in neighbourhoods, for the search and for its last steps
+REACH = 0.3  # the least log width of the coarsest level, in spacings between rows
 PIVOTS = 150  # the most for which the evidence of all the rows is cheap
 ROOMIER = 2.5, 0.25  # in height and scale: pivots must also serve a somewhat finer spectrum
 STEPS, NUDGE = 12, 1e-3
@@ -61,16 +62,20 @@ def choose(
     # A warp is tried only where ranks differ from x by more than an even sample's would.
     free[SHARE][:d] = np.abs(ranks.heights - ranks.knots).max(axis=1) > 0.05 + 1.5 / n**0.5
 
+    # If even the coarsest level were finer than the rows, the levels could pass for the noise.
+    high = HIGH.copy()
+    high[SCALE] = min(high[SCALE], np.log(n) / d - REACH)
+
     def best(now: _Verdict, where: Any, options: Any) -> _Verdict:
         thetas = np.tile(now.spectrum.theta, (len(options), 1))
         thetas[:, where] = options
-        others = (_judge(Spectrum(theta, ranks), blocks) for theta in thetas)
+        others = (_judge(Spectrum(np.minimum(theta, high), ranks), blocks) for theta in thetas)
         return min(now, *others, key=lambda verdict: verdict.deviance)
 
     now = best(_judge(start or Spectrum(MEAN, ranks), blocks), SHAPE, RESTARTS if start else STARTS)
     if free[SHARE].any() and not start:
         now = best(now, SHARE, [0.9 * free[SHARE]])
-    spectrum = _descend(now, blocks, free, run.stage(0, 0.5))
+    spectrum = _descend(now, blocks, free, high, run.stage(0, 0.5))
 
     if len(blocks.spans) > 1:
         roomier = spectrum.theta.copy()
@@ -79,12 +84,12 @@ def choose(
         if coarse.whole or min(n, most_rows) > FIRST_ROWS:
             rows = Projection(data, coarse) if coarse.whole else Blocks(data, most_rows, run.rng)
             free[SHARE] &= not coarse.whole
-            spectrum = _descend(_judge(spectrum, rows), rows, free, run.stage(0.5, 1))
+            spectrum = _descend(_judge(spectrum, rows), rows, free, high, run.stage(0.5, 1))
     return replace(spectrum, noise=spectrum.noise * np.mean(1 / data.w) ** 0.5)
 
 
 def _descend(
-    now: _Verdict, sample: Blocks | Projection, free: NDArray[np.bool_], run: Run
+    now: _Verdict, sample: Blocks | Projection, free: NDArray[np.bool_], high: Floats, run: Run
 ) -> Spectrum:
     """Fisher scoring on the settings that are `free`."""
     ranks, damping = now.spectrum.ranks, 0.3
@@ -97,12 +102,12 @@ def _descend(
             now, [_judge(Spectrum(theta + n, ranks), sample) for n in nudges]
         )
         information += np.diag(2 / SPREAD[free] ** 2)
-        pinned = np.where(slope > 0, (theta <= LOW)[free], (theta >= HIGH)[free])
+        pinned = np.where(slope > 0, (theta <= LOW)[free], (theta >= high)[free])
         for _ in range(4):
             move = np.zeros(len(MEAN))
             move[free] = np.linalg.solve(information + np.diag(damping + 1e9 * pinned), slope)
             move /= max(1, np.abs(move / SPREAD).max())
-            trial = _judge(Spectrum((theta - move).clip(LOW, HIGH), ranks), sample)
+            trial = _judge(Spectrum((theta - move).clip(LOW, high), ranks), sample)
             if trial.deviance < now.deviance:
                 now, damping = trial, damping / 4
                 break
