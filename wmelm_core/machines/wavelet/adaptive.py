@@ -3,11 +3,21 @@
 from wmelm_core.machines.base import Data, Fit, Run
 from wmelm_core.machines.wavelet import few_rows, many_rows
 from wmelm_core.machines.wavelet.params import WMELMParams
+from wmelm_core.machines.wavelet.whole_levels.evidence import choose
 
-MANY = 20_000  # rows; the dual solve's time grows with their square
+# The dual solve's time grows with the square of the rows. It is worth that for longer on a rough
+# surface, where the lattice's error is 20 to 80% larger.
+MANY, MANY_IF_ROUGH = 20_000, 40_000
 
 
 def fit(data: Data, params: WMELMParams, run: Run) -> Fit:
     """B-splines come only as whole levels, so asking for them takes the path that has those."""
-    path = many_rows if len(data) > MANY or params.wavelet == "bspline" else few_rows
+    n, d = data.x.shape
+    few = n <= MANY or (n <= MANY_IF_ROUGH and d > 1 and _rough(data, run.stage(0, 0)))
+    path = few_rows if few and params.wavelet != "bspline" else many_rows
     return path.fit(data, params.wavelet, run)
+
+
+def _rough(data: Data, run: Run) -> bool:
+    sample = data.take(run.rng.choice(len(data), many_rows.GROWING_ROWS, replace=False))
+    return not choose(sample, run, most_rows=many_rows.JUDGED_ROWS).smooth

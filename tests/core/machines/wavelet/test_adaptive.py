@@ -31,7 +31,7 @@ PATHS = {
     "surface": (surface, 1200, 2, 0.025),
     "volume": (volume, 1000, 3, 0.03),
     "long curve": (curve, 30_000, 1, 0.015),
-    "large surface": (surface, 25_000, 2, 0.007),
+    "large surface": (surface, 45_000, 2, 0.007),
 }
 
 
