@@ -30,6 +30,7 @@ WAVELETS: Family = [
 OTHERS: Family = [
     (4, {}),
     (4, {"task": "classification"}),
+    (4, {"algorithm": "rl-elm"}),
     (4, {"algorithm": "elm"}),
     (1, {"algorithm": "wm-elm", "params": {"growth": "levels"}}),
 ]

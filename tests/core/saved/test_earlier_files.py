@@ -1,0 +1,34 @@
+"""Models that were saved by each release open whole, and answer as they did then."""
+
+import json
+import re
+
+import numpy as np
+import polars as pl
+import pytest
+
+from tests.core.saved.write import FOLDER, answers
+from wmelm_core.saving import load_joblib, load_npz
+from wmelm_core.stored import _KINDS
+from wmelm_core.updating import absorb, summarise
+
+FILES = sorted([*FOLDER.glob("*/*.joblib"), *FOLDER.glob("*/*.npz")])
+
+
+@pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
+def test_a_saved_model_answers_as_it_did_and_still_learns(path):
+    saved = json.loads(path.with_name("expected.json").read_text())[path.stem]
+    model = (load_npz if path.suffix == ".npz" else load_joblib)(path.read_bytes())
+    found = answers(model, saved["rows"])
+    for name, expected in saved["answers"].items():
+        if model.classes and name == "predictions":
+            assert found[name] == expected
+        else:  # some nodes are summed in float32, whose last digits depend on the processor
+            np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-5, err_msg=name)
+    summary = summarise(model, pl.DataFrame(saved["rows"]), np.array(found["predictions"]))
+    assert absorb(model, summary).n_rows == model.n_rows + len(found["predictions"])
+
+
+def test_every_stored_kind_has_a_saved_example():
+    texts = [np.load(path)["model"].tobytes().decode() for path in FILES if path.suffix == ".npz"]
+    assert set(_KINDS) <= set(re.findall(r'"kind": "([^"]+)"', "".join(texts)))
