@@ -6,6 +6,7 @@ from wmelm_core.layers import base
 from wmelm_core.layers.lattice import Lattice
 from wmelm_core.layers.warp import Warp
 from wmelm_core.machines.wavelet.whole_levels import cascade, smoothers
+from wmelm_core.machines.wavelet.whole_levels.cells import Cells
 from wmelm_core.machines.wavelet.whole_levels.evidence import choose
 from wmelm_core.machines.wavelet.whole_levels.samples import Projection
 from wmelm_core.machines.wavelet.whole_levels.smoothers import AllCentres, Coarse, FewCentres
@@ -81,3 +82,9 @@ def test_the_cascade_fits_detail_and_leaves_noise(run):
 def test_the_cascade_stays_bounded_between_noise_free_rows(run):
     data = sample(lambda x, y: 1.0 * (x + y > 1.7), 20_000, 2, noise=0)
     assert abs(cascade.fit(data, np.ones(2), run)).max() < 4
+
+
+def test_a_cell_that_is_all_but_fitted_keeps_its_scatter():
+    x, r = np.linspace(0, 1, 500)[:, None], np.random.default_rng(0).normal(size=500)
+    cells = Cells.of(x, np.ones(500), r, np.array([1024])).left_with(1e-9 * r, np.array([1024]))
+    np.testing.assert_allclose(cells.scatter, (1e-9 * r) ** 2)

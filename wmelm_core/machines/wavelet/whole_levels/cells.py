@@ -36,7 +36,8 @@ class Cells:
     def left_with(self, r: Floats, sides: Ints) -> "Cells":
         """The same rows once each cell's mean has become `r`; on a coarser grid, if that pays."""
         pull = self.w * r
-        by_row = np.maximum(self.scatter + (pull**2 - self.pull**2) / self.count, 0)
+        # Rounding must not take the scatter about the mean below 0: z² would have no bound.
+        by_row = np.maximum(self.scatter - self.pull**2 / self.count, 0) + pull**2 / self.count
         scatter = np.minimum(pull**2, CAUTION * by_row)
         if np.prod(sides) < len(r) / 2:
             return self._pooled(self.x, self.w, r, scatter, sides)
