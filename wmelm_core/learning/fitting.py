@@ -23,6 +23,7 @@ from wmelm_core.rows import Rows, glance
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.trust.drift import Drift
 from wmelm_core.trust.extrapolation import face_slopes
+from wmelm_core.trust.grids import between_lines
 from wmelm_core.trust.noise import Noise
 from wmelm_core.trust.support import Support
 
@@ -70,7 +71,9 @@ def fit_network(
     if not n_classes:
         missed = data.y[fit.held_rows] - fit.held_values
         slopes = face_slopes(fit.layers, unit, float(np.sqrt(np.mean(missed**2))))
-        noise = Noise.learn(unit[fit.held_rows], fit.held_values, missed, run.rng)
+        held = unit[fit.held_rows]
+        missed = np.hypot(missed, between_lines(fit.layers, unit, held, run.rng))
+        noise = Noise.learn(held, fit.held_values, missed, run.rng)
         points = glance(unit, 300)
         drift = Drift.of(points, base.values(fit.layers, points)[:, 0])
     n_outputs = max(n_classes, 1)
