@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -52,6 +53,23 @@ class Layer(Stored, ABC):
     def places(self) -> tuple[Floats, Floats] | None:
         """Centres and half-widths, each (nodes, d), of those nodes that are local."""
         return None
+
+
+class Nest(Layer):
+    """A layer that holds others, and changes only what they see of the inputs."""
+
+    layers: tuple[Layer, ...]
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(layer.n_nodes for layer in self.layers)
+
+    @property
+    def penalty(self) -> Floats:
+        return penalty(self.layers)
+
+    def moved(self, delta: Floats) -> Self:
+        return replace(self, layers=moved(self.layers, delta))  # type: ignore[call-arg]
 
 
 def values(layers: Sequence[Layer], x: Floats, n_outputs: int = 1) -> Floats:

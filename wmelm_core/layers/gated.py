@@ -1,17 +1,16 @@
 """Layers that serve only the complete rows, or only those with a missing input."""
 
-from dataclasses import dataclass, replace
-from typing import Self
+from dataclasses import dataclass
 
 import numpy as np
 
 from wmelm_core.layers import base
-from wmelm_core.layers.base import Hidden, Layer
+from wmelm_core.layers.base import Hidden, Layer, Nest
 from wmelm_core.stored import Floats, Ints, expect
 
 
 @dataclass(frozen=True, eq=False)
-class Gated(Layer, kind="gated"):
+class Gated(Nest, kind="gated"):
     """f(x) = Σ layer(x[columns]) on the rows that are `complete`, or that are not; else 0.
 
     A row is complete if all its `flags`, the columns that mark a missing input, are 0.
@@ -21,10 +20,6 @@ class Gated(Layer, kind="gated"):
     flags: Ints
     complete: bool
     layers: tuple[Layer, ...]
-
-    @property
-    def n_nodes(self) -> int:
-        return sum(layer.n_nodes for layer in self.layers)
 
     def served(self, x: Floats) -> tuple[Ints, Floats]:
         """The rows that pass the gate, and what the layers see of them."""
@@ -47,13 +42,6 @@ class Gated(Layer, kind="gated"):
 
         passes = np.bincount(self.served(x)[0], minlength=len(x)).astype(float)
         return sparse.diags_array(passes) @ base.hidden(self.layers, x.take(self.columns, axis=1))
-
-    @property
-    def penalty(self) -> Floats:
-        return base.penalty(self.layers)
-
-    def moved(self, delta: Floats) -> Self:
-        return replace(self, layers=base.moved(self.layers, delta))
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
         for indices in (self.columns, self.flags):

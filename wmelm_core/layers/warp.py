@@ -1,13 +1,13 @@
 """Smooth monotone maps of each input, which give crowded stretches more room."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from wmelm_core.compiled import kernel
 from wmelm_core.layers import base
-from wmelm_core.layers.base import Hidden, Layer
+from wmelm_core.layers.base import Hidden, Layer, Nest
 from wmelm_core.stored import Floats, Stored, expect
 
 
@@ -92,15 +92,11 @@ def _hermite(
 
 
 @dataclass(frozen=True, eq=False)
-class Warped(Layer, kind="warped"):
+class Warped(Nest, kind="warped"):
     """Layers that see the inputs through a warp: f(x) = Σ layer(warp(x))."""
 
     warp: Warp
     layers: tuple[Layer, ...]
-
-    @property
-    def n_nodes(self) -> int:
-        return sum(layer.n_nodes for layer in self.layers)
 
     def add_values(self, x: Floats, out: Floats) -> None:
         warped = self.warp(x)
@@ -112,13 +108,6 @@ class Warped(Layer, kind="warped"):
 
     def hidden(self, x: Floats) -> Hidden:
         return base.hidden(self.layers, self.warp(x))
-
-    @property
-    def penalty(self) -> Floats:
-        return base.penalty(self.layers)
-
-    def moved(self, delta: Floats) -> Self:
-        return replace(self, layers=base.moved(self.layers, delta))
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
         self.warp.check(n_inputs)
