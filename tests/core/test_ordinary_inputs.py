@@ -244,3 +244,10 @@ def test_copied_rows_do_not_flatter_the_metrics():
     model = AutoELMRegressor().fit(np.tile(x, (4, 1)), np.tile(NOISE, 4))
     assert model.metrics_["r2"] < 0.1
     assert model.report_["copied_rows"] == 600
+
+
+def test_one_quantity_in_two_units_gets_no_huge_slopes(fit):
+    celsius = np.r_[U, 1000]
+    fahrenheit = 1.8 * celsius + 32 + 1e-6 * np.r_[NOISE[::-1], 0]
+    model = fit(np.c_[celsius, fahrenheit], np.r_[BASE, 0])
+    assert abs(model.predict([[0.5, 33.5], [0.5, 600]])).max() < 10

@@ -30,6 +30,7 @@ from wmelm_core.trust.support import Support
 # A change of units alters the last bits of the scaled data, and growth would amplify that. So
 # machines see inputs to 26 significant bits, and targets to 2⁻³⁰ of their spread.
 DROPPED_BITS, TARGET_GRID = 26, 2.0**30
+COLLINEAR = 0.01  # inputs that differ by less, as one quantity in two units does, share a slope
 
 
 @dataclass(frozen=True)
@@ -152,12 +153,14 @@ def _grow_about_trend(
     data: Data, squeezed: Data, warp: Warp, flags: np.ndarray, recipe: Recipe, run: Run
 ) -> tuple[str, Fit]:
     """Squeezing a gap would put a kink in a straight line, so the line across it is taken out."""
-    bent = np.r_[True, np.ptp(warp.slopes, axis=1) > 0]
-    weights = np.zeros((len(bent), 1))
-    design = Linear(weights).hidden(data.x)[:, bent]
-    root = np.sqrt(data.w)
-    weights[bent, 0] = np.linalg.lstsq(design * root[:, None], data.y * root)[0]
-    trend = design @ weights[bent, 0]
+    bent = np.flatnonzero(np.ptp(warp.slopes, axis=1) > 0)
+    x, root = data.x[:, bent], np.sqrt(data.w)
+    centre, spread = np.average(x, axis=0, weights=data.w), x.std(axis=0)
+    design = (x - centre) / spread * root[:, None]
+    slopes = np.linalg.lstsq(design, data.y * root, rcond=COLLINEAR)[0] / spread
+    weights = np.zeros((1 + data.x.shape[1], 1))
+    weights[0], weights[1 + bent, 0] = -centre @ slopes, slopes
+    trend = (x - centre) @ slopes
     algorithm, fit = _grow(replace(squeezed, y=_gridded(data.y - trend, 0, 1)), flags, recipe, run)
     layers = Linear(weights), Warped(warp, fit.layers)
     return algorithm, replace(
