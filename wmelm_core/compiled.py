@@ -29,6 +29,9 @@ _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model"
 
 kernel: Callable[[Callable[..., Any]], Any] = njit(cache=True, **_OPTIONS)
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
+# For kernels that allocate nothing: reference counts would be a third of the time on short rows.
+_UNCOUNTED: dict[str, Any] = {"_nrt": False, **_OPTIONS}
+lean: Any = njit(cache=True, **_UNCOUNTED)
 
 _LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))

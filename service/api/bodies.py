@@ -5,10 +5,8 @@ import io
 import json
 import re
 import zipfile
-import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -99,8 +97,7 @@ def _arrays_in(upload: Upload, settings: Settings) -> dict[str, Any] | None:
     if _is_npz(head):
         return _unzipped(upload.source, settings.limits.max_memory_bytes)
     if packed := head.startswith(b"\x1f\x8b"):
-        with suppress(zlib.error):
-            head = zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(head, _HEAD_BYTES)
+        head = upload.unzipped_head(_HEAD_BYTES)
     if not _is_request(upload, head):
         return None
     body = whole(upload.source, settings)

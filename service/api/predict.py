@@ -2,7 +2,6 @@
 
 import json
 import re
-import zlib
 from dataclasses import replace
 from functools import partial
 
@@ -84,7 +83,9 @@ def _read(upload: Upload, settings: Settings, encoding: bytes | None = None) -> 
         detail = 'There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.'
         raise Problem(422, "invalid_request", detail)
     source = upload.source
-    if encoding == b"deflate" or (encoding == b"gzip" and _unpacks_to_json(upload)):
+    if encoding == b"deflate" or (
+        encoding == b"gzip" and is_json_object(upload.unzipped_head(512))
+    ):
         # The table reader unpacks gzip itself, as it goes. A JSON request it would not know.
         source = inflated(whole(source, settings), settings)
         upload = replace(upload, source=source, is_json=is_json_object(source))
@@ -98,13 +99,6 @@ def _read(upload: Upload, settings: Settings, encoding: bytes | None = None) -> 
         detail = "The body is neither JSON nor lines, as `curl -d` removes a file's line breaks. "
         raise Problem(422, "no_line_breaks", detail + "Send it with `-F file=@FILE`.")
     return Question.from_file(upload.fields, source)
-
-
-def _unpacks_to_json(upload: Upload) -> bool:
-    try:
-        return is_json_object(zlib.decompressobj(wbits=31).decompress(upload.head(4096), 512))
-    except zlib.error:
-        return False
 
 
 async def _respond(state: State, question: Question, media_type: str, small: bool) -> Response:

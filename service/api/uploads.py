@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import zlib
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -40,6 +41,13 @@ class Upload:
 
     def head(self, size: int) -> bytes:
         return _head(self.source, size)
+
+    def unzipped_head(self, size: int) -> bytes:
+        """The first bytes within a gzipped body; none if it is not one."""
+        try:
+            return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(self.head(4096), size)
+        except zlib.error:
+            return b""
 
     def lost_its_lines(self) -> bool:
         """Whether this is a file that went through `curl -d`, and was not JSON."""

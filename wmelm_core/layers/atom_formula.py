@@ -17,8 +17,8 @@ from itertools import chain, combinations_with_replacement, islice
 
 import numpy as np
 
-from wmelm_core.compiled import exp, inlined
-from wmelm_core.layers.elementary import lean, log, sin_cos
+from wmelm_core.compiled import exp, inlined, lean
+from wmelm_core.layers.elementary import log, sin_cos
 from wmelm_core.stored import Floats, Ints
 
 # a, p, q, k, α, log λ, log(ε / ROUNDING), and then z, one row an input.

@@ -45,12 +45,16 @@ class Bells(Layer, kind="bells"):
         return used, self.centres[used], self.scales.take(used, axis=1)
 
     @cached_property
+    def _by_output(self) -> Floats:
+        return self.weights.T.copy()
+
+    @cached_property
     def _level(self) -> Floats:
         return self.heights[0] * self.weights.sum(axis=0)
 
     def add_values(self, x: Floats, out: Floats) -> None:
         used, *shape = self._used
-        _add_values(x.take(used, axis=1), *shape, self.heights, self.weights.T.copy(), out)
+        _add_values(x.take(used, axis=1), *shape, self.heights, self._by_output, out)
         out += self._level
 
     def add_gradient(self, x: Floats, out: Floats) -> None:

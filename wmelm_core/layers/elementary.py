@@ -1,17 +1,13 @@
-"""Elementary functions that the compiler can vectorise, and kernels that allocate nothing."""
+"""Elementary functions that the compiler can vectorise."""
 
 import math
 from typing import Any
 
 import numpy as np
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic
 
-from wmelm_core.compiled import _OPTIONS, exp, inlined
-
-# Without reference counts, which would be a third of the time of a kernel on short rows.
-_UNCOUNTED: dict[str, Any] = {"_nrt": False, **_OPTIONS}
-lean: Any = njit(cache=True, **_UNCOUNTED)
+from wmelm_core.compiled import exp, inlined
 
 
 @intrinsic

@@ -48,6 +48,12 @@ class Warp(Stored, kind="warp"):
         share = np.reshape(share, (-1, 1))
         return cls.through(knots, (1 - share) * knots + share * ranks)
 
+    def partly(self, share: float | Floats) -> Self:
+        """u = (1 − share)·x + share·warp(x), with one share for all inputs or one for each."""
+        share = np.reshape(share, (-1, 1))
+        heights = self.knots + share * (self.heights - self.knots)
+        return type(self)(self.knots, heights, 1 + share * (self.slopes - 1))
+
     def __call__(self, x: Floats) -> Floats:
         return _hermite(x, self.knots, self.heights, self.slopes, False, np.empty(x.shape))
 

@@ -112,12 +112,6 @@ class Task:
         """The held rows' targets, (k, m), and their weights, of mean 1."""
         return self.targets[self.held].T.copy(), self.w[self.held] / self.w[self.held].mean()
 
-    def partly_ranked(self, share: float | Floats) -> Warp:
-        """u = (1 − share)·x + share·rank(x), with one share for all inputs or one for each."""
-        ranks, share = self.ranks, np.reshape(share, (-1, 1))
-        heights = ranks.knots + share * (ranks.heights - ranks.knots)
-        return Warp(ranks.knots, heights, 1 + share * (ranks.slopes - 1))
-
     def weights_without(self, fold: Ints) -> Floats:
         w = self.w.copy()
         w[fold] = 0

@@ -37,7 +37,7 @@ class View:
         shape = Shape.of(theta)
         effects = shape.heights @ shape.scales
         stretch = (1 - shape.shares) / self.spreads[0] + shape.shares / self.spreads[1]
-        warp = self.task.partly_ranked(shape.shares / self.spreads[1] / stretch)
+        warp = self.task.ranks.partly(shape.shares / self.spreads[1] / stretch)
         scales = shape.scales * stretch ** np.array([[2], [2], [1]])
         scales *= effects >= min(IDLE, effects.max())
         centres = warp(self.task.x[rows]).T.copy()

@@ -35,7 +35,7 @@ class Inputs:
     def ranked(cls, task: Task) -> Self:
         bends = abs(task.ranks.heights - task.ranks.knots).max(axis=1)  # about ¼ for a bell curve
         shares = RANK_SHARE * (2 * bends - 0.5).clip(0, 1)
-        warp = task.partly_ranked(shares) if shares.any() else None
+        warp = task.ranks.partly(shares) if shares.any() else None
         u = task.x if warp is None else warp(task.x)
         centre, scales = u.mean(axis=0), 1 / np.maximum(u.std(axis=0), LEAST_SPREAD)
         return cls(warp, u, centre, scales, ((u - centre) * scales).astype(np.float32))

@@ -25,6 +25,7 @@ from wmelm_core.layers.atom_formula import (
     n_terms,
 )
 from wmelm_core.layers.atoms import Atoms
+from wmelm_core.layers.base import values
 from wmelm_core.machines.wavelet.nodes.refining import descend, linearise, number
 from wmelm_core.machines.wavelet.nodes.tiles import Tiles
 from wmelm_core.stored import Floats, Ints
@@ -147,9 +148,7 @@ class Network:
         return Atoms(self.frames, self.coefs, self.terms, weights, noise**2 / (weights**2 + 1e-30))
 
     def at(self, x: Floats) -> Floats:
-        out = np.zeros((len(x), 1))
-        self.layer().add_values(x, out)
-        return out[:, 0]
+        return values([self.layer()], x)[:, 0]
 
 
 @dataclass(frozen=True)

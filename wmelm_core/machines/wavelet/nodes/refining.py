@@ -6,7 +6,7 @@ only for the nodes that reach it.
 
 import numpy as np
 
-from wmelm_core.compiled import inlined, kernel
+from wmelm_core.compiled import inlined, kernel, lean
 from wmelm_core.layers.atom_formula import (
     EDGE,
     PARTIAL,
@@ -19,7 +19,6 @@ from wmelm_core.layers.atom_formula import (
     V,
     evaluate,
 )
-from wmelm_core.layers.elementary import lean
 from wmelm_core.stored import Floats, Ints
 
 FAINT = 12.0  # while fitting, a window below e⁻¹² counts as zero

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from wmelm_core.compiled import exp
-from wmelm_core.layers.elementary import lean, log
+from wmelm_core.compiled import exp, lean
+from wmelm_core.layers.elementary import log
 from wmelm_core.layers.pieces import ORDER
 from wmelm_core.machines.wavelet.segments.evidence import EVIDENCE, MEAN, REACH
 from wmelm_core.stored import Floats, Ints

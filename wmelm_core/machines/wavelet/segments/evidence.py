@@ -11,8 +11,8 @@ that end at one cell are worked together, one to a vector lane.
 
 import numpy as np
 
-from wmelm_core.compiled import exp
-from wmelm_core.layers.elementary import lean, log
+from wmelm_core.compiled import exp, lean
+from wmelm_core.layers.elementary import log
 from wmelm_core.layers.pieces import ORDER
 from wmelm_core.stored import Floats, Ints
 

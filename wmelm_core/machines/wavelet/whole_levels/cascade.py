@@ -58,7 +58,8 @@ def _fit_level(cells: Cells, shape: tuple[int, ...]) -> Floats | None:
     if not seen.any():
         return None
     excess = pull**2 / (scatter + 1e-300) - seen
-    local = uniform_filter(excess, 5) / (uniform_filter(seen.astype(float), 5) + 0.05)
+    around = uniform_filter(seen.astype(float), 5) + 0.05
+    local = uniform_filter(excess, 5) / around
     standing = local > STANDS_OUT[d - 1]
     ordinary = excess[seen & ~standing] if standing[seen].mean() < 0.5 else excess[seen]
     overall = ordinary.mean() * (ordinary.mean() > 5 / len(ordinary) ** 0.5)
@@ -67,7 +68,7 @@ def _fit_level(cells: Cells, shape: tuple[int, ...]) -> Floats | None:
         return None
     mass = spread(x, cells.w, shape, SQUARES)
     # A node that its rows barely touch must not get the huge variance that would fit them.
-    usual = uniform_filter(mass, 5) / (uniform_filter(seen.astype(float), 5) + 0.05)
+    usual = uniform_filter(mass, 5) / around
     usual = np.maximum(np.maximum(mass, usual), LEAST_MASS**d * np.median(cells.w))
     # Solve for β / √(v/σ²), so that a variance of zero needs no special care.
     root = (signal / usual) ** 0.5

@@ -68,12 +68,8 @@ class Spectrum:
 
     @cached_property
     def warp(self) -> Warp | None:
-        ranks = self.ranks
-        share = self.theta[SHARE][: len(ranks.knots), None]
-        if not share.any():
-            return None
-        heights = ranks.knots + share * (ranks.heights - ranks.knots)
-        return Warp(ranks.knots, heights, 1 + share * (ranks.slopes - 1))
+        share = self.theta[SHARE][: len(self.ranks.knots)]
+        return self.ranks.partly(share) if share.any() else None
 
     def warped(self, x: Floats) -> Floats:
         return x if self.warp is None else self.warp(x)
