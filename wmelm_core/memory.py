@@ -150,11 +150,9 @@ class Memory(Stored, kind="memory"):
         else:
             expect(past.points, (len(past.w), n_inputs))
             expect(past.missed, (len(past.w), network.n_outputs))
-            expect(
-                past.gram,
-                (len(base.penalty(network.layers)),) * 2 if past.gram.size > 1 else (1, 1),
-            )
-            expect(past.moment, (1, 1))
+            n_columns = len(base.penalty(network.layers))
+            expect(past.gram, (n_columns, n_columns) if past.gram.size > 1 else (1, 1))
+            expect(past.moment, (n_columns, network.n_outputs) if past.moment.size > 1 else (1, 1))
             if past.points.size and not 0 <= past.points.min() <= past.points.max() <= 1:
                 raise ValueError("remembered points lie outside the box")
         for grid in (self.grid, getattr(past, "grid", None)):

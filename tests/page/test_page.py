@@ -61,7 +61,12 @@ def run_copied_command(page, folder=None):
 
 
 def fits_its_window(page):
-    return page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+    """Charts are resized a frame or two after they are drawn, so this waits for them."""
+    for _ in range(50):
+        if page.evaluate("document.documentElement.scrollWidth <= innerWidth"):
+            return True
+        page.wait_for_timeout(100)
+    return False
 
 
 def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):

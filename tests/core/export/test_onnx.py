@@ -3,7 +3,7 @@
 import json
 import subprocess
 import sys
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import onnx
@@ -117,14 +117,12 @@ def test_categories_and_codes_for_missing_values(mixed):
 
 
 def test_every_kind_of_layer_has_a_formula():
-    ours = [kind for kind in _KINDS.values() if kind.__module__.startswith("wmelm_core")]
-    assert {kind.kind for kind in ours if issubclass(kind, Layer)} == set(FORMULAS)
+    assert {name for name, kind in _KINDS.items() if issubclass(kind, Layer)} == set(FORMULAS)
 
 
 def test_what_cannot_be_expressed_is_refused_with_the_reason(mixed):
-    @dataclass(frozen=True, eq=False)
-    class Novel(Linear, kind="novel"):
-        pass
+    class Novel(Linear):
+        kind = "novel"  # not as a class keyword, which would register it for the whole process
 
     network = replace(mixed.networks[0], layers=(Novel(np.zeros((1, 1))),))
     with pytest.raises(InputError, match=r"'novel' nodes.*npz"):
