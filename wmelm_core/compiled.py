@@ -20,6 +20,8 @@ from numba import njit, types
 from numba.extending import intrinsic
 from threadpoolctl import ThreadpoolController
 
+from wmelm_core.kernel_cache import KernelCache
+
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
@@ -27,11 +29,21 @@ Result = TypeVar("Result")
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
 
-kernel: Callable[[Callable[..., Any]], Any] = njit(cache=True, **_OPTIONS)
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    options = _OPTIONS | options
+    compiled = njit(**options)(function)
+    compiled._cache = KernelCache(function, options)
+    return compiled
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing. Reference counts would be a third of its time."""
+    return kernel(function, _nrt=False)
+
+
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
-# For kernels that allocate nothing: reference counts would be a third of the time on short rows.
-_UNCOUNTED: dict[str, Any] = {"_nrt": False, **_OPTIONS}
-lean: Any = njit(cache=True, **_UNCOUNTED)
 
 _LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))

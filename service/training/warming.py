@@ -11,12 +11,13 @@ import os
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 
 import numba
 
 import wmelm_core
-from wmelm_core.compiled import kernel
+from wmelm_core import kernel_cache
 from wmelm_core.warming import exercise, specimens
 
 _COMPILER = [sys.executable, "-P", "-m", "wmelm_core.warming"]
@@ -25,7 +26,11 @@ _LOWEST_PRIORITY = 19
 
 def warm(idle: threading.Event) -> None:
     """Fill the cache if need be, then load from it, a machine at a time while `idle` is set."""
-    fill_cache(Path(kernel(exercise).stats.cache_path) / "kernels.stamp", _COMPILER)
+    for folder in kernel_cache.folders():
+        with suppress(OSError):  # a read-only folder
+            folder.mkdir(parents=True, exist_ok=True)
+            fill_cache(folder / "kernels.stamp", _COMPILER)
+            break
     idle.wait()
     for model in specimens():
         exercise(model)
