@@ -80,7 +80,7 @@ def kill(server: Server, target: str, chance: random.Random) -> None:
         server.kill()
         server.start()
         return
-    words = "spawn_main" if target == "worker" else "-m service.training"
+    words = "spawn_main" if target == "worker" else "-m service.jobs"
     with suppress(psutil.NoSuchProcess):
         chance.choice(until(lambda: server.running(words))).kill()
 

@@ -14,7 +14,7 @@ from lightgbm import LGBMRegressor
 
 from benchmarks import problems
 from wmelm_core import WMELMRegressor
-from wmelm_core.compiled import n_threads
+from wmelm_core.numerics.compiled import n_threads
 
 MILLION = 1_000_000
 FUNCTIONS = {

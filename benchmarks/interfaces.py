@@ -26,10 +26,10 @@ import polars as pl
 
 import wmelm_core
 from benchmarks.launch import PATIENCE, Server, environment
-from service.tables import Limits, ReadOptions, read_table
+from service.formats.tables import Limits, ReadOptions, read_table
 from wmelm_client import Client
 from wmelm_core.export import to_onnx
-from wmelm_core.saving import dump_npz
+from wmelm_core.model.saving import dump_npz
 
 Way = Callable[[], object] | None
 Line = tuple[str, Way, Way, Way, Way]  # a feature, through each interface

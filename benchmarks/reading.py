@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from service.tables import read_table
+from service.formats.tables import read_table
 
 COLUMNS = 10
 REPEATS = 3

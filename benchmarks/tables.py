@@ -21,7 +21,7 @@ import numpy as np
 
 from benchmarks.tables_problems import TEST_ROWS, Split, from_folder, generated, smooth
 from wmelm_core import AutoELMClassifier, AutoELMRegressor, RLELMRegressor
-from wmelm_core.compiled import n_threads
+from wmelm_core.numerics.compiled import n_threads
 
 Fitter = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
 PEERS = ("CatBoost", "LightGBM")

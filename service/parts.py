@@ -12,6 +12,7 @@ from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
 from service.incoming import Incoming
+from service.jobs.trainer import Trainer
 from service.problems import Outage, unavailable
 from service.registry.database import Database
 from service.registry.directory import Directory
@@ -21,10 +22,9 @@ from service.registry.records import Record, Saved
 from service.registry.registry import Registry
 from service.settings import Settings, StartError
 from service.store import Store
-from service.trainer import Trainer
 
 if TYPE_CHECKING:
-    from wmelm_core.model import Model
+    from wmelm_core.model.model import Model
 
 log = logging.getLogger("wmelm.server")
 Result = TypeVar("Result")

@@ -11,7 +11,7 @@ from typing import Any
 
 import uvicorn
 
-from service.edge.logs import configure_logging
+from service.middleware.logs import configure_logging
 from service.parts import Parts
 from service.settings import Settings, StartError
 

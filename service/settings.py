@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationErro
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 if TYPE_CHECKING:
-    from service.tables import Limits
+    from service.formats.tables import Limits
 
 _SHORTEST_SECRET = 16
 
@@ -108,6 +108,6 @@ class Settings(BaseSettings):
 
     @property
     def limits(self) -> "Limits":
-        from service.tables import Limits
+        from service.formats.tables import Limits
 
         return Limits()

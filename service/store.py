@@ -17,7 +17,7 @@ from service.problems import Problem, disk_full, unavailable
 from wmelm_core.errors import FormatError
 
 if TYPE_CHECKING:
-    from wmelm_core.model import Model
+    from wmelm_core.model.model import Model
 
 log = logging.getLogger("wmelm.store")
 
@@ -94,7 +94,7 @@ class Store:
 
     def load(self, record: Entry) -> "Model":
         """A ready model. Only the very bytes that the service saved are ever unpickled."""
-        from wmelm_core.saving import load_joblib
+        from wmelm_core.model.saving import load_joblib
 
         assert record.file
         try:

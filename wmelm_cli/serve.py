@@ -39,7 +39,7 @@ def scheduler(host: str, port: int) -> None:
 
     It needs WMELM_CLUSTER_SECRET, as do its workers and the service.
     """
-    from service.training.cluster import run_scheduler
+    from service.jobs.cluster import run_scheduler
 
     with _starting():
         run_scheduler(host, port)
@@ -51,7 +51,7 @@ def scheduler(host: str, port: int) -> None:
 @workers
 def worker(**options: Any) -> None:
     """Start training processes for a scheduler."""
-    from service.training.cluster import run_workers
+    from service.jobs.cluster import run_workers
 
     with _starting():
         run_workers(**options)

@@ -12,15 +12,12 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted, column_or_1d
 
 from wmelm_core.errors import InputError
-from wmelm_core.layers import kinds  # noqa: F401
-from wmelm_core.machines.params import AutoParams, ELMParams
-from wmelm_core.machines.table.params import RLELMParams
-from wmelm_core.machines.wavelet.params import WMELMParams
-from wmelm_core.model import Answer, Model
-from wmelm_core.recipe import PARAMS, Recipe
+from wmelm_core.model import kinds  # noqa: F401
+from wmelm_core.model.model import Answer, Model
+from wmelm_core.pipeline.training import train
+from wmelm_core.pipeline.updating import absorb, summarise
+from wmelm_core.settings import PARAMS, AutoParams, ELMParams, Recipe, RLELMParams, WMELMParams
 from wmelm_core.stored import Floats, from_plain, to_plain
-from wmelm_core.training import train
-from wmelm_core.updating import absorb, summarise
 
 
 class RetrainWarning(UserWarning):

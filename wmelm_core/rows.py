@@ -1,4 +1,4 @@
-"""Training rows for one output, in the user's units."""
+"""The container in which training rows travel."""
 
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -8,29 +8,35 @@ import numpy as np
 from wmelm_core.stored import Floats, Stored
 
 # Enough rows to see a column's shape; more would only cost time.
-GLANCE_ROWS = 20_000
+SUBSAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True, eq=False)
 class Rows(Stored, kind="rows"):
-    """Encoded inputs `x` (n, width), the target or class code `y` (n,), and weights `w` (n,)."""
+    """Inputs `x` (n, d), targets `y` (n,) and weights `w` (n,).
+
+    With `n_classes` above 0, `y` holds class codes. A learner gets at least two rows, and gets
+    them scaled: `x` lies in the unit box and has no constant column, a numeric `y` has mean 0 and
+    variance 1, and `w` is positive with mean 1.
+    """
 
     x: Floats
     y: Floats
     w: Floats
+    n_classes: int = 0
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __add__(self, other: Self) -> Self:
-        pairs = (self.x, other.x), (self.y, other.y), (self.w, other.w)
-        return type(self)(*map(np.concatenate, pairs))
+        x, y, w = map(np.concatenate, [(self.x, other.x), (self.y, other.y), (self.w, other.w)])
+        return replace(self, x=x, y=y, w=w)
 
     def take(self, rows: Any) -> Self:
         return replace(self, x=self.x[rows], y=self.y[rows], w=self.w[rows])
 
 
-def glance(array: np.ndarray, count: int = GLANCE_ROWS) -> np.ndarray:
+def subsample(array: np.ndarray, count: int = SUBSAMPLE_ROWS) -> np.ndarray:
     """At most `count` rows from all over `array`, in order, and always the same ones."""
     if len(array) <= count:
         return array

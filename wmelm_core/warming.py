@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from joblib import Parallel, delayed
 
-from wmelm_core.box import Box
 from wmelm_core.layers.linear import Linear
-from wmelm_core.model import Model
-from wmelm_core.network import Network
-from wmelm_core.recipe import Recipe
+from wmelm_core.model.model import Model
+from wmelm_core.model.network import Network
+from wmelm_core.preprocessing.scaling import MinMaxScaler
+from wmelm_core.settings import Recipe
 from wmelm_core.stored import Floats
-from wmelm_core.trust.support import Support
+from wmelm_core.uncertainty.support import Support
 
 MANY_ROWS = 64  # enough for a layer to take the kernel that it keeps for many rows
 # Numbers of inputs, and recipes. The two families share few kernels, and compile about as long.
@@ -39,7 +39,7 @@ OTHERS: Family = [
 def warm_prediction() -> None:
     """Start Numba, which takes far longer than any kernel does to load, on a flat network."""
     x, zeros = np.zeros((1, 1)), np.zeros((2, 1))
-    box = Box(np.zeros(1, np.int64), np.zeros(1), np.ones(1), zeros)
+    box = MinMaxScaler(np.zeros(1, np.int64), np.zeros(1), np.ones(1), zeros)
     _run(Network(box, (Linear(zeros),), 1, 0.0, 1.0, zeros, Support(x, 1.0, None), None, None), x)
 
 
@@ -59,7 +59,7 @@ def _run(network: Network, x: Floats) -> None:
 
 def specimens(family: Family = WAVELETS + OTHERS) -> Iterator[Model]:
     """A model of each kind, fitted to a tiny table."""
-    from wmelm_core.training import train
+    from wmelm_core.pipeline.training import train
 
     x = np.random.default_rng(0).random((120, 4))
     y = np.sin(6 * x[:, 0]) + 2 * (x[:, 0] + x[:, 1] / 50 > 0.6)

@@ -8,15 +8,15 @@ import polars as pl
 
 from service.api.fields import RowFields, refusal
 from service.api.roles import Roles
-from service.tables import Limits, ReadOptions, rows_to_frame
-from service.tables.context import Context
-from service.tables.conversion import Converter
-from service.training.intake import Rows
-from wmelm_core.columns.names import listed
-from wmelm_core.columns.table import as_table
+from service.formats.tables import Limits, ReadOptions, rows_to_frame
+from service.formats.tables.context import Context
+from service.formats.tables.conversion import Converter
+from service.jobs.intake import Rows
 from wmelm_core.errors import InputError
-from wmelm_core.learning.examples import read_weights, require_same_length
-from wmelm_core.model import Model
+from wmelm_core.model.model import Model
+from wmelm_core.pipeline.examples import read_weights, require_same_length
+from wmelm_core.preprocessing.columns.names import listed
+from wmelm_core.preprocessing.columns.table import as_table
 
 
 def from_arrays(

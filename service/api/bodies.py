@@ -17,13 +17,13 @@ from service.api.arrays import from_arrays
 from service.api.fields import CELL_OPTIONS, RowFields, refusal
 from service.api.roles import Roles
 from service.api.uploads import MULTIPART, Upload, is_json_object
+from service.formats.tables import ReadOptions, read_table, scan_table
+from service.jobs.intake import Rows
 from service.serving.json_rows import decode, decode_request
 from service.serving.questions import inflated, whole
 from service.settings import Settings
-from service.tables import ReadOptions, read_table, scan_table
-from service.training.intake import Rows
 from wmelm_core.errors import InputError, LimitError
-from wmelm_core.model import Model
+from wmelm_core.model.model import Model
 
 _ARRAYS = ("X", "y", "sample_weight")
 _HEAD_BYTES = 4096

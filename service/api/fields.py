@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from service.api.schemas import Name
-from service.tables import ReadOptions
+from service.formats.tables import ReadOptions
 from wmelm_core.errors import InputError
-from wmelm_core.recipe import MAX_SEED, PARAMS
+from wmelm_core.settings import MAX_SEED, PARAMS
 
 # The reading options that are about cells. The others are about a file's layout.
 CELL_OPTIONS = ("categorical", "missing_values", "decimal", "date_order")

@@ -20,8 +20,8 @@ from service.serving.answers import Answers, answer_all
 from service.serving.cache import Loaded
 from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Lanes
 from service.serving.questions import inflated, whole
-from wmelm_core.columns.faults import quote
-from wmelm_core.model import Model
+from wmelm_core.model.model import Model
+from wmelm_core.preprocessing.columns.faults import quote
 
 router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=docs.ERRORS)
 

@@ -11,7 +11,7 @@ from service.page.charts import CHARTS, Study
 from service.page.routes import vega
 from service.problems import Problem, responses
 from service.serving.replies import json_bytes
-from wmelm_core.model import Model
+from wmelm_core.model.model import Model
 
 router = APIRouter(prefix="/models", tags=["Pictures"])
 

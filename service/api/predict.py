@@ -11,6 +11,7 @@ from starlette.requests import ClientDisconnect
 from service.api import predict_docs
 from service.api.state import State
 from service.api.uploads import IN_MEMORY_BYTES, Upload, gathered, is_json_object, receive
+from service.formats.tables import Scan
 from service.problems import Problem
 from service.serving import replies
 from service.serving.answers import Answers, answer, answer_all
@@ -18,7 +19,6 @@ from service.serving.cache import Loaded
 from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Reply
 from service.serving.questions import Question, inflated, whole
 from service.settings import Settings
-from service.tables import Scan
 
 router = APIRouter(tags=["Predict"])
 

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 
 from service.api.predict_docs import BINARY
 from service.api.uploads import receive
+from service.formats.tables import Limits, ReadOptions, read_table, scan_table
 from service.parts import PartsDep
 from service.problems import Problem, responses
-from service.tables import Limits, ReadOptions, read_table, scan_table
-from wmelm_core.columns.cells.kinds import kind_of, tidied
+from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
 
 router = APIRouter(tags=["Training"])
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import polars as pl
 
 from service.api.fields import RowFields, refusal
-from service.training.batches import joined
-from wmelm_core.columns import find_column
-from wmelm_core.columns.names import listed, match_columns
+from service.jobs.batches import joined
 from wmelm_core.errors import InputError
-from wmelm_core.model import Model
+from wmelm_core.model.model import Model
+from wmelm_core.preprocessing.columns import find_column
+from wmelm_core.preprocessing.columns.names import listed, match_columns
 
 
 class Roles:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Self
 
-from service.edge.metrics import Metrics
+from service.middleware.metrics import Metrics
 from service.parts import Parts
 from service.serving.cache import ModelCache
 from service.serving.lanes import Lanes

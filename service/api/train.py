@@ -18,11 +18,11 @@ from service.api.fields import (
 )
 from service.api.schemas import ModelOut, Reference, Wait, created
 from service.api.uploads import Upload, receive
+from service.jobs.intake import Base, accept
 from service.parts import Parts, PartsDep
 from service.problems import Problem, responses
 from service.registry.records import Record
-from service.training.intake import Base, accept
-from wmelm_core.recipe import Recipe
+from wmelm_core.settings import Recipe
 
 router = APIRouter(tags=["Training"])
 

@@ -15,8 +15,8 @@ from service.api.uploads import receive
 from service.parts import PartsDep
 from service.problems import Problem, responses
 from wmelm_core.errors import LimitError
-from wmelm_core.model import Model
-from wmelm_core.saving import MAX_BYTES, dump_npz, load_npz
+from wmelm_core.model.model import Model
+from wmelm_core.model.saving import MAX_BYTES, dump_npz, load_npz
 
 router = APIRouter(prefix="/models", tags=["Export and import"])
 

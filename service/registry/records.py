@@ -12,7 +12,7 @@ from service.problems import Problem
 from service.registry.tables import models, names
 
 if TYPE_CHECKING:
-    from wmelm_core.model import Model
+    from wmelm_core.model.model import Model
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "training")
@@ -91,7 +91,7 @@ class Saved:
 
     @classmethod
     def of(cls, model: "Model", **notes: Any) -> "Saved":
-        from wmelm_core.saving import dump_joblib
+        from wmelm_core.model.saving import dump_joblib
 
         facts = {key: getattr(model, key) for key in FACTS}
         return cls(dump_joblib(model), facts, {**model.report, **notes})

@@ -12,8 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from service.serving.cache import Loaded
-from wmelm_core.columns.faults import CellError
 from wmelm_core.errors import InputError
+from wmelm_core.preprocessing.columns.faults import CellError
 
 _BATCH_CELLS = 1 << 20  # 8 MB of encoded inputs: enough for every thread, and little to hold
 _MOST_WARNINGS = 20

@@ -14,7 +14,7 @@ from service.problems import Problem
 from service.registry.directory import Directory
 from service.registry.records import Record
 from service.store import Store
-from wmelm_core.model import Model
+from wmelm_core.model.model import Model
 from wmelm_core.warming import exercise
 
 # Measured: the Python objects of any model, and those for each character of its text as JSON.

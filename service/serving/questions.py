@@ -12,12 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from service.formats.tables import ReadOptions, rows_to_frame, scan_table
 from service.problems import Problem
 from service.serving import json_rows
 from service.serving.answers import batch_rows
 from service.serving.cache import Loaded
 from service.settings import Settings
-from service.tables import ReadOptions, rows_to_frame, scan_table
 from wmelm_core.errors import LimitError
 
 # What NumPy writes for plain numbers. Any other header is left to the table reader.

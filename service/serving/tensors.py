@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from service.problems import Problem
 from service.serving.json_rows import decode_list
 from service.serving.replies import json_bytes, write_json_list
-from wmelm_core.columns.faults import quote
+from wmelm_core.preprocessing.columns.faults import quote
 
 _NUMBERS = {
     "BOOL": np.dtype("?"),

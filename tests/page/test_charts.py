@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from service.page.charts import CHARTS, Study
-from wmelm_core.recipe import Recipe
-from wmelm_core.training import train
+from wmelm_core.pipeline.training import train
+from wmelm_core.settings import Recipe
 
 RNG = np.random.default_rng(0)
 A, B, C = RNG.uniform(size=(3, 200))

@@ -20,7 +20,7 @@ def die():
 
 
 def dask_setup(worker):
-    from service.training import steps, warming
+    from service.jobs import steps, warming
 
     warming.warm = lambda idle: None  # seconds of work that few tests need
     train = steps.train

@@ -6,17 +6,18 @@ import numpy as np
 import polars as pl
 import pytest
 
+from service.jobs import batches, steps
+from service.jobs.graph import Graph
+from service.jobs.intake import Rows, accept
+from service.jobs.plan import Plan
 from service.parts import Parts
 from service.registry.queue import Queue
 from service.settings import Settings
-from service.training import batches, steps
-from service.training.graph import Graph
-from service.training.intake import Rows, accept
-from service.training.plan import Plan
-from wmelm_core import memory, training
 from wmelm_core.errors import InputError
-from wmelm_core.recipe import Recipe
-from wmelm_core.saving import load_joblib
+from wmelm_core.model import statistics
+from wmelm_core.model.saving import load_joblib
+from wmelm_core.pipeline import training
+from wmelm_core.settings import Recipe
 
 CHUNK, ROWS = 600, 3100
 rng = np.random.default_rng(0)
@@ -27,7 +28,9 @@ Y = np.sin(6 * X) + rng.normal(0, 0.1, ROWS)
 @pytest.fixture
 def fit(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "sample_size", lambda width: CHUNK)
-    monkeypatch.setattr(memory, "MAX_ROWS", CHUNK // 10)  # or the model would just keep them all
+    monkeypatch.setattr(
+        statistics, "MAX_ROWS", CHUNK // 10
+    )  # or the model would just keep them all
     parts = Parts(Settings(data_dir=tmp_path))
     queue = Queue(parts.registry.database, parts.registry.litter, parts.settings)
     client = SimpleNamespace(

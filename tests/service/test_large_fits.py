@@ -3,9 +3,9 @@ import polars as pl
 import pytest
 
 from service.api.uploads import IN_MEMORY_BYTES
-from service.training.batches import regrouped
+from service.jobs.batches import regrouped
 from tests.service.asking import WAIT, predict, stored
-from wmelm_core.training import sample_size
+from wmelm_core.pipeline.training import sample_size
 
 SAMPLE = sample_size(2)
 FIELDS = WAIT | {"target": "y", "algorithm": "elm", "params": '{"n_nodes": 4, "weight_scale": 1}'}

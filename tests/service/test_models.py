@@ -121,9 +121,9 @@ def noisy(seed, count):
 
 
 def test_updates_sent_to_a_name_build_on_each_other(server, name):
-    from wmelm_core.recipe import Recipe
-    from wmelm_core.training import train
-    from wmelm_core.updating import absorb, summarise
+    from wmelm_core.pipeline.training import train
+    from wmelm_core.pipeline.updating import absorb, summarise
+    from wmelm_core.settings import Recipe
 
     parts = [noisy(seed, count) for seed, count in enumerate((300, 50, 60))]
     first = server.train(**parts[0], name=name)

@@ -11,8 +11,8 @@ import pytest
 from benchmarks.launch import PATIENCE, until
 from tests.service import saboteur
 from tests.service.asking import CURVE, WAIT, predict, stored, submit, when
-from wmelm_core.recipe import Recipe
-from wmelm_core.training import train
+from wmelm_core.pipeline.training import train
+from wmelm_core.settings import Recipe
 
 rng = np.random.default_rng(0)
 TABLE = pl.DataFrame({"a": rng.random(80), "b": rng.random(80)})

@@ -1,7 +1,7 @@
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from service.training.warming import fill_cache
+from service.jobs.warming import fill_cache
 
 
 def compiler(runs, exit_code=0):

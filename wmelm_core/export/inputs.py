@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from wmelm_core.columns import Habits, Schema
-from wmelm_core.columns.cells.blanks import MISSING, code_numbers
-from wmelm_core.columns.features import Category, Quantity
-from wmelm_core.columns.table import as_table
-from wmelm_core.export.graph import ML, Graph, Value, side_by_side
+from wmelm_core.layers.onnx_graph import ML, Graph, Value, side_by_side
+from wmelm_core.preprocessing.columns import Habits, Schema
+from wmelm_core.preprocessing.columns.cells.blanks import MISSING, code_numbers
+from wmelm_core.preprocessing.columns.features import Category, Quantity
+from wmelm_core.preprocessing.columns.table import as_table
 
 ROWS = "rows"
 

@@ -5,13 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core.export import tables, wavelets
-from wmelm_core.export.graph import Value, cannot_express
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
-from wmelm_core.layers.sigmoids import Sigmoids
+from wmelm_core.layers.onnx_graph import Value, cannot_express
 from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.learners.changepoints import onnx as changepoints
+from wmelm_core.learners.gaussian_process import onnx as gaussian_process
+from wmelm_core.learners.paper import onnx as paper
+from wmelm_core.learners.ridgelets import onnx as ridgelets
+from wmelm_core.learners.splines import onnx as splines
+from wmelm_core.learners.trees import onnx as trees
+from wmelm_core.learners.wavelets import onnx as wavelets
 
 
 def summed(layers: Sequence[Layer], x: Value, start: Value | None = None) -> Value:
@@ -41,10 +46,6 @@ def _linear(layer: Linear, x: Value) -> Value:
     return x @ layer.weights[1:] + layer.weights[0]
 
 
-def _sigmoids(layer: Sigmoids, x: Value) -> Value:
-    return (x @ layer.inputs + layer.biases).op("Tanh") @ layer.weights[:, None]
-
-
 def _warped(layer: Warped, x: Value) -> Value:
     return summed(layer.layers, warped(layer.warp, x))
 
@@ -57,15 +58,15 @@ def _gated(layer: Gated, x: Value) -> Value:
 
 FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "linear": _linear,
-    "sigmoids": _sigmoids,
+    "sigmoids": paper.sigmoids,
     "warped": _warped,
     "gated": _gated,
-    "ridgelets": tables.ridgelets,
-    "bells": tables.bells,
-    "steps": tables.steps,
-    "dyadic": wavelets.dyadic,
-    "lattice": wavelets.lattice,
-    "pieces": wavelets.pieces,
-    "radial": wavelets.radial,
-    "atoms": wavelets.atoms,
+    "ridgelets": ridgelets.ridgelets,
+    "bells": gaussian_process.ard,
+    "steps": trees.trees,
+    "dyadic": paper.dyadic,
+    "lattice": splines.lattice,
+    "pieces": changepoints.pieces,
+    "radial": gaussian_process.multiscale,
+    "atoms": wavelets.wavelets,
 }

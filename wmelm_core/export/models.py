@@ -5,13 +5,13 @@ import json
 import numpy as np
 import onnx
 
-from wmelm_core.box import EDGE
-from wmelm_core.export.graph import Graph, Value, side_by_side
 from wmelm_core.export.inputs import ROWS, encoded
 from wmelm_core.export.layers import summed, warped
-from wmelm_core.model import Model
-from wmelm_core.network import Network
-from wmelm_core.trust.support import OUTSIDE, Support
+from wmelm_core.layers.onnx_graph import Graph, Value, side_by_side
+from wmelm_core.model.model import Model
+from wmelm_core.model.network import Network
+from wmelm_core.preprocessing.scaling import EDGE
+from wmelm_core.uncertainty.support import OUTSIDE, Support
 
 
 def to_onnx(model: Model) -> onnx.ModelProto:

@@ -1,1 +1,1 @@
-"""Kinds of hidden node. A network is a sum of layers."""
+"""What all hidden layers have in common. A network is a sum of layers."""

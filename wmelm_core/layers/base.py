@@ -55,7 +55,7 @@ class Layer(Stored, ABC):
         return None
 
 
-class Nest(Layer):
+class Wrapper(Layer):
     """A layer that holds others, and changes only what they see of the inputs."""
 
     layers: tuple[Layer, ...]

@@ -5,12 +5,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from wmelm_core.layers import base
-from wmelm_core.layers.base import Hidden, Layer, Nest
+from wmelm_core.layers.base import Hidden, Layer, Wrapper
 from wmelm_core.stored import Floats, Ints, expect
 
 
 @dataclass(frozen=True, eq=False)
-class Gated(Nest, kind="gated"):
+class Gated(Wrapper, kind="gated"):
     """f(x) = Σ layer(x[columns]) on the rows that are `complete`, or that are not; else 0.
 
     A row is complete if all its `flags`, the columns that mark a missing input, are 0.

@@ -5,8 +5,8 @@ from typing import Self
 
 import numpy as np
 
-from wmelm_core.compiled import kernel
 from wmelm_core.layers.base import Layer
+from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, expect
 
 # All but flat: just enough to keep the solve regular when inputs are collinear.

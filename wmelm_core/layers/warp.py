@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from wmelm_core.compiled import kernel
 from wmelm_core.layers import base
-from wmelm_core.layers.base import Hidden, Layer, Nest
+from wmelm_core.layers.base import Hidden, Layer, Wrapper
+from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, Stored, expect
 
 
@@ -98,7 +98,7 @@ def _hermite(
 
 
 @dataclass(frozen=True, eq=False)
-class Warped(Nest, kind="warped"):
+class Warped(Wrapper, kind="warped"):
     """Layers that see the inputs through a warp: f(x) = Σ layer(warp(x))."""
 
     warp: Warp

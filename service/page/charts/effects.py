@@ -7,8 +7,8 @@ import numpy as np
 from service.page.charts import marks
 from service.page.charts.marks import Chart, Spec, layer, number_axis, panel, rows
 from service.page.charts.study import Study, span
-from wmelm_core.columns.features import Category
-from wmelm_core.rows import glance
+from wmelm_core.preprocessing.columns.features import Category
+from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats
 
 MOST_INPUTS = 12
@@ -77,7 +77,7 @@ def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
     else:
         settings = np.linspace(*study.span(feature), STEPS)
         encoded = np.outer(settings, columns == columns[0])  # and 0 in any flag for "missing"
-    x = np.tile(glance(study.model.held.x, AVERAGED_ROWS), (len(settings), 1, 1))
+    x = np.tile(subsample(study.model.held.x, AVERAGED_ROWS), (len(settings), 1, 1))
     x[:, :, columns] = encoded[:, None, :]
     outputs = study.model.outputs(x.reshape(-1, schema.width))
     return settings, outputs.reshape(*x.shape[:2], -1).mean(axis=1)

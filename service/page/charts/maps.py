@@ -7,7 +7,7 @@ import numpy as np
 from service.page.charts import marks
 from service.page.charts.marks import Chart, Spec, input_axis, layer, panel, placed, rows
 from service.page.charts.study import Study, span
-from wmelm_core.model import Answer
+from wmelm_core.model.model import Answer
 
 CELLS = 150, 72  # square cells of about five pixels
 

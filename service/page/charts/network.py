@@ -7,7 +7,7 @@ import numpy as np
 from service.page.charts import marks
 from service.page.charts.marks import Chart, Spec, input_axis, layer, panel, placed, rows
 from service.page.charts.study import Study, span
-from wmelm_core.rows import glance
+from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats
 
 MOST_NODES = 3000
@@ -42,7 +42,7 @@ def nodes(study: Study) -> Chart | None:
     if study.k or study.dimensions not in (1, 2) or (found := study.model.places()) is None:
         return None
     low, high = np.array([study.span(feature) for feature in range(len(study.inputs))]).T
-    centres, halves = (glance(array, MOST_NODES) for array in found)
+    centres, halves = (subsample(array, MOST_NODES) for array in found)
     if not len(centres):
         return None
     widths = (2 * halves / (high - low)).min(axis=1).clip(1e-6, 1)

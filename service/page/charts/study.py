@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from pydantic import AliasChoices, BaseModel, Field
 
-from wmelm_core.columns import find_column
-from wmelm_core.model import Model
-from wmelm_core.sample import Sample
+from wmelm_core.model.model import Model
+from wmelm_core.model.sample import Sample
+from wmelm_core.preprocessing.columns import find_column
 from wmelm_core.stored import Floats, Ints
 
 # A value this many central ranges away is left off an axis, or it would squash all the rest.

@@ -5,19 +5,20 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose
 
-from wmelm_core.export.graph import Graph
 from wmelm_core.export.layers import summed
-from wmelm_core.layers import atom_formula, base
-from wmelm_core.layers.atoms import Atoms
-from wmelm_core.layers.bells import Bells
+from wmelm_core.layers import base
 from wmelm_core.layers.gated import Gated
-from wmelm_core.layers.lattice import Lattice
 from wmelm_core.layers.linear import Linear
-from wmelm_core.layers.pieces import ORDER, Pieces
-from wmelm_core.layers.radial import Radial
-from wmelm_core.layers.ridgelets import Ridgelets
-from wmelm_core.layers.steps import UNUSED, Steps
+from wmelm_core.layers.onnx_graph import Graph
 from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.learners.changepoints.layer import ORDER, PiecewisePolynomial
+from wmelm_core.learners.gaussian_process.ard.layer import ARDProcess
+from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
+from wmelm_core.learners.ridgelets.layer import Ridgelets
+from wmelm_core.learners.splines.layer import SplineLattice
+from wmelm_core.learners.trees.layer import UNUSED, Trees
+from wmelm_core.learners.wavelets import formula as atom_formula
+from wmelm_core.learners.wavelets.layer import Wavelets
 
 RNG = np.random.default_rng(0)
 X = np.vstack([RNG.random((60, 3)), np.zeros(3), np.ones(3)])
@@ -33,7 +34,7 @@ def steps(n_outputs, lengths):
     parents[np.arange(8) > np.array(lengths)[:, None]] = UNUSED
     inputs, cuts = RNG.integers(3, size=(2, *shape), dtype=np.uint16)
     edges = np.sort(X[:3].T).copy()  # so that some rows lie on an edge
-    return Steps(edges, parents, inputs, cuts, normal(*shape, n_outputs), 1.0)
+    return Trees(edges, parents, inputs, cuts, normal(*shape, n_outputs), 1.0)
 
 
 def atoms(d):
@@ -47,7 +48,7 @@ def atoms(d):
     coefs = normal(*terms.shape, atom_formula.TERMS) * (
         range(atom_formula.TERMS) < terms[..., None]
     )
-    return Atoms(RNG.uniform(0.3, 0.8, (8, 2, d + 1)), coefs, terms, normal(8), np.ones(8))
+    return Wavelets(RNG.uniform(0.3, 0.8, (8, 2, d + 1)), coefs, terms, normal(8), np.ones(8))
 
 
 def gated(complete):
@@ -61,14 +62,18 @@ LAYERS = {
     "steps that cut nothing": (3, 2, steps(2, [0, 0])),
     "ridgelets": (3, 1, Ridgelets(normal(2, 5, 4), normal(2, 0, 6), normal(2, 5, 1), 1.0)),
     "two stages": (3, 2, Ridgelets(normal(2, 5, 4), normal(2, 3, 6), normal(2, 8, 2), 1.0)),
-    "bells": (3, 2, Bells(X[:9].T.copy(), normal(3, 3) ** 2, normal(3) ** 2, normal(9, 2))),
-    "radial": (2, 1, Radial(normal(2, 2), normal(4) ** 2, X[:9, :2].copy(), normal(9))),
+    "bells": (3, 2, ARDProcess(X[:9].T.copy(), normal(3, 3) ** 2, normal(3) ** 2, normal(9, 2))),
+    "radial": (2, 1, MultiscaleProcess(normal(2, 2), normal(4) ** 2, X[:9, :2].copy(), normal(9))),
     "a warp": (3, 1, Warped(Warp.to_ranks(X**4), (Linear(normal(4, 1)),))),
     "complete rows": (3, 1, gated(True)),
     "rows with gaps": (3, 1, gated(False)),
-    **{f"lattice {d}": (d, 1, Lattice(normal(*(10, 3, 6)[:d]), 1.0)) for d in (1, 2, 3)},
+    **{f"lattice {d}": (d, 1, SplineLattice(normal(*(10, 3, 6)[:d]), 1.0)) for d in (1, 2, 3)},
     **{
-        f"{m} pieces": (1, 1, Pieces(np.sort(X[:m, 0]), normal(m, ORDER), np.arange(m) // 2, 1.0))
+        f"{m} pieces": (
+            1,
+            1,
+            PiecewisePolynomial(np.sort(X[:m, 0]), normal(m, ORDER), np.arange(m) // 2, 1.0),
+        )
         for m in (2, 9, 32)
     },
     **{f"atoms {d}": (d, 1, atoms(d)) for d in (1, 2, 3)},

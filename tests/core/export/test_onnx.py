@@ -12,16 +12,16 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from wmelm_core.columns import Habits
 from wmelm_core.errors import InputError
 from wmelm_core.export import to_onnx
 from wmelm_core.export.layers import FORMULAS
-from wmelm_core.layers import kinds  # noqa: F401
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
-from wmelm_core.recipe import Recipe
+from wmelm_core.model import kinds  # noqa: F401
+from wmelm_core.pipeline.training import train
+from wmelm_core.preprocessing.columns import Habits
+from wmelm_core.settings import Recipe
 from wmelm_core.stored import _KINDS
-from wmelm_core.training import train
 
 
 def rows(n_rows, n_inputs, seed=0):

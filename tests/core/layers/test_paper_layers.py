@@ -9,11 +9,11 @@ from scipy import sparse
 from scipy.interpolate import BSpline
 
 from wmelm_core.layers import base
-from wmelm_core.layers.dyadic import Dyadic
 from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
-from wmelm_core.layers.sigmoids import Sigmoids
 from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.learners.paper.dyadic import Dyadic
+from wmelm_core.learners.paper.sigmoids import Sigmoids
 
 WAVELETS = {
     "gaussian": lambda t: -t * np.exp(-t * t / 2),

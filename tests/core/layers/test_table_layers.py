@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from wmelm_core.layers import base
-from wmelm_core.layers.bells import Bells
-from wmelm_core.layers.ridgelets import Ridgelets, wavelet
-from wmelm_core.layers.steps import UNUSED, Steps
+from wmelm_core.learners.gaussian_process.ard.layer import ARDProcess
+from wmelm_core.learners.ridgelets.layer import Ridgelets, wavelet
+from wmelm_core.learners.trees.layer import UNUSED, Trees
 
 
 def some_steps(rng, d, k):
@@ -21,7 +21,7 @@ def some_steps(rng, d, k):
     parents = rng.integers(np.arange(shape[1]).clip(1), size=shape)
     parents[0, rng.integers(1, shape[1]) :] = UNUSED
     indices = parents, rng.integers(d, size=shape), rng.integers(edges.shape[1], size=shape)
-    return Steps(edges, *np.array(indices, np.uint16), rng.normal(size=(*shape, k)), 1.0)
+    return Trees(edges, *np.array(indices, np.uint16), rng.normal(size=(*shape, k)), 1.0)
 
 
 def plain_steps(layer, x):
@@ -52,7 +52,9 @@ def plain_ridgelets(layer, x):
 
 def some_bells(rng, d, k):
     m = rng.integers(1, 300)
-    return Bells(rng.random((d, m)), 9 * rng.random((3, d)), rng.random(3), rng.normal(size=(m, k)))
+    return ARDProcess(
+        rng.random((d, m)), 9 * rng.random((3, d)), rng.random(3), rng.normal(size=(m, k))
+    )
 
 
 def plain_bells(layer, x):

@@ -7,12 +7,12 @@ import pytest
 from scipy.interpolate import BSpline, NdBSpline
 from scipy.spatial.distance import cdist
 
-from wmelm_core.layers import atom_formula as formula
 from wmelm_core.layers import base
-from wmelm_core.layers.atoms import Atoms
-from wmelm_core.layers.lattice import Lattice, gather, spread, summed
-from wmelm_core.layers.pieces import ORDER, Pieces
-from wmelm_core.layers.radial import Radial
+from wmelm_core.learners.changepoints.layer import ORDER, PiecewisePolynomial
+from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
+from wmelm_core.learners.splines.layer import SplineLattice, gather, spread, summed
+from wmelm_core.learners.wavelets import formula
+from wmelm_core.learners.wavelets.layer import Wavelets
 
 
 def atoms(rng, d):
@@ -24,7 +24,9 @@ def atoms(rng, d):
     terms[4:, formula.POWER : formula.WINDOW] = 1
     coefs = 0.6 * rng.normal(size=(*terms.shape, formula.TERMS))
     coefs *= np.arange(formula.TERMS) < terms[..., None]
-    return Atoms(rng.uniform(0.3, 0.7, (6, 2, d + 1)), coefs, terms, rng.normal(size=6), np.ones(6))
+    return Wavelets(
+        rng.uniform(0.3, 0.7, (6, 2, d + 1)), coefs, terms, rng.normal(size=6), np.ones(6)
+    )
 
 
 def plain_atoms(layer, x):
@@ -44,7 +46,9 @@ def plain_atoms(layer, x):
 
 def radial(rng, d):
     metric = np.triu(rng.uniform(1, 3, (d, d)))
-    return Radial(metric, 0.3 ** np.arange(7), rng.random((300, d)), rng.normal(size=300))
+    return MultiscaleProcess(
+        metric, 0.3 ** np.arange(7), rng.random((300, d)), rng.normal(size=300)
+    )
 
 
 def plain_radial(layer, x):
@@ -53,7 +57,7 @@ def plain_radial(layer, x):
 
 
 def lattice(rng, d):
-    return Lattice(rng.normal(size=(34, 66, 6)[:d]), 0.1)
+    return SplineLattice(rng.normal(size=(34, 66, 6)[:d]), 0.1)
 
 
 def plain_lattice(layer, x):
@@ -62,7 +66,9 @@ def plain_lattice(layer, x):
 
 
 def pieces(rng, d):
-    return Pieces(np.sort(rng.random(30)), rng.normal(size=(30, ORDER)), np.arange(30) // 7, 0.1)
+    return PiecewisePolynomial(
+        np.sort(rng.random(30)), rng.normal(size=(30, ORDER)), np.arange(30) // 7, 0.1
+    )
 
 
 def plain_pieces(layer, x):

@@ -8,9 +8,9 @@ import polars as pl
 import pytest
 
 from tests.core.saved.write import FOLDER, answers
-from wmelm_core.saving import load_joblib, load_npz
+from wmelm_core.model.saving import load_joblib, load_npz
+from wmelm_core.pipeline.updating import absorb, summarise
 from wmelm_core.stored import _KINDS
-from wmelm_core.updating import absorb, summarise
 
 FILES = sorted([*FOLDER.glob("*/*.joblib"), *FOLDER.glob("*/*.npz")])
 

@@ -15,10 +15,10 @@ from unittest.mock import patch
 import numpy as np
 import polars as pl
 
-from wmelm_core import memory
-from wmelm_core.recipe import Recipe
-from wmelm_core.saving import dump_joblib, dump_npz
-from wmelm_core.training import train
+from wmelm_core.model import statistics
+from wmelm_core.model.saving import dump_joblib, dump_npz
+from wmelm_core.pipeline.training import train
+from wmelm_core.settings import Recipe
 
 FOLDER = Path(__file__).parent
 N_ROWS, N_ASKED = 120, 6
@@ -56,7 +56,7 @@ def models():
     ):
         table = pl.DataFrame(columns, nan_to_null=True)
         yield name, table, train(table, target, None, Recipe.parse(**recipe))
-    with patch.object(memory, "MAX_ROWS", N_ROWS // 2):
+    with patch.object(statistics, "MAX_ROWS", N_ROWS // 2):
         table = pl.DataFrame({"a": a})
         yield "rows-reduced", table, train(table, curve, None, Recipe.parse(**levels))
 

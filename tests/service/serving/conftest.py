@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks.launch import Server
 from service.serving.cache import footprint
-from wmelm_core.model import Model
-from wmelm_core.saving import load_npz
+from wmelm_core.model.model import Model
+from wmelm_core.model.saving import load_npz
 from wmelm_core.warming import exercise
 
 KEY = "open-sesame-7f3a91"

@@ -10,7 +10,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.launch import until
-from service.edge.logs import Log
+from service.middleware.logs import Log
 from tests.service.asking import predict
 from tests.service.serving.conftest import KEY, imported, metric, points, problem
 

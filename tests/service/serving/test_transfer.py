@@ -13,7 +13,7 @@ from sklearn.base import is_classifier, is_regressor
 
 from tests.service.asking import predict
 from tests.service.serving.conftest import LABELS, imported, points, problem, written
-from wmelm_core.saving import MAX_BYTES
+from wmelm_core.model.saving import MAX_BYTES
 
 
 def export(server, reference, format):

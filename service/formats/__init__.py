@@ -1,0 +1,1 @@
+"""Decoding of everything that clients send, and encoding of the replies."""

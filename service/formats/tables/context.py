@@ -1,0 +1,113 @@
+"""What every format's reader is given, and what it hands back."""
+
+from collections.abc import Generator, Iterable
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import polars as pl
+
+from service.formats.tables.layout import Layout
+from service.formats.tables.options import Limits, ReadOptions
+from wmelm_core.errors import InputError
+from wmelm_core.preprocessing.columns import Habits, Schema
+from wmelm_core.preprocessing.columns.faults import quote
+from wmelm_core.preprocessing.columns.features import Category
+from wmelm_core.preprocessing.columns.names import listed
+
+CHUNK_CELLS = 2_000_000  # 16 MB of numbers: large enough that the work per chunk is not noticed
+EMPTY_ROWS = "Left out the empty rows among the others."
+
+
+@dataclass
+class Context:
+    """One pass over one file. `schema` is that of the model which the rows are for, if any."""
+
+    options: ReadOptions
+    limits: Limits
+    schema: Schema | None
+    whole: bool
+    notes: dict[str, Any] = field(default_factory=lambda: {"remarks": []})
+
+    @property
+    def habits(self) -> Habits:
+        """Those of the training file, as far as they bear on this one."""
+        habits = self.schema.habits if self.schema else Habits()
+        alike = self.notes.get("separator", habits.separator) == habits.separator
+        return habits if alike else replace(habits, decimal=None)
+
+    @property
+    def expected_names(self) -> list[str]:
+        return self.schema.features if self.schema else []
+
+    @property
+    def max_bytes(self) -> int:
+        limits = self.limits
+        return min(limits.max_bytes, limits.max_memory_bytes) if self.whole else limits.max_bytes
+
+    def is_label(self, text: str) -> bool:
+        """Whether the model knows `text` as a category."""
+        inputs = self.schema.inputs if self.schema else ()
+        return any(isinstance(feature, Category) and feature.knows(text) for feature in inputs)
+
+    def passed_over(self, layout: Layout, n_above: int) -> None:
+        """Note the `n_above` rows that stand above the data, the header apart."""
+        self.notes["skipped_rows"] = n_above - bool(layout.header)
+        if layout.stacked:
+            above = self.notes["skipped_rows"] - len(layout.legend)
+            raise InputError(
+                f"The file holds more than one table: another begins at line {above + 1}. Set "
+                f"`skip_rows` to {above} to read that one, or send the upper one by itself.",
+                "several_tables",
+            )
+        for row in layout.legend[:3]:
+            self.remark(f"Left out {quote(' '.join(row))} below the header.")
+
+    def without_columns(self, nested: list[str]) -> None:
+        self.remark(f"Passed over {listed(nested)}, whose cells are lists or records.")
+
+    def remark(self, sentence: str) -> None:
+        if sentence not in self.notes["remarks"]:
+            self.notes["remarks"].append(sentence)
+
+
+@dataclass
+class Cells:
+    """A file's `header`, if it has one, and its rows in at least one chunk.
+
+    In a `spelled` format the columns have no types of their own, so text may stand for numbers.
+    """
+
+    header: list[str] | None
+    chunks: Iterable[pl.DataFrame]
+    spelled: bool = False
+
+
+def chunk_rows(width: int) -> int:
+    return max(CHUNK_CELLS // max(width, 1), 1)
+
+
+def in_chunks(frame: pl.DataFrame) -> Generator[pl.DataFrame]:
+    step = chunk_rows(frame.width)
+    for start in range(0, max(frame.height, 1), step):
+        yield frame.slice(start, step)
+
+
+def no_rows() -> InputError:
+    return InputError("The file is empty. Send a table with at least one row.", "empty_file")
+
+
+@contextmanager
+def reading(what: str) -> Generator[None]:
+    """Whatever a decoder raises within, a Rust panic included, is put down to the file."""
+    try:
+        yield
+    except BaseException as error:
+        is_panic = type(error).__name__ == "PanicException"  # each library has its own
+        if isinstance(error, InputError) or not (is_panic or isinstance(error, Exception)):
+            raise
+        reason = str(error).partition("\n")[0][:200]
+        raise InputError(
+            f"The file starts like {what}, but is damaged or cut short ({reason}). Save it again.",
+            "unreadable_file",
+        ) from None

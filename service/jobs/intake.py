@@ -1,0 +1,127 @@
+"""Accepts a job: checks its rows a chunk at a time, stores them, and queues it."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from service.jobs import batches
+from service.jobs.plan import Plan
+from service.registry.records import Record, new_id, upload_folder
+from service.registry.registry import Registry, Submission
+from wmelm_core.errors import InputError
+from wmelm_core.model.model import Model
+from wmelm_core.pipeline.examples import read_weights
+from wmelm_core.preprocessing.columns import read_targets
+from wmelm_core.preprocessing.columns.faults import CellError, not_finite
+from wmelm_core.settings import Recipe
+
+# What one chunk may lack although the whole table does not.
+_OF_THE_WHOLE = {"too_few_rows", "one_class", "no_inputs", "no_rows", "invalid_weights"}
+
+
+@dataclass(frozen=True)
+class Rows:
+    """A table as one batch or more (see batches.py), and after the last, how it was read."""
+
+    batches: Iterator[pl.DataFrame]
+    reading: Callable[[], dict[str, Any] | None] = lambda: None
+
+
+@dataclass(frozen=True)
+class Base:
+    """The model that an update starts from, and how the request referred to it."""
+
+    reference: str
+    record: Record
+    model: Model
+
+
+def accept(
+    registry: Registry,
+    rows: Rows,
+    recipe: Recipe,
+    *,
+    name: str | None,
+    base: Base | None = None,
+    idempotency_key: str | None = None,
+    fingerprint: str | None = None,
+) -> Record:
+    """Queue the job, or raise with nothing left stored."""
+    # Not at the top: the machines would add a fifth to the time that the server takes to start.
+    from wmelm_core.pipeline.training import check, sample_size
+
+    model_id = new_id()
+    folder = upload_folder(model_id)
+    first = next(rows.batches)
+    size = sample_size(first.width)
+
+    def check_all(chunk: pl.DataFrame) -> None:
+        X, y, weights = batches.split(chunk)
+        if base:
+            base.model.schema.encode(X)
+            read_targets(y, recipe.task)
+            read_weights(weights, len(y))
+        else:
+            check(X, y, weights, recipe)
+
+    chunks = batches.regrouped(itertools.chain([first], rows.batches), size)
+    counts: list[int] = []
+    weightless = 0
+    with registry.litter.staging(folder) as write:
+        for chunk in _checked(chunks, check_all, recipe.task):
+            write(batches.file_name(len(counts)), batches.to_bytes(chunk))
+            counts.append(len(chunk))
+            weightless += batches.weightless(chunk)
+
+    plan = Plan(folder, counts, weightless, size, recipe.as_dict(), rows.reading())
+    facts = recipe.as_dict() | {"targets": batches.role(first, batches.TARGET).columns}
+    job = Submission(
+        model_id,
+        name,
+        facts,
+        vars(plan),
+        base=base.reference if base else None,
+        parent=base.record if base else None,
+        idempotency_key=idempotency_key,
+        fingerprint=fingerprint,
+    )
+    return registry.submit(job)
+
+
+def _checked(
+    chunks: Iterator[pl.DataFrame], check_all: Callable[[pl.DataFrame], None], task: str
+) -> Iterator[pl.DataFrame]:
+    """The first chunk gets the library's own checks. Later ones can only add faulty cells."""
+    head = list(itertools.islice(chunks, 2))
+    try:
+        check_all(head[0])
+    except InputError as error:
+        if len(head) == 1 or error.code not in _OF_THE_WHOLE:
+            raise
+    if len(head) == 1:
+        yield head.pop()
+        return
+    start = 0
+    for chunk in itertools.chain((head.pop(0) for _ in range(2)), chunks):
+        try:
+            _check_cells(chunk, task)
+        except CellError as error:
+            raise error.moved(start) from None
+        start += len(chunk)
+        yield chunk
+
+
+def _check_cells(chunk: pl.DataFrame, task: str) -> None:
+    read_targets(batches.role(chunk, batches.TARGET), task)
+    for column in batches.role(chunk, batches.INPUT):
+        for row in column.is_infinite().arg_true().head(1) if column.dtype.is_float() else ():
+            raise not_finite(row, column.name, column[row])
+    if batches.WEIGHT in chunk:
+        weights = chunk[batches.WEIGHT].cast(pl.Float64, strict=False)
+        for row in (~(weights.is_finite() & (weights >= 0))).fill_null(True).arg_true().head(1):
+            fault = "is no weight: weights must be finite and not negative."
+            value = chunk[batches.WEIGHT][row]
+            raise CellError(row, "sample_weight", value, fault, "invalid_weights")

@@ -1,0 +1,11 @@
+import numpy as np
+import pytest
+
+from wmelm_core.numerics.compiled import serial_blas
+from wmelm_core.run import Run
+
+
+@pytest.fixture
+def run():
+    with serial_blas():
+        yield Run(np.random.default_rng(0))

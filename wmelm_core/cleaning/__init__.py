@@ -1,1 +1,0 @@
-"""What is done to the rows before a machine sees them."""

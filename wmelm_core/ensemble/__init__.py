@@ -1,0 +1,1 @@
+"""Which learners the default model combines, and how it weighs them."""

@@ -1,0 +1,1 @@
+"""The learners. Each folder holds one's fit, its layer and its ONNX form."""

@@ -1,0 +1,22 @@
+"""What a learner or an ensemble hands back to the pipeline."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from wmelm_core.layers.base import Layer
+from wmelm_core.stored import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Fit:
+    """A network, as layers to be summed, and the evidence of how good it is.
+
+    `held_values`, (m,) or (m, n_classes) logits, predict the rows `held_rows` of the data without
+    having been fitted to them. `report` is JSON-like; values under the keys `rmse` and `noise`, at
+    any depth, are in the units of `Rows.y`.
+    """
+
+    layers: tuple[Layer, ...]
+    held_rows: Ints
+    held_values: Floats
+    report: dict[str, Any] = field(default_factory=dict)

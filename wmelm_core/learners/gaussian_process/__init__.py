@@ -1,0 +1,1 @@
+"""Gaussian processes, which are extreme learning machines in kernel form."""

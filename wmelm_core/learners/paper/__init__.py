@@ -1,0 +1,1 @@
+"""The paper's three procedures: ELM, WM-ELM and RL-ELM."""

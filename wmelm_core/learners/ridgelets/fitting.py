@@ -1,0 +1,111 @@
+"""Ridgelets as a part of a table's network: descend, prune, solve, and average the members."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.warp import Warped
+from wmelm_core.learners.linear import ridge_path
+from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.layer import Ridgelets
+from wmelm_core.learners.ridgelets.member import ROUNDS, Member, Net, Plan
+from wmelm_core.learners.ridgelets.polishing import polished
+from wmelm_core.learners.ridgelets.pruning import pruned
+from wmelm_core.numerics.compiled import in_threads
+from wmelm_core.rows import subsample
+from wmelm_core.run import Run
+from wmelm_core.stored import Floats, Ints
+from wmelm_core.validation import early_stopping
+from wmelm_core.validation.candidate import Candidate
+from wmelm_core.validation.cross_validation import CrossValidation
+
+STEPS, GROWTH = 2000, 0.65  # steps for a thousand rows, and the power of the rows that they follow
+SOLVED_ROWS = 50_000  # enough to settle a few hundred weights
+UPDATE_PRIOR = 1000.0  # new rows are expected to move a node's weight by about 0.03
+
+
+def plan_for(cv: CrossValidation, stages: int, width: int | None = None) -> Plan:
+    """Width and work grow more slowly than the rows. Small tables take smaller batches."""
+    n = len(cv.x)
+    width = width or 16 * int(np.clip(round(n**0.25 / (1 + stages)), 1, 8))
+    batch = 32 if n < 3000 else 64 if n < 50_000 else 128
+    steps = int(STEPS * (n / 1000) ** GROWTH * min(1, 64 / batch))
+    return Plan((width, max(16, width - 16))[:stages], max(steps, 4 * ROUNDS), batch)
+
+
+def _overfitting(stopping: early_stopping.EarlyStopping) -> bool:
+    losses = stopping.losses
+    return len(losses) > 4 and min(losses[-3:]) > 1.05 * min(losses)
+
+
+def fit(cv: CrossValidation, inputs: Inputs, plan: Plan, run: Run) -> Candidate:
+    rngs = run.rng.spawn(len(cv.left_out))
+    members = [Member(cv, inputs, plan, *job) for job in zip(cv.left_out, rngs, strict=True)]
+    stopping = early_stopping.train(cv, members, ROUNDS, _overfitting, run.stage(0, 0.8))
+    nets = [member.nets[stopping.choice_for(index)] for index, member in enumerate(members)]
+    if len(plan.widths) == 1:
+        if not cv.classes:
+            nets = polished(cv, inputs, nets, _error(cv, inputs, nets), run.stage(0.8, 1))
+        nets = in_threads(partial(pruned, inputs=inputs, error=_error(cv, inputs, nets)), nets)
+    if not cv.classes:
+        nets = _solved(cv, inputs, nets)
+    outputs = in_threads(lambda net: net(inputs.u), nets)
+    held = cv.held_of(outputs)
+    averaged = (
+        0.0 if cv.classes else np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean()
+    )
+    outputs[-1] = np.mean(outputs, axis=0)
+    nodes = _together([net.nodes for net in nets], UPDATE_PRIOR * cv.noise(held))
+    line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
+    history = [{"round": done + 1} | cv.score(loss) for done, loss in enumerate(stopping.losses)]
+    layers = (
+        (Linear(line), nodes)
+        if inputs.warp is None
+        else (Warped(inputs.warp, (Linear(line), nodes)),)
+    )
+    name = "ridgelets" if inputs.scales.ndim == 1 else "principal ridgelets"
+    return Candidate(name, layers, held, outputs, history, averaged=float(averaged))
+
+
+def _error(cv: CrossValidation, inputs: Inputs, nets: list[Net]) -> float:
+    held = [net(inputs.u[fold]) for net, fold in zip(nets, cv.folds, strict=False)]
+    return float(np.sqrt(cv.noise(np.vstack(held))))
+
+
+def _solved(cv: CrossValidation, inputs: Inputs, nets: list[Net]) -> list[Net]:
+    """The output weights, corrected by least squares in float64 under a validated penalty."""
+
+    def columns(net: Net, rows: Ints) -> Floats:
+        return np.hstack([inputs.standard[rows], net.nodes.nodes(inputs.u[rows])])
+
+    def solve(index: int) -> tuple[Floats, Floats]:
+        net, fold = nets[index], cv.left_out[index]
+        rows = subsample(np.delete(np.arange(len(cv.x)), fold), SOLVED_ROWS)
+        missed = cv.centred[rows] - net(inputs.u[rows])
+        path = ridge_path(columns(net, rows), missed, cv.w[rows])[0]
+        return path, net(inputs.u[fold]) + path[:, :1] + columns(net, fold) @ path[:, 1:]
+
+    paths, held = zip(*in_threads(solve, range(len(nets))), strict=True)
+    stopping = early_stopping.EarlyStopping(cv)
+    for candidate in np.concatenate(held, axis=1):
+        stopping.enter(candidate)
+    solved = []
+    for index, (net, path) in enumerate(zip(nets, paths, strict=True)):
+        ends = [1, 1 + inputs.standard.shape[1]]
+        level, slopes, weights = np.split(path[stopping.choice_for(index)], ends)
+        line = net.line + inputs.unstandardised(np.vstack([slopes, level]).T).T
+        solved.append(Net(replace(net.nodes, weights=net.nodes.weights + weights), line))
+    return solved
+
+
+def _together(members: list[Ridgelets], ridge: float) -> Ridgelets:
+    """The members' mean. Pruned ones differ in size, so those of one stage are joined into one."""
+    firsts = [member.first for member in members]
+    weights = [member.weights / len(members) for member in members]
+    if members[0].second.size:
+        seconds = [member.second for member in members]
+        return Ridgelets(np.vstack(firsts), np.vstack(seconds), np.vstack(weights), ridge)
+    first = np.hstack(firsts)
+    return Ridgelets(first, np.empty((1, 0, 1 + first.shape[1])), np.hstack(weights), ridge)

@@ -1,0 +1,62 @@
+"""What ridgelets are trained on: the inputs, partly ranked, or their principal components."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.layers.warp import Warp
+from wmelm_core.learners.ridgelets.descent import Singles
+from wmelm_core.rows import subsample
+from wmelm_core.stored import Floats
+from wmelm_core.validation.cross_validation import CrossValidation
+
+RANK_SHARE = 0.6  # for the longest tails. Ranks tame those, but bend what was straight
+LEAST_SPREAD = 0.15  # so that standardising does not blow up a column that is rarely non-zero
+# Inputs are collinear if this share of their components holds all but this share of the variance.
+FEW_COMPONENTS, LEFT_OVER = 0.5, 0.02
+MAX_COMPONENTS, ROWS_PER_COMPONENT = 32, 12
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """`u` is the inputs after any `warp`. `standard`, in float32, is (u − centre)·scales.
+
+    `scales` has a factor for each input, or is a matrix with a column for each component.
+    """
+
+    warp: Warp | None
+    u: Floats
+    centre: Floats
+    scales: Floats
+    standard: Singles
+
+    @classmethod
+    def ranked(cls, cv: CrossValidation) -> Self:
+        bends = abs(cv.ranks.heights - cv.ranks.knots).max(axis=1)  # about ¼ for a bell curve
+        shares = RANK_SHARE * (2 * bends - 0.5).clip(0, 1)
+        warp = cv.ranks.partly(shares) if shares.any() else None
+        u = cv.x if warp is None else warp(cv.x)
+        centre, scales = u.mean(axis=0), 1 / np.maximum(u.std(axis=0), LEAST_SPREAD)
+        return cls(warp, u, centre, scales, ((u - centre) * scales).astype(np.float32))
+
+    @classmethod
+    def principal(cls, cv: CrossValidation) -> Self | None:
+        """None unless the inputs are collinear, which hides faint components from descent."""
+        some = subsample(cv.x, 2000)
+        centre, spread = some.mean(axis=0), some.std(axis=0) + 1e-3
+        _, sizes, axes = np.linalg.svd((some - centre) / spread, full_matrices=False)
+        rest = sizes[int(FEW_COMPONENTS * len(sizes)) :]
+        if len(sizes) < 4 or rest @ rest > LEFT_OVER * sizes @ sizes:
+            return None
+        most = np.clip(len(cv.x) // ROWS_PER_COMPONENT, 2, MAX_COMPONENTS)
+        count = min(most, (sizes > 1e-6 * sizes[0]).sum())
+        scales = axes[:count].T / spread[:, None]
+        scales /= ((cv.x - centre) @ scales).std(axis=0)
+        return cls(None, cv.x, centre, scales, ((cv.x - centre) @ scales).astype(np.float32))
+
+    def unstandardised(self, matrix: Floats) -> Floats:
+        """The matrix that does to [u, 1] what this one does to [standard, 1]."""
+        slopes = matrix[:, :-1]
+        slopes = slopes * self.scales if self.scales.ndim == 1 else slopes @ self.scales.T
+        return np.column_stack([slopes, matrix[:, -1] - slopes @ self.centre])

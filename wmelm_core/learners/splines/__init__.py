@@ -1,0 +1,1 @@
+"""Multilevel B-splines, for curves and surfaces with many rows."""

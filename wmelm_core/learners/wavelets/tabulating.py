@@ -1,0 +1,37 @@
+"""Fold smooth nodes into a lattice, so that they cost one look-up however many they are."""
+
+import numpy as np
+from scipy.ndimage import correlate1d
+
+from wmelm_core.layers.base import Layer
+from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.stored import Floats
+
+MOST_SHARP = 4  # nodes kept out of the lattice; each slows prediction
+TABLE_SIDES = (4096, 128, 32)  # of the lattice into which smooth nodes are folded
+FAITHFUL = 1e-3  # the error that folding one node may make, as a share of the noise
+
+
+def tabulated(network: Network, x: Floats, noise: float) -> tuple[Floats, list[Layer]]:
+    """The lattice weights of the smooth nodes, and a layer of the others.
+
+    Weights of (−f₋ + 10f − f₊)/8 at the cells' centres match a quadratic, and miss by about a
+    hundredth of the third difference.
+    """
+    d, side = network.d, TABLE_SIDES[network.d - 1]
+    hidden = network.layer().hidden
+    stencil = list(zip((-1.5, -0.5, 0.5, 1.5), (-1, 3, -3, 1), strict=True))
+    thirds = np.array(
+        [sum(c * hidden(x + at * axis / side) for at, c in stencil) for axis in np.eye(d)]
+    )
+    misses = np.abs(network.weights) * np.sqrt(np.mean(np.square(thirds), axis=(0, 1))) / 100
+    smooth = misses <= max(FAITHFUL * noise, 1e-7, *np.sort(misses)[:-MOST_SHARP])
+
+    table = np.zeros([side + 4] * d)
+    if smooth.any():
+        centres = (np.indices(table.shape).reshape(d, -1).T - 1.5) / side
+        table = network[smooth].at(centres).reshape(table.shape)
+    for axis in range(d):
+        table = correlate1d(table, np.array([-1, 10, -1]) / 8, axis)
+    sharp: list[Layer] = [] if smooth.all() else [network[~smooth].layer(noise=noise)]
+    return table[(slice(1, -1),) * d], sharp

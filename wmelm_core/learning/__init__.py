@@ -1,1 +1,0 @@
-"""The steps of training and updating that are the same for every machine."""

@@ -1,1 +1,0 @@
-"""Ways to choose hidden nodes. Each machine is a function `fit(data, params, run) -> Fit`."""

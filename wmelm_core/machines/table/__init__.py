@@ -1,1 +1,0 @@
-"""Machines for tables of many inputs: ridgelets, step nodes and their blend."""

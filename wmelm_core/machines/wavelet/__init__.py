@@ -1,1 +1,0 @@
-"""The adaptive WM-ELM, for one to three inputs."""

@@ -1,1 +1,0 @@
-"""Whole resolutions under a Gaussian prior each: the stationary part of a fit."""

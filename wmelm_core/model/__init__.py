@@ -1,0 +1,1 @@
+"""The fitted state, and how it is saved."""

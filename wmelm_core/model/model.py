@@ -1,0 +1,196 @@
+"""A trained model: the columns that it reads, a network for each target, and what was learnt."""
+
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import numpy as np
+
+from wmelm_core.errors import InputError
+from wmelm_core.layers import base
+from wmelm_core.model.network import Network
+from wmelm_core.model.sample import HeldRows, Sample
+from wmelm_core.model.statistics import Memory, probabilities
+from wmelm_core.preprocessing.columns import Schema
+from wmelm_core.settings import PARAMS, Recipe
+from wmelm_core.stored import Floats, Ints, Stored, count_bytes
+
+# A row with an unseen category or an unexpected gap counts as this far from the data, in boxes.
+UNSUPPORTED_DISTANCE = 0.5
+
+
+@dataclass(slots=True)
+class Answer:
+    """Arrays have a row for each row asked about, then an axis for the targets if y had one.
+
+    `outside` holds the numbers of the rows that the training data does not support.
+    """
+
+    predictions: np.ndarray
+    outside: Ints
+    warnings: list[str]
+    lower: Floats | None = None
+    upper: Floats | None = None
+    gradients: Floats | None = None
+    probabilities: Floats | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Model(Stored, kind="model"):
+    """`algorithm` is the machine that was used; `flat` is whether y came as a single column."""
+
+    recipe: Recipe
+    algorithm: str
+    schema: Schema
+    targets: list[str]
+    flat: bool
+    classes: list[Any] | None
+    networks: tuple[Network, ...]
+    memories: tuple[Memory, ...]
+    held: HeldRows
+    n_rows: int
+    metrics: dict[str, Any]
+    report: dict[str, Any]
+
+    @property
+    def features(self) -> list[str]:
+        return self.schema.features
+
+    @property
+    def params(self) -> dict[str, Any]:
+        return self.recipe.params
+
+    @property
+    def task(self) -> str:
+        return self.recipe.task
+
+    @property
+    def seed(self) -> int:
+        return self.recipe.seed
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(network.n_nodes for network in self.networks)
+
+    @property
+    def nbytes(self) -> int:
+        """The memory that its arrays take, with the look-up tables derived so far."""
+        return count_bytes(self)
+
+    @property
+    def sample(self) -> Sample:
+        return self.held.decoded(self.schema)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array(self.classes)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The predictions alone, or a classifier's probabilities."""
+        values = self.outputs(self._encode(X)[0])
+        return values[:, 0] if self.flat and self.classes is None else values
+
+    def answer(self, X: Any, interval: float | None = None, gradient: bool = False) -> Answer:
+        """Predictions, with an interval that holds this share of new rows and slopes if asked."""
+        self._check_options(interval, gradient)
+        x, unsupported, warnings = self._encode(X)
+        values, remoteness = self.networks[0].assess(x)
+        if len(self.networks) > 1:
+            others = [network.assess(x) for network in self.networks[1:]]
+            values = np.hstack([values, *(part for part, _ in others)])
+            remoteness += sum(part for _, part in others)
+        if len(unsupported):
+            remoteness[unsupported] = 1
+        outside = remoteness.nonzero()[0]
+        if self.classes is not None:
+            labels = self.labels[values.argmax(axis=1)]
+            return Answer(labels, outside, warnings, probabilities=probabilities(values))
+
+        targets = 0 if self.flat else slice(None)
+        answer = Answer(values[:, targets], outside, warnings)
+        if interval is not None:
+            half = self._half_widths(x, values, unsupported, interval)
+            answer.lower, answer.upper = (values - half)[:, targets], (values + half)[:, targets]
+        if gradient:
+            answer.gradients = self._gradients(x)[:, targets]
+        return answer
+
+    def outputs(self, x: Floats) -> Floats:
+        """(n, targets) or (n, classes), from inputs that are encoded already."""
+        if len(self.networks) > 1:
+            return np.hstack([network.predict(x) for network in self.networks])
+        values = self.networks[0].predict(x)
+        return values if self.classes is None else probabilities(values)
+
+    def places(self) -> tuple[Floats, Floats] | None:
+        """Centres and half-widths, (nodes, features), of the first target's local nodes."""
+        network = self.networks[0]
+        found, box = base.places(network.layers), network.box
+        if found is None or not len(box.columns) == self.schema.width == len(self.features):
+            return None
+        order = np.argsort(box.columns)
+        return (found[0] / box.per_span + box.low)[:, order], (found[1] / box.per_span)[:, order]
+
+    def check(self) -> None:
+        """Raise ValueError unless the parts agree, as those of a foreign file may not."""
+        self.schema.check()
+        self.held.check(self.schema.width, len(self.targets))
+        Recipe.parse(**self.recipe.as_dict())
+        json.dumps([self.targets, self.classes, self.metrics, self.report], allow_nan=False)
+        if not (
+            self.algorithm in PARAMS
+            and isinstance(self.n_rows, int)
+            and isinstance(self.metrics, dict)
+            and isinstance(self.report, dict)
+            and all(isinstance(name, str) for name in self.targets)
+            and len(self.targets) == len(self.networks) > 0
+            and (self.classes is None) == (self.task == "regression")
+            and {network.n_outputs for network in self.networks} == {len(self.classes or [0])}
+        ):
+            raise ValueError("the targets do not match the networks")
+        for network, memory in zip(self.networks, self.memories, strict=True):
+            network.check(self.schema.width)
+            memory.check(network, self.schema.width)
+        trial = np.zeros((1, self.schema.width))
+        values = self.outputs(trial)
+        if self.classes is None:
+            values = self._half_widths(trial, values, np.empty(0, np.int64), 0.9) + values
+        if not np.isfinite(values).all():
+            raise ValueError("the model does not predict finite numbers")
+
+    def _encode(self, X: Any) -> tuple[Floats, Ints, list[str]]:
+        x, unsupported, warnings = self.schema.encode(X)
+        # Numba would compile every kernel again for a read-only array.
+        return x if x.flags.writeable else x.copy(), unsupported, warnings
+
+    def _check_options(self, interval: float | None, gradient: bool) -> None:
+        if interval is not None and not (isinstance(interval, Real) and 0 < interval < 1):
+            raise InputError(
+                f"interval must lie between 0 and 1, such as 0.9; got {interval!r}.",
+                "invalid_interval",
+            )
+        if self.classes is not None and (gradient or interval is not None):
+            raise InputError(
+                "A classifier gives probabilities, not intervals or gradients; leave those out.",
+                "not_for_classifiers",
+            )
+
+    def _half_widths(self, x: Floats, values: Floats, unsupported: Ints, level: float) -> Floats:
+        distance = np.zeros(len(x))
+        distance[unsupported] = UNSUPPORTED_DISTANCE
+        halves = np.empty_like(values)
+        for target, network in enumerate(self.networks):
+            assert network.noise is not None
+            size = network.error_size(x, values[:, target], distance)
+            halves[:, target] = network.noise.multiple(level) * size
+        return halves
+
+    def _gradients(self, x: Floats) -> Floats:
+        """(n, targets, features). A category has no slope, and gets 0."""
+        slopes = np.hstack([network.gradient(x) for network in self.networks])
+        numbers = np.equal(self.schema.roles, "number")
+        out = np.zeros((*slopes.shape[:2], len(self.features)))
+        out[:, :, self.schema.source[numbers]] = slopes[:, :, numbers]
+        return out

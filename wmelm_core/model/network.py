@@ -1,0 +1,117 @@
+"""A fitted network for one output: an immutable bundle of arrays that predicts by itself."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from wmelm_core.layers import base
+from wmelm_core.layers.base import Layer
+from wmelm_core.numerics.compiled import in_blocks, n_threads
+from wmelm_core.preprocessing.scaling import MinMaxScaler
+from wmelm_core.stored import Floats, Stored, expect
+from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
+from wmelm_core.uncertainty.intervals import ErrorScale
+from wmelm_core.uncertainty.support import OUTSIDE, Support
+
+SERIAL_ROWS = 1024  # below this, starting threads costs more than it saves
+BLOCK_CELLS = 65_536  # rows times inputs that stay in the CPU's cache
+
+
+@dataclass(frozen=True, eq=False)
+class Network(Stored, kind="network"):
+    """y = offset + scale·(Σ layer(c) + Σ slopeᵢ·(uᵢ − cᵢ)), for u and c as in `MinMaxScaler`.
+
+    Every method takes the encoded inputs, (n, width). A classifier's outputs are its logits; it
+    has no `noise`, and its slopes are 0.
+    """
+
+    box: MinMaxScaler
+    layers: tuple[Layer, ...]
+    n_outputs: int
+    offset: float
+    scale: float
+    slopes: Floats
+    support: Support
+    noise: ErrorScale | None
+    drift: ExtrapolationVariance | None
+
+    @property
+    def n_nodes(self) -> int:
+        return sum(layer.n_nodes for layer in self.layers)
+
+    def predict(self, x: Floats) -> Floats:
+        """(n, n_outputs)."""
+        return _by_blocks(self._predict, x)[0]
+
+    def _predict(self, x: Floats) -> tuple[Floats]:
+        unit, out, _ = self.box.enter(x, self.slopes, self.n_outputs)
+        return (self._values(unit, out),)
+
+    def assess(self, x: Floats) -> tuple[Floats, ...]:
+        """The predictions, and a remoteness that is 0 for the rows that the data supports."""
+        return _by_blocks(self._assess, x)
+
+    def _assess(self, x: Floats) -> tuple[Floats, Floats]:
+        unit, out, past = self.box.enter(x, self.slopes, self.n_outputs)
+        return self._values(unit, out), self.support.add_distance(unit, OUTSIDE, past)
+
+    def _values(self, unit: Floats, out: Floats) -> Floats:
+        for layer in self.layers:
+            layer.add_values(unit, out)
+        out *= self.scale
+        out += self.offset
+        return out
+
+    def gradient(self, x: Floats) -> Floats:
+        """(n, n_outputs, width), in the user's units."""
+        return _by_blocks(self._gradient, x)[0]
+
+    def _gradient(self, x: Floats) -> tuple[Floats]:
+        box = self.box
+        slope = base.gradient(self.layers, box(x), self.n_outputs)
+        within = x[:, None, box.columns] - box.low
+        slope = np.where(within < 0, self.slopes[0], slope)
+        slope = np.where(within > 1 / box.per_span, self.slopes[1], slope)
+        out = np.zeros((len(x), self.n_outputs, x.shape[1]))
+        out[:, :, box.columns] = slope * (self.scale * box.per_span)
+        return (out,)
+
+    def error_size(self, x: Floats, predicted: Floats, at_least: Floats | float = 0.0) -> Floats:
+        """(n,): σ in the user's units, for rows taken to be `at_least` this far from the data."""
+        assert self.noise is not None and self.drift is not None
+        noise, drift, least = self.noise, self.drift, np.broadcast_to(at_least, len(x))
+
+        def block(rows: slice) -> Floats:
+            unit, rise, past = self.box.enter(x[rows], self.slopes, 1)
+            distance = np.maximum(self.support.add_distance(unit, 1.0, past), least[rows])
+            size = noise.size(unit, (predicted[rows] - self.offset) / self.scale)
+            return self.scale * drift.widen(size, distance, rise[:, 0])
+
+        return np.concatenate([np.empty(0), *in_blocks(block, len(x))])
+
+    def check(self, width: int) -> None:
+        """Raise ValueError unless the kernels can trust every array."""
+        self.box.check(width)
+        n_inputs = len(self.box.columns)
+        expect(self.slopes, (2, n_inputs))
+        expect(np.array([self.offset, self.scale]), (2,))
+        self.support.check(n_inputs)
+        if self.noise is not None:
+            self.noise.check(n_inputs)
+        for layer in self.layers:
+            layer.check(n_inputs, self.n_outputs)
+
+
+def _by_blocks(function: Callable[[Floats], tuple[Floats, ...]], x: Floats) -> tuple[Floats, ...]:
+    if len(x) <= SERIAL_ROWS:
+        return function(x)
+    size = min(max(BLOCK_CELLS // x.shape[1], SERIAL_ROWS), -(-len(x) // n_threads()))
+    outs = tuple(np.empty((len(x), *part.shape[1:])) for part in function(x[:1]))
+
+    def fill(rows: slice) -> None:
+        for out, part in zip(outs, function(x[rows]), strict=True):
+            out[rows] = part
+
+    in_blocks(fill, len(x), size)
+    return outs

@@ -1,0 +1,1 @@
+"""Compilation, linear algebra and geometry that know nothing of models."""

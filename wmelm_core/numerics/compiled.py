@@ -1,0 +1,121 @@
+"""How kernels are compiled and spread over threads.
+
+Kernels are serial and release the GIL. Numba's own `parallel=True` aborts under forks and
+concurrent callers, so threads come from Python. Large arrays are allocated by NumPy and passed in:
+it asks for huge pages, which fill several times faster than Numba's.
+"""
+
+import math
+import os
+import threading
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from numba import njit, types
+from numba.extending import intrinsic
+from threadpoolctl import ThreadpoolController
+
+from wmelm_core.numerics.kernel_cache import KernelCache
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Every fast-math licence but those that assume there is no NaN or infinity.
+_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
+_OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
+    """Compile `function` on first use, and keep the machine code on disk."""
+    options = _OPTIONS | options
+    compiled = njit(**options)(function)
+    compiled._cache = KernelCache(function, options)
+    return compiled
+
+
+def lean(function: Callable[..., Any]) -> Any:
+    """A kernel that allocates nothing. Reference counts would be a third of its time."""
+    return kernel(function, _nrt=False)
+
+
+inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
+
+_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+
+
+@intrinsic
+def _reinterpreted(context: Any, bits: Any) -> Any:
+    kind = types.float32 if bits == types.int32 else types.float64
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(kind))
+
+    return kind(bits), generate
+
+
+float_from_bits: Any = (
+    _reinterpreted  # in kernels: a float32 from an int32, a float64 from an int64
+)
+
+
+@inlined
+def exp(x: float) -> float:
+    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, to 1e-13, in a form that the compiler can vectorise."""
+    x = min(max(x, -600.0), 600.0)
+    k = np.floor(x * _LOG2_E + 0.5)
+    r = x - k * _LN_2
+    c = _TAYLOR
+    high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
+    series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
+    return series * float_from_bits((np.int64(np.int32(k)) + 1023) << 52)
+
+
+_cores = cache(cpu_count)
+_thread = threading.local()
+
+
+def n_threads() -> int:
+    """`WMELM_THREADS`, or else every core that this process may use."""
+    return int(os.environ.get("WMELM_THREADS") or _cores())
+
+
+def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """`function` of each item, in order. A call from within such a thread runs serially."""
+    items = list(items)
+    workers = min(len(items), n_threads())
+    if workers < 2 or getattr(_thread, "pooled", False):
+        return [function(item) for item in items]
+    with ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "pooled", 1)) as pool:
+        return list(pool.map(function, items))
+
+
+def in_blocks(function: Callable[[slice], Result], n_rows: int, size: int = 16_384) -> list[Result]:
+    """`function` of each block of rows, in threads. The default block stays in the CPU's cache."""
+    return in_threads(function, (slice(start, start + size) for start in range(0, n_rows, size)))
+
+
+_blas = cache(ThreadpoolController)
+_blas_lock = threading.Lock()
+_blas_limits: list[Any] = []
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """Hold BLAS to one thread, so that it neither fights `in_threads` nor changes the rounding.
+
+    The limit is the whole process's. Whichever overlapping fit ends last restores what the first
+    one found.
+    """
+    with _blas_lock:
+        _blas_limits.append(_blas().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            _blas_limits.pop().restore_original_limits()

@@ -1,0 +1,40 @@
+"""Elementary functions that the compiler can vectorise."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from wmelm_core.numerics.compiled import exp, inlined
+
+
+@intrinsic
+def _bits(context: Any, value: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
+
+    return types.int64(types.float64), generate
+
+
+@inlined
+def log(x: float) -> float:
+    """ln x to 1e-13: the bits of x give a guess g, and ln x = g + 2 artanh((x − eᵍ)/(x + eᵍ))."""
+    bits: int = _bits(x)  # type: ignore[call-arg]
+    guess = (np.int32(bits >> 32) * 2.0**-20 - 1022.957) * math.log(2)
+    near = exp(guess)
+    t = (x - near) / (x + near)
+    return guess + t * (2 + t * t * (2 / 3 + t * t * 0.4))
+
+
+@inlined
+def sin_cos(angle: float) -> tuple[float, float]:
+    """Taylor's series at an eighth of the angle, squared three times as a complex number."""
+    t = (angle - 2 * math.pi * np.floor(angle / (2 * math.pi) + 0.5)) / 8
+    q = t * t
+    s = t * (1 - q / 6 * (1 - q / 20 * (1 - q / 42 * (1 - q / 72 * (1 - q / 110)))))
+    c = 1 - q / 2 * (1 - q / 12 * (1 - q / 30 * (1 - q / 56 * (1 - q / 90))))
+    for _ in range(3):
+        s, c = 2 * s * c, c * c - s * s
+    return s, c

@@ -1,0 +1,171 @@
+"""From a table to a model."""
+
+import math
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from wmelm_core.errors import InputError, LimitError
+from wmelm_core.model import sample
+from wmelm_core.model.model import Model
+from wmelm_core.numerics.compiled import serial_blas
+from wmelm_core.pipeline import metrics as scoring
+from wmelm_core.pipeline.choice import require_fit
+from wmelm_core.pipeline.examples import Examples, require_same_length
+from wmelm_core.pipeline.fitting import Fitted, fit_network
+from wmelm_core.preprocessing.columns import Schema, Targets, read_targets
+from wmelm_core.preprocessing.columns.table import as_table
+from wmelm_core.preprocessing.scaling import MinMaxScaler
+from wmelm_core.rows import subsample
+from wmelm_core.run import Run
+from wmelm_core.settings import Recipe
+
+MIN_ROWS = 3
+MAX_TARGETS = 256
+MAX_NAMED_ROWS = 1000  # wild rows listed in a report
+SAMPLE_ROWS, SAMPLE_CELLS = 1_000_000, 10_000_000
+
+
+def sample_size(n_columns: int) -> int:
+    """How many rows of a very large table to grow the nodes on; the rest are folded in after."""
+    return min(SAMPLE_ROWS, SAMPLE_CELLS // max(n_columns, 1))
+
+
+def check(X: Any, y: Any, weights: Any, recipe: Recipe) -> None:
+    """Raise the InputError that training on this would."""
+    schema, _, examples = _prepare(X, y, weights, recipe)
+    for target in range(examples.y.shape[1]):
+        MinMaxScaler.around(examples.rows(target)[0].x, np.zeros(schema.width, bool))
+
+
+def train(
+    X: Any,
+    y: Any,
+    weights: Any,
+    recipe: Recipe,
+    progress: Callable[[float], None] = lambda fraction: None,
+) -> Model:
+    """`progress` hears of the share done, from any thread, and may raise to cancel."""
+    start = time.monotonic()
+    schema, targets, examples = _prepare(X, y, weights, recipe)
+    classes = None if targets.classes is None else targets.classes.tolist()
+    blank = Model(
+        recipe,
+        recipe.algorithm,
+        schema,
+        targets.names,
+        targets.flat,
+        classes,
+        networks=(),
+        memories=(),
+        held=sample.HeldRows(examples.x[:0], examples.y[:0], examples.y[:0]),
+        n_rows=0,
+        metrics={},
+        report={},
+    )
+    return grow(blank, examples, progress, start)
+
+
+@serial_blas()
+def grow(
+    model: Model, examples: Examples, progress: Callable[[float], None], start: float
+) -> Model:
+    """`model` with new networks, grown on these examples. Its time limit runs from `start`."""
+    recipe, schema, count = model.recipe, model.schema, len(model.targets)
+    end = start + (recipe.params["time_limit"] or math.inf)
+    score = scoring.class_metrics if model.classes else _regression_metrics
+    progress = _never_backwards(progress)
+    fits, metrics, reports = [], {}, {}
+    for target, name in enumerate(model.targets):
+        now = time.monotonic()
+        run = Run(
+            np.random.default_rng(recipe.seed), progress, now + (end - now) / (count - target)
+        )
+        rows, numbers = examples.rows(target)
+        stage = run.stage(target / count, (target + 1) / count)
+        fit = fit_network(rows, schema.roles, len(model.classes or ()), recipe, stage)
+        metrics[name] = score(rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows])
+        reports[name] = fit.report | {
+            "held_out_rows": len(fit.held_rows),
+            "n_wild_rows": len(fit.wild_rows),
+            "wild_rows": numbers[fit.wild_rows[:MAX_NAMED_ROWS]].tolist(),
+        }
+        fits.append(replace(fit, held_rows=numbers[fit.held_rows]))
+
+    model = replace(
+        model,
+        algorithm=fits[0].algorithm,
+        networks=tuple(fit.network for fit in fits),
+        memories=tuple(fit.memory for fit in fits),
+        held=_held_sample(examples, fits),
+        n_rows=int(examples.usable().any(axis=1).sum()),
+        metrics=scoring.averaged(metrics),
+    )
+    shares = scoring.importance(model.outputs, examples.x[fits[0].held_rows], schema.source)
+    report = reports[model.targets[0]] | examples.counts()
+    report["left_out"] = schema.left_out
+    report["importance"] = dict(zip(schema.features, shares.tolist(), strict=True))
+    report["timed_out"] = time.monotonic() > end
+    return replace(model, report=report | ({"targets": reports} if count > 1 else {}))
+
+
+def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], None]:
+    """A machine's threads report out of turn."""
+    most, lock = 0.0, threading.Lock()
+
+    def report(fraction: float) -> None:
+        nonlocal most
+        with lock:
+            most = max(most, fraction)
+            progress(most)
+
+    return report
+
+
+def _regression_metrics(actual: np.ndarray, held: np.ndarray, w: np.ndarray) -> dict[str, Any]:
+    return scoring.regression_metrics(actual, held[:, 0], w)
+
+
+def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targets, Examples]:
+    targets = read_targets(y, recipe.task)
+    if len(targets.names) > MAX_TARGETS:
+        raise LimitError(f"y has {len(targets.names)} columns; the limit is {MAX_TARGETS}.")
+    require_same_length(as_table(X).n_rows, len(targets.values))
+    examples = Examples.of(np.empty((len(targets.values), 0)), targets.values, weights)
+    for name, count in zip(targets.names, examples.usable().sum(axis=0), strict=True):
+        if count < MIN_ROWS:
+            raise InputError(
+                f"Training needs at least {MIN_ROWS} rows with a value of {name!r} and a weight "
+                f"above zero; got {count} (n_samples = {count}).",
+                "too_few_rows",
+            )
+    if targets.classes is not None and not np.ptp(examples.rows(0)[0].y):
+        raise InputError(
+            f"Classification needs two classes or more; {targets.names[0]!r} has one class.",
+            "one_class",
+        )
+    schema = Schema.learn(X, targets.values)
+    if not schema.width:
+        reasons = "; ".join(f"{c['column']!r}: {c['reason']}" for c in schema.left_out[:10])
+        raise InputError(f"No column can serve as an input ({reasons}).", "no_inputs")
+    require_fit(recipe, schema.width)
+    return (
+        schema,
+        targets,
+        replace(examples, x=np.require(schema.encode(X).matrix, requirements=["C", "W"])),
+    )
+
+
+def _held_sample(examples: Examples, fits: list[Fitted]) -> sample.HeldRows:
+    count = min(sample.MAX_ROWS, sample.MAX_CELLS // examples.x.shape[1] + 10)
+    rows = subsample(np.sort(fits[0].held_rows), count)
+    predicted = np.full((len(rows), len(fits)), np.nan)
+    for target, fit in enumerate(fits):
+        _, here, there = np.intersect1d(rows, fit.held_rows, return_indices=True)
+        values = fit.held_values[there]
+        predicted[here, target] = values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0]
+    return sample.HeldRows(examples.x[rows], examples.y[rows], predicted)

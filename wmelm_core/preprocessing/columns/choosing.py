@@ -1,0 +1,87 @@
+"""Which columns are inputs, and of what kind."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from wmelm_core.preprocessing.columns.features import Category, Quantity, quantities
+from wmelm_core.preprocessing.columns.habits import Habits
+from wmelm_core.preprocessing.columns.levels import learn_category, nearly_empty
+from wmelm_core.preprocessing.columns.moments import UNIX_START, from_digits
+from wmelm_core.preprocessing.columns.names import fold
+from wmelm_core.preprocessing.columns.table import Column
+from wmelm_core.stored import Floats
+
+MEDIAN_ROWS = 10_000  # the median of so many evenly spread rows is within about 1% in rank
+COMMON = 0.05  # a mark that is there, and absent, in this share of the rows is an input
+
+# Values alone cannot tell a row number from a real input that runs 1, 2, 3, so the name decides.
+NO_NAME = re.compile(r"(unnamed[\W\d]*( level \d+)?|index level \d+|level 0|\.\.\.\d+)?")
+COUNTER = re.compile(
+    r"(index|idx|#|no|nr|n°|num|rownames|rowid|(s|sl|sr|lfd)\W*(no|nr)"
+    r"|(row|line|record|obs|observation|case|serial|entry)( ?(no|nr|num|number|index|#))?"
+    r"|(sample|patient|subject|customer|order|invoice|ticket) ?(no|nr|num|number|#))\.?"
+)
+IDENTIFIER = re.compile(r"(.* )?(id|uid|uuid|identifier|fid|objectid|userid)|id .*")
+YEARS = (1500, 2200)
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A column's `feature`, if it can be one, and the `reason` to leave it out, if there is one."""
+
+    feature: Quantity | Category | None
+    reason: str | None = None
+    date_order: str | None = None
+    decimal: str | None = None
+
+
+def choose(name: str, column: Column, y: Floats | None, most_columns: int) -> Choice:
+    holds = "number"
+    if not isinstance(column, np.ndarray):
+        from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
+
+        column = tidied(column)
+        holds = kind_of(column)
+    if holds == "text":
+        return Choice(*learn_category(name, column, y, most_columns))
+
+    values, style = quantities(name, column, holds, Habits())
+    if holds == "number" and (seconds := from_digits(values)) is not None:
+        holds, values, style = "date", seconds, None
+    missing = np.isnan(values)
+    known = values[~missing] if missing.any() else values
+    if not len(known):
+        return Choice(None, "empty")
+    if nearly_empty(len(known), len(values)):
+        return Choice(None, "nearly empty")
+    spread = known[:: len(known) // MEDIAN_ROWS + 1]
+    if (spread == known[0]).all() and (known == known[0]).all():
+        if holds == "number" and COMMON <= missing.mean() <= 1 - COMMON and missing.sum() > 1:
+            return Choice(*learn_category(name, values, y, most_columns))
+        return Choice(None, "constant")
+    median = float(np.partition(spread, len(spread) // 2)[len(spread) // 2])
+    early = holds == "date" and bool(known.min() < UNIX_START)
+    return Choice(
+        Quantity(name, holds, median, len(known) < len(values), early),
+        _numbering(name, known) if holds == "number" else None,
+        date_order=style if holds == "date" else None,
+        decimal=style if holds == "number" else None,
+    )
+
+
+def _numbering(name: str, values: Floats) -> str | None:
+    """Whether whole numbers only label the rows."""
+    words = fold(re.sub(r"(?<=[a-z])(?=I[Dd]$)|_", " ", name))
+    counter = NO_NAME.fullmatch(words) or COUNTER.fullmatch(words)
+    if not (counter or IDENTIFIER.fullmatch(words)) or (values != np.round(values)).any():
+        return None
+    low, high = values.min(), values.max()
+    dated = (YEARS[0] <= low and high <= YEARS[1]) or low >= UNIX_START
+    if dated and (NO_NAME.fullmatch(words) or words == "index"):
+        return None  # a frame's saved index may be its years or its timestamps
+    # Tables that were joined or stacked repeat each number a few times.
+    if len(np.unique(values)) <= len(values) / 3:
+        return None
+    return "row number" if counter else "identifier"

@@ -1,0 +1,171 @@
+"""How one input column becomes columns of the matrix."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from wmelm_core.preprocessing.columns.faults import not_finite, quote
+from wmelm_core.preprocessing.columns.habits import Habits
+from wmelm_core.preprocessing.columns.moments import as_date, check_seconds, unix_unit
+from wmelm_core.preprocessing.columns.names import listed
+from wmelm_core.preprocessing.columns.table import Column
+from wmelm_core.stored import Floats, Ints, Stored, expect
+
+MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
+
+# The rows that training gives no support for, and a sentence on why.
+Doubt = tuple[Ints, str]
+
+
+@dataclass(frozen=True, eq=False)
+class Quantity(Stored, kind="quantity"):
+    """A "number", a "date" (seconds since 1970, UTC) or a "time" (seconds), as `holds` says.
+
+    A missing value becomes `fill`, the median. If training had any (`flagged`), a second, 0/1
+    column marks them, so that the model can learn what their absence means.
+    """
+
+    name: str
+    holds: str
+    fill: float
+    flagged: bool
+    early: bool = False  # training had dates before 1973, when Unix time was small
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return ("number", "missing") if self.flagged else ("number",)
+
+    def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
+        values = self._values(column, habits)
+        missing = np.isnan(values)
+        out[:, 0] = values
+        if self.flagged:
+            out[:, 1] = missing
+        if not missing.any():
+            return []
+        out[missing, 0] = self.fill
+        if self.flagged:
+            return []
+        rows = np.flatnonzero(missing)
+        why = (
+            f"Column {quote(self.name)} has no value in {_count(rows)}, and always had one in "
+            "training. Its median was used."
+        )
+        return [(rows, why)]
+
+    def _values(self, column: Column, habits: Habits) -> Floats:
+        if self.holds == "number" and (unit := unix_unit(self.fill)) and _holds_dates(column):
+            return quantities(self.name, column, "date", habits)[0] * unit
+        values, style = quantities(self.name, column, self.holds, habits)
+        if style is None and self.holds == "date":
+            return as_date(self.name, values, self.early)
+        if style is None and self.holds == "time":
+            check_seconds(self.name, values, self.fill)
+        return values
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "kind": self.holds, "typical": self.fill}
+
+    def check(self) -> None:
+        if self.holds not in ("number", "date", "time") or not math.isfinite(self.fill):
+            raise ValueError(f"input {quote(self.name)} is not valid")
+
+
+@dataclass(frozen=True, eq=False)
+class Category(Stored, kind="category"):
+    """Labels, as 0/1 columns: `levels[i]` sets column `slots[i]`, or none if that is -1.
+
+    Rare levels share columns, and the level "" stands for no value. An unseen label gets
+    `shares`, the mean of each column in training.
+    """
+
+    name: str
+    levels: tuple[str, ...]
+    slots: Ints
+    shares: Floats
+
+    holds = "text"
+
+    @property
+    def roles(self) -> tuple[str, ...]:
+        return ("level",) * len(self.shares)
+
+    @cached_property
+    def _slot_of(self) -> dict[str, int]:
+        from wmelm_core.preprocessing.columns.cells.labels import label_key
+
+        return dict(zip(map(label_key, self.levels), self.slots.tolist(), strict=True))
+
+    def knows(self, label: str) -> bool:
+        from wmelm_core.preprocessing.columns.cells.labels import label_key
+
+        return label_key(label) in self._slot_of
+
+    def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
+        from wmelm_core.preprocessing.columns.cells.labels import group_labels, label_key
+
+        unseen = len(self.shares)
+        labels, rows = group_labels(self.name, column, habits.missing_values)
+        found = [self._slot_of.get(label_key(label), unseen) for label in labels]
+        patterns = np.vstack([np.eye(unseen), self.shares, np.zeros(unseen)])
+        slots = np.array(found, dtype=np.int64)[rows]
+        out[:] = patterns[slots]
+        if unseen not in found:
+            return []
+        new = [label for label, slot in zip(labels, found, strict=True) if slot == unseen]
+        rows = np.flatnonzero(slots == unseen)
+        why = (
+            f"Column {quote(self.name)} has {listed(new)} in {_count(rows)}, which training never "
+            "had. The average of the known categories was used."
+        )
+        return [(rows, why)]
+
+    def describe(self) -> dict[str, Any]:
+        return {"name": self.name, "kind": "category", "levels": [x for x in self.levels if x]}
+
+    def check(self) -> None:
+        expect(self.slots, (len(self.levels),), np.int64)
+        expect(self.shares, (None,))
+        if not (
+            0 < len(self.shares) <= MOST_COLUMNS
+            and all(isinstance(level, str) for level in self.levels)
+            and ((self.slots >= -1) & (self.slots < len(self.shares))).all()
+            and ((self.shares >= 0) & (self.shares <= 1)).all()
+        ):
+            raise ValueError(f"input {quote(self.name)} is not valid")
+
+
+def quantities(name: str, column: Column, holds: str, habits: Habits) -> tuple[Floats, str | None]:
+    """The cells as finite floats, NaN where missing, and how they were spelled.
+
+    That is None for plain numbers, or else the decimal mark or date order that they proved, or "".
+    """
+    if isinstance(column, np.ndarray):
+        values, style = column, None
+    else:
+        from wmelm_core.preprocessing.columns.cells.kinds import to_floats
+
+        values, style = to_floats(name, column, holds, habits)
+    if habits.missing_values:
+        from wmelm_core.preprocessing.columns.cells.blanks import code_numbers
+
+        values = np.where(np.isin(values, code_numbers(habits.missing_values)), np.nan, values)
+    if (infinite := np.isinf(values)).any():
+        row = int(infinite.argmax())
+        raise not_finite(row, name, float(values[row]))
+    return values, style
+
+
+def _holds_dates(column: Column) -> bool:
+    if isinstance(column, np.ndarray):
+        return False
+    from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
+
+    return kind_of(tidied(column)) == "date"
+
+
+def _count(rows: Ints) -> str:
+    return f"row {rows[0]}" if len(rows) == 1 else f"{len(rows):,} rows, from row {rows[0]}"

@@ -1,0 +1,112 @@
+"""The map from the user's units to the unit box, in which all nodes live."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from wmelm_core.errors import InputError
+from wmelm_core.numerics.compiled import kernel
+from wmelm_core.rows import subsample
+from wmelm_core.stored import Floats, Ints, Stored, expect
+
+# New rows often fall just past the outermost ones, where the nodes still know best. So the box
+# reaches past each edge by as far as the outermost few rows span, up to a twentieth of the range.
+MARGIN_ROWS, MAX_MARGIN = 4, 0.05
+LARGEST = 1e150  # squares must stay finite
+EDGE = 1e-7  # rounding must not put the outermost training row outside
+TILE_ROWS = 64  # taken an input at a time, while they are in the CPU's nearest cache
+
+
+@dataclass(frozen=True, eq=False)
+class MinMaxScaler(Stored, kind="box"):
+    """u = (x[columns] − low) · per_span. The training rows span `reach`, (2, d), in u."""
+
+    columns: Ints
+    low: Floats
+    per_span: Floats
+    reach: Floats
+
+    @classmethod
+    def around(cls, x: Floats, numeric: NDArray[np.bool_]) -> Self:
+        """The box of the columns that vary, in an order that does not depend on the given one."""
+        least, most = _extremes(x)
+        if max(-least.min(), most.max()) > LARGEST:
+            raise InputError(f"An input exceeds {LARGEST:g} in size; rescale it.")
+        columns = np.flatnonzero(most - least > 1 / LARGEST)
+        if not len(columns):
+            raise InputError("No input varies over the rows that have a target.", "no_inputs")
+        least, span = least[columns], (most - least)[columns]
+        unit = (subsample(x)[:, columns] - least) / span
+        signature = np.random.default_rng(0).random(len(unit)) @ unit
+        unit.sort(axis=0)
+        inner = min(MARGIN_ROWS, len(unit) - 1)
+        margins = np.minimum([unit[inner], 1 - unit[-1 - inner]], MAX_MARGIN) * numeric[columns]
+        size = 1 + margins.sum(axis=0)
+        reach = np.array([margins[0], margins[0] + 1]) / size
+        order = np.argsort(signature)
+        low, per_span = least - margins[0] * span, 1 / (span * size)
+        return cls(columns[order], low[order], per_span[order], reach.take(order, axis=1))
+
+    def __call__(self, x: Floats) -> Floats:
+        """c, (n, d): u clipped to [0, 1]."""
+        return self.enter(x, np.zeros(self.reach.shape), 1)[0]
+
+    def enter(self, x: Floats, slopes: Floats, n_outputs: int) -> tuple[Floats, Floats, Floats]:
+        """c; outputs that are 0 but for Σ slopeᵢ·(uᵢ − cᵢ) in the first; and by how much each row
+        lies past `reach`, summed over the inputs. `slopes`, (2, d), are the low and high faces'.
+        """
+        n_rows = len(x)
+        unit = np.empty((n_rows, len(self.columns)))
+        out, past = np.zeros((n_rows, n_outputs)), np.zeros(n_rows)
+        _enter(x, self.columns, self.low, self.per_span, self.reach, slopes, unit, out, past)
+        return unit, out, past
+
+    def check(self, width: int) -> None:
+        expect(self.columns, (None,), np.int64)
+        expect(self.low, self.columns.shape)
+        expect(self.per_span, self.columns.shape)
+        expect(self.reach, (2, len(self.columns)))
+        if not len(self.columns) or not np.isin(self.columns, range(width)).all():
+            raise ValueError("the box names an input that does not exist")
+        if not (np.isfinite([self.low, self.per_span]).all() and (self.per_span > 0).all()):
+            raise ValueError("the box has no size")
+
+
+@kernel
+def _extremes(x: Floats) -> tuple[Floats, Floats]:
+    least, most = x[0].copy(), x[0].copy()
+    for row in range(len(x)):
+        for column in range(x.shape[1]):
+            if x[row, column] < least[column]:
+                least[column] = x[row, column]
+            elif x[row, column] > most[column]:
+                most[column] = x[row, column]
+    return least, most
+
+
+@kernel
+def _enter(
+    x: Floats,
+    columns: Ints,
+    low: Floats,
+    per_span: Floats,
+    reach: Floats,
+    slopes: Floats,
+    unit: Floats,
+    out: Floats,
+    past: Floats,
+) -> None:
+    for start in range(0, len(x), TILE_ROWS):
+        for axis in range(len(columns)):
+            column, origin, factor = np.uint64(columns[axis]), low[axis], per_span[axis]
+            first, last = max(reach[0, axis] - EDGE, 0.0), min(reach[1, axis] + EDGE, 1.0)
+            for row in range(np.uint64(start), np.uint64(min(start + TILE_ROWS, len(x)))):
+                at = (x[row, column] - origin) * factor
+                if at < first or at > last:
+                    far = min(max(at, -1e100), 1e100)
+                    at = min(max(at, 0.0), 1.0)
+                    out[row, 0] += slopes[int(far > 1), axis] * (far - at)
+                    past[row] += max(reach[0, axis] - EDGE - far, far - reach[1, axis] - EDGE, 0.0)
+                unit[row, axis] = at

@@ -1,1 +1,0 @@
-"""How far to trust a prediction: the data's reach, the local noise, and the rule beyond."""

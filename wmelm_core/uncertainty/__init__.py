@@ -1,0 +1,1 @@
+"""How far to trust a prediction: intervals, the data's support, and extrapolation."""

@@ -1,0 +1,155 @@
+"""How large the error is from place to place, learnt from held-out residuals.
+
+The size σ(x) is the mean |residual| in x's cell, averaged over random partitions of the inputs and
+the prediction. Each row is scored by the partitions that it had no part in, so the quantiles of
+|residual| / σ calibrate an interval as in split conformal prediction.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from wmelm_core.numerics.compiled import kernel
+from wmelm_core.stored import Floats, Ints, Stored, expect
+
+PARTITIONS = 24
+MIN_CELL = 8  # rows
+# A cut must raise the Laplace log-likelihood by this much; the best of a few chance cuts gets 1.5.
+MIN_GAIN = 2.0
+MAX_ROWS = 6000
+SHRINKAGES = (0.0, 0.02, 0.1, 0.25, 0.5, 0.75, 1.0)  # towards one size for all rows
+TINY = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class ErrorScale(Stored, kind="noise"):
+    """Partitions as binary trees, whose roots are the first `PARTITIONS` entries.
+
+    Entry i leads to `links[i, 1]`, plus one if input `links[i, 0]` exceeds `numbers[i]`; input d is
+    the prediction. Where the link is 0, `numbers[i]` is the cell's σ. `scores` is sorted.
+    """
+
+    links: Ints
+    numbers: Floats
+    scores: Floats
+
+    @classmethod
+    def learn(cls, x: Floats, predicted: Floats, missed: Floats, rng: np.random.Generator) -> Self:
+        rows = rng.permutation(len(x))[:MAX_ROWS]
+        places, sizes = np.column_stack([x[rows], predicted[rows]]), abs(missed[rows]) + TINY
+        links, numbers, local = _partition(places, sizes, rng.integers(2**31))
+        overall = sizes.mean()
+        blends = [share * overall + (1 - share) * local for share in SHRINKAGES]
+        best = np.argmin([np.mean(np.log(blend) + sizes / blend) for blend in blends])
+        cells = links[:, 1] == 0
+        numbers[cells] += SHRINKAGES[best] * (overall - numbers[cells])
+        return cls(links, numbers, np.sort(sizes / blends[best]))
+
+    def size(self, x: Floats, predicted: Floats) -> Floats:
+        """σ at each row."""
+        return _sizes(x, predicted, self.links, self.numbers)
+
+    def multiple(self, level: float) -> float:
+        """How many σ hold this share of new rows."""
+        count = len(self.scores)
+        rank = level * (count + 1)
+        if rank <= count:
+            below = max(int(rank), 1) - 1
+            pair = self.scores[below : below + 2]
+            return float(pair[0] + max(rank - below - 1, 0) * (pair[-1] - pair[0]))
+        # Too few rows were held out to see that far: go on along an exponential tail.
+        return float(self.scores[-1] * np.log1p(-level) / -np.log(count + 1))
+
+    def check(self, n_inputs: int) -> None:
+        expect(self.numbers, (None,))
+        expect(self.links, (len(self.numbers), 2), np.int64)
+        expect(self.scores, (None,))
+        axes, ahead = self.links.T
+        onward = (ahead > np.arange(len(ahead))) & (ahead < len(ahead) - 1)
+        sound = ((ahead == 0) | onward) & (axes >= 0) & (axes <= n_inputs)
+        if len(ahead) < PARTITIONS or not len(self.scores) or not sound.all():
+            raise ValueError("the noise model is inconsistent")
+
+
+@kernel
+def _best_cut(places: Floats, sizes: Floats, rows: Ints) -> tuple[int, float]:
+    """The best of a few random cuts of these rows, or input −1 if none is worth making."""
+    total = 0.0
+    for row in rows:
+        total += sizes[row]
+    best, best_axis, best_at = len(rows) * np.log(total / len(rows)) - MIN_GAIN, -1, 0.0
+    last = places.shape[1] - 1
+    for trial in range(min(4 + 2 * last, 16)):
+        axis = last if trial < 2 else np.random.randint(last)  # noqa: NPY002
+        one, other = np.random.randint(len(rows)), np.random.randint(len(rows))  # noqa: NPY002
+        at = (places[rows[one], axis] + places[rows[other], axis]) / 2
+        count, part = 0, 0.0
+        for row in rows:
+            above = places[row, axis] > at
+            count += above
+            part += above * sizes[row]
+        rest = len(rows) - count
+        if min(count, rest) >= MIN_CELL:
+            cost = count * np.log(part / count) + rest * np.log(max(total - part, TINY) / rest)
+            if cost < best:
+                best, best_axis, best_at = cost, axis, at
+    return best_axis, best_at
+
+
+@kernel
+def _partition(places: Floats, sizes: Floats, seed: int) -> tuple[Ints, Floats, Floats]:
+    """Grow each partition on a random half of the rows. Also returns each row's σ by the others."""
+    np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, one per thread)
+    n_rows = len(sizes)
+    room = PARTITIONS * (2 + n_rows // MIN_CELL * 2)
+    links, numbers, used = np.zeros((room, 2), np.int64), np.zeros(room), PARTITIONS
+    rows, local = np.arange(n_rows), np.zeros(n_rows)
+    for root in range(PARTITIONS):
+        half = (n_rows + 1) // 2
+        if root % 2 == 0:
+            for row in range(n_rows):
+                other = np.random.randint(row + 1)  # noqa: NPY002
+                rows[row], rows[other] = rows[other], rows[row]
+        first, last = (0, half) if root % 2 == 0 or n_rows == 1 else (half, n_rows)
+        pending = [(root, first, last)]
+        while pending:
+            entry, start, end = pending.pop()
+            axis, at = _best_cut(places, sizes, rows[start:end])
+            if axis < 0:
+                for row in rows[start:end]:
+                    numbers[entry] += sizes[row] / (end - start)
+                continue
+            middle = start
+            for index in range(start, end):
+                if places[rows[index], axis] <= at:
+                    rows[index], rows[middle] = rows[middle], rows[index]
+                    middle += 1
+            links[entry, 0], links[entry, 1], numbers[entry] = axis, used, at
+            pending.append((used, start, middle))
+            pending.append((used + 1, middle, end))
+            used += 2
+        for index in range(n_rows):
+            if not first <= index < last or n_rows == 1:
+                size = _cell_size(places[rows[index]], root, links, numbers)
+                local[rows[index]] += size / (PARTITIONS // 2)
+    return links[:used].copy(), numbers[:used].copy(), local
+
+
+@kernel
+def _cell_size(place: Floats, entry: int, links: Ints, numbers: Floats) -> float:
+    while links[entry, 1]:
+        entry = links[entry, 1] + (place[links[entry, 0]] > numbers[entry])
+    return numbers[entry]
+
+
+@kernel
+def _sizes(x: Floats, predicted: Floats, links: Ints, numbers: Floats) -> Floats:
+    sizes, place = np.zeros(len(x)), np.empty(x.shape[1] + 1)
+    for row in range(len(x)):
+        for axis in range(x.shape[1]):
+            place[axis] = x[row, axis]
+        place[-1] = predicted[row]
+        for root in range(PARTITIONS):
+            sizes[row] += _cell_size(place, root, links, numbers) / PARTITIONS
+    return sizes

@@ -1,0 +1,1 @@
+"""What is held out, and the choices that held-out rows decide."""
