@@ -25,7 +25,7 @@ import psutil
 from distributed import Client, get_task_stream
 
 from benchmarks.launch import Program, Server, free_port, until
-from service.jobs.links import security_from
+from service.jobs.tls import security_from
 
 PART_ROWS = 1_000_000
 NOISE = 0.1

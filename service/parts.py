@@ -16,7 +16,7 @@ from service.jobs.trainer import Trainer
 from service.problems import Outage, unavailable
 from service.registry.database import Database
 from service.registry.directory import Directory
-from service.registry.litter import Litter
+from service.registry.orphans import Orphans
 from service.registry.queue import Queue
 from service.registry.records import Record, Saved
 from service.registry.registry import Registry
@@ -48,13 +48,13 @@ class Parts:
         with _starting("the database"):
             database = Database(settings.database)
             database.upgrade()
-            litter = Litter(database, self.store, settings.replica)
-            queue = Queue(database, litter, settings)
+            orphans = Orphans(database, self.store, settings.replica)
+            queue = Queue(database, orphans, settings)
             # This server holds its address, so what is left under that name is from a dead one.
             with _unless_full():
-                litter.disown()
+                orphans.disown()
                 queue.release(orderly=False)
-        self.registry = Registry(database, litter, settings.max_queue)
+        self.registry = Registry(database, orphans, settings.max_queue)
         self.directory = Directory(self.registry)
         self.trainer = Trainer(settings, queue)
         self.readers = CapacityLimiter(_READERS)
@@ -101,7 +101,7 @@ class Parts:
         return await self.change(self.registry.add_ready, saved, name)
 
     def _sweep(self) -> None:
-        self.registry.litter.sweep()
+        self.registry.orphans.sweep()
         self._incoming.sweep()
 
 

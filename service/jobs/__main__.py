@@ -38,7 +38,7 @@ async def _train(link: socket.socket, given: str) -> None:
     from service.jobs.dispatcher import Dispatcher
     from service.middleware.logs import configure_logging
     from service.registry.database import Database
-    from service.registry.litter import Litter
+    from service.registry.orphans import Orphans
     from service.registry.queue import Queue
     from service.settings import Settings
     from service.store import Store
@@ -53,9 +53,9 @@ async def _train(link: socket.socket, given: str) -> None:
         address, security = await cluster.embedded_cluster(settings)
 
     database, store = Database(settings.database), Store(settings.store)
-    litter = Litter(database, store, settings.replica)
-    queue = Queue(database, litter, settings)
-    dispatcher = Dispatcher(queue, litter, settings, store.url, announce=lambda: link.send(b"."))
+    orphans = Orphans(database, store, settings.replica)
+    queue = Queue(database, orphans, settings)
+    dispatcher = Dispatcher(queue, orphans, settings, store.url, announce=lambda: link.send(b"."))
     loop = asyncio.get_running_loop()
     listeners.append(lambda: loop.call_soon_threadsafe(dispatcher.wake.set))
     client = await Client(address, security=security, asynchronous=True, set_as_default=False)

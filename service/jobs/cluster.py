@@ -15,7 +15,7 @@ from distributed.comm import connect
 from distributed.security import Security
 from distributed.system import MEMORY_LIMIT
 
-from service.jobs.links import security_from
+from service.jobs.tls import security_from
 from service.middleware.logs import configure_logging
 from service.settings import Settings, StartError
 

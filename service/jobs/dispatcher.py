@@ -16,7 +16,7 @@ from service.jobs.graph import Graph
 from service.jobs.plan import Plan
 from service.jobs.worker import PROGRESS_TOPIC
 from service.problems import Outage, Problem, unavailable
-from service.registry.litter import Litter
+from service.registry.orphans import Orphans
 from service.registry.queue import Job, Queue
 from service.registry.records import Record, Saved
 from service.settings import Settings
@@ -32,13 +32,13 @@ class Dispatcher:
     def __init__(
         self,
         queue: Queue,
-        litter: Litter,
+        orphans: Orphans,
         settings: Settings,
         store: str,
         announce: Callable[[], object],
     ) -> None:
         self.wake = asyncio.Event()
-        self._queue, self._litter, self._settings = queue, litter, settings
+        self._queue, self._orphans, self._settings = queue, orphans, settings
         self._store, self._announce = store, announce
         self._running: dict[str, tuple[Job, asyncio.Task[None]]] = {}
         self._graphs: dict[str, Graph] = {}
@@ -80,7 +80,7 @@ class Dispatcher:
             outcome = await self._attempt(client, job)
             seconds = round(time.monotonic() - started, 3)
             log.info("job_ended", extra={**about, "outcome": outcome, "seconds": seconds})
-            await to_thread(self._litter.sweep)
+            await to_thread(self._orphans.sweep)
             self._announce()
         except asyncio.CancelledError:
             log.info("job_stopped", extra=about)

@@ -70,7 +70,7 @@ def accept(
     chunks = batches.regrouped(itertools.chain([first], rows.batches), size)
     counts: list[int] = []
     weightless = 0
-    with registry.litter.staging(folder) as write:
+    with registry.orphans.staging(folder) as write:
         for chunk in _checked(chunks, check_all, recipe.task):
             write(batches.file_name(len(counts)), batches.to_bytes(chunk))
             counts.append(len(chunk))

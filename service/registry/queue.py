@@ -8,7 +8,7 @@ import sqlalchemy as sql
 from service.problems import Problem
 from service.registry import records
 from service.registry.database import Database
-from service.registry.litter import Litter
+from service.registry.orphans import Orphans
 from service.registry.records import UNFINISHED, Record, Saved, upload_folder
 from service.registry.tables import models
 from service.settings import Settings
@@ -34,8 +34,8 @@ class Job:
 
 
 class Queue:
-    def __init__(self, database: Database, litter: Litter, settings: Settings) -> None:
-        self._database, self._litter, self._settings = database, litter, settings
+    def __init__(self, database: Database, orphans: Orphans, settings: Settings) -> None:
+        self._database, self._orphans, self._settings = database, orphans, settings
         self._mine = (models.c.owner == settings.replica) & (models.c.status == "training")
         self._lease = database.now + settings.lease_seconds
 
@@ -110,13 +110,13 @@ class Queue:
     def complete(self, job: Job, saved: Saved, base: Record | None) -> bool:
         folder = records.model_folder(job.id)
         try:
-            ready = self._litter.stage_model(folder, saved)
+            ready = self._orphans.stage_model(folder, saved)
             with self._database.write(announce=True) as connection:
                 if done := self._finish(connection, job, **ready, parent=base and base.id):
-                    self._litter.keep(connection, folder)
+                    self._orphans.keep(connection, folder)
             return done
         finally:
-            self._litter.abandon(folder)
+            self._orphans.abandon(folder)
 
     def fail(self, job: Job, problem: Problem) -> bool:
         error = {"code": problem.code, "detail": problem.detail}
@@ -126,5 +126,5 @@ class Queue:
     def _finish(self, connection: sql.Connection, job: Job, **values: Any) -> bool:
         values |= {"plan": None, "finished_at": self._database.now}
         if done := connection.execute(models.update().where(job.held).values(values)).rowcount:
-            self._litter.discard(connection, [upload_folder(job.id)])
+            self._orphans.discard(connection, [upload_folder(job.id)])
         return bool(done)

@@ -9,7 +9,7 @@ import sqlalchemy as sql
 from service.problems import Problem
 from service.registry import records
 from service.registry.database import Database
-from service.registry.litter import Litter
+from service.registry.orphans import Orphans
 from service.registry.records import UNFINISHED, Record, Saved, upload_folder
 from service.registry.tables import models, names
 
@@ -31,8 +31,8 @@ class Submission:
 class Registry:
     """Every method blocks, and raises `Outage` while the database is away."""
 
-    def __init__(self, database: Database, litter: Litter, max_queue: int) -> None:
-        self.database, self.litter, self._max_queue = database, litter, max_queue
+    def __init__(self, database: Database, orphans: Orphans, max_queue: int) -> None:
+        self.database, self.orphans, self._max_queue = database, orphans, max_queue
 
     def find(self, reference: str, *, unfinished_first: bool = False) -> Record:
         with self.database.connect() as connection:
@@ -83,7 +83,7 @@ class Registry:
                 if key and (earlier := _repeated(connection, key, job.fingerprint)):
                     return earlier
                 self._check_room(connection)
-                self.litter.keep(connection, folder)
+                self.orphans.keep(connection, folder)
                 return self._insert(
                     connection,
                     job.id,
@@ -97,14 +97,14 @@ class Registry:
                     fingerprint=job.fingerprint,
                 )
         finally:
-            self.litter.abandon(folder)
+            self.orphans.abandon(folder)
 
     def add_ready(self, saved: Saved, name: str | None) -> Record:
         model_id = records.new_id()
         folder = records.model_folder(model_id)
-        ready = self.litter.stage_model(folder, saved)
+        ready = self.orphans.stage_model(folder, saved)
         with self.database.write(announce=True) as connection:
-            self.litter.keep(connection, folder)
+            self.orphans.keep(connection, folder)
             return self._insert(connection, model_id, name, **ready, finished_at=self.database.now)
 
     def _insert(
@@ -143,9 +143,9 @@ class Registry:
                 .values(status="cancelled", plan=None, finished_at=self.database.now)
                 .returning(models.c.id)
             ).all()
-            self.litter.discard(connection, map(upload_folder, stopped))
+            self.orphans.discard(connection, map(upload_folder, stopped))
             record = records.find(connection, record.id)
-        self.litter.sweep()
+        self.orphans.sweep()
         return record
 
     def delete(self, reference: str) -> None:
@@ -157,11 +157,11 @@ class Registry:
                 raise records.not_found(reference)
             for row in gone:
                 folder = str(PurePosixPath(row.file).parent) if row.file else upload_folder(row.id)
-                self.litter.discard(connection, [folder])
+                self.orphans.discard(connection, [folder])
             if (name := gone[0].name) and not _count(connection, models.c.name == name):
                 connection.execute(names.delete().where(names.c.name == name))
             connection.execute(names.update().where(names.c.pinned == row.id).values(pinned=None))
-        self.litter.sweep()
+        self.orphans.sweep()
 
 
 def _count(connection: sql.Connection, *conditions: sql.ColumnElement[bool]) -> int:

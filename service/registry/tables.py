@@ -47,8 +47,8 @@ names = Table(
 )
 
 # Folders of the store that no model owns, and when each may be removed.
-litter = Table(
-    "litter",
+orphans = Table(
+    "litter",  # its name in existing databases
     metadata,
     Column("folder", Text, primary_key=True),
     Column("owner", Text),

@@ -32,7 +32,7 @@ def fit(tmp_path, monkeypatch):
         statistics, "MAX_ROWS", CHUNK // 10
     )  # or the model would just keep them all
     parts = Parts(Settings(data_dir=tmp_path))
-    queue = Queue(parts.registry.database, parts.registry.litter, parts.settings)
+    queue = Queue(parts.registry.database, parts.registry.orphans, parts.settings)
     client = SimpleNamespace(
         submit=lambda _, step, *given, key: getattr(steps, step)(float, *given)
     )

@@ -87,7 +87,7 @@ def test_versions_pins_and_deletes_reach_the_other_replica(site):
 def test_the_scheduler_admits_only_those_who_know_the_secret(site):
     from distributed.comm import connect
 
-    from service.jobs.links import security_from
+    from service.jobs.tls import security_from
 
     async def admitted(secret):
         arguments = security_from(secret).get_connection_args("client")

@@ -1,6 +1,6 @@
 """Keeps the store free of orphans, whatever dies.
 
-A folder is listed as litter before its first file is written, and struck off in the transaction
+A folder is listed as orphans before its first file is written, and struck off in the transaction
 that gives it to a model. Deleting the model lists it again. Only listed folders are ever removed,
 so a server that is pointed at the wrong database cannot empty the store.
 """
@@ -15,7 +15,7 @@ import sqlalchemy as sql
 from service.problems import Outage, unavailable
 from service.registry.database import Database
 from service.registry.records import Saved
-from service.registry.tables import litter
+from service.registry.tables import orphans
 from service.store import Store, checksum
 
 log = logging.getLogger("wmelm.store")
@@ -24,7 +24,7 @@ log = logging.getLogger("wmelm.store")
 _GRACE_SECONDS = 600
 
 
-class Litter:
+class Orphans:
     def __init__(self, database: Database, store: Store, owner: str) -> None:
         self._database, self._store, self._owner = database, store, owner
 
@@ -38,9 +38,9 @@ class Litter:
             nonlocal listed
             with self._database.connect() as connection:
                 if listed:
-                    self._settle(connection, litter.update().values(due=due), folder)
+                    self._settle(connection, orphans.update().values(due=due), folder)
                 else:
-                    entry = litter.insert().values(folder=folder, owner=self._owner, due=due)
+                    entry = orphans.insert().values(folder=folder, owner=self._owner, due=due)
                     connection.execute(entry)
             listed = True
             self._store.put(f"{folder}/{name}", content)
@@ -67,25 +67,25 @@ class Litter:
 
     def keep(self, connection: sql.Connection, folder: str) -> None:
         """Strike a staged folder off the list."""
-        self._settle(connection, litter.delete(), folder)
+        self._settle(connection, orphans.delete(), folder)
 
     def _settle(self, connection: sql.Connection, change: Any, folder: str) -> None:
-        unswept = (litter.c.folder == folder) & (litter.c.due > self._database.now)
+        unswept = (orphans.c.folder == folder) & (orphans.c.due > self._database.now)
         if not connection.execute(change.where(unswept)).rowcount:
             raise unavailable("store")
 
     def discard(self, connection: sql.Connection, folders: Iterable[str]) -> None:
         """List folders for the next sweep."""
         for folder in folders:
-            connection.execute(litter.delete().where(litter.c.folder == folder))
-            connection.execute(litter.insert().values(folder=folder, due=0))
+            connection.execute(orphans.delete().where(orphans.c.folder == folder))
+            connection.execute(orphans.insert().values(folder=folder, due=0))
 
     def abandon(self, folder: str) -> None:
         """Remove a staged folder unless it was kept.
 
         The list decides, since a commit may have gone through although its answer was lost.
         """
-        entry = litter.update().where(litter.c.folder == folder).values(due=0)
+        entry = orphans.update().where(orphans.c.folder == folder).values(due=0)
         with suppress(Outage):
             with self._database.connect() as connection:
                 listed = connection.execute(entry).rowcount
@@ -94,13 +94,13 @@ class Litter:
     def disown(self) -> None:
         """At a start: nothing will finish what this server was writing when it last stopped."""
         with self._database.connect() as connection:
-            connection.execute(litter.update().where(litter.c.owner == self._owner).values(due=0))
+            connection.execute(orphans.update().where(orphans.c.owner == self._owner).values(due=0))
 
     def sweep(self) -> None:
         """Remove the folders that are due. What cannot go now stays listed."""
         with suppress(Outage):
             with self._database.connect() as connection:
-                due = sql.select(litter.c.folder).where(litter.c.due <= self._database.now)
+                due = sql.select(orphans.c.folder).where(orphans.c.due <= self._database.now)
                 folders = connection.scalars(due).all()
             self._remove(folders)
 
@@ -109,7 +109,7 @@ class Litter:
             try:
                 self._store.remove(folder)
                 with self._database.connect() as connection:
-                    connection.execute(litter.delete().where(litter.c.folder == folder))
+                    connection.execute(orphans.delete().where(orphans.c.folder == folder))
             except Outage:
                 return
             except OSError as error:

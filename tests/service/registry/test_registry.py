@@ -1,4 +1,4 @@
-"""The queue and the litter list, at the moments that a killed process can stop between."""
+"""The queue and the orphans list, at the moments that a killed process can stop between."""
 
 import pytest
 import sqlalchemy as sql
@@ -25,7 +25,9 @@ def start(tmp_path):
     def start(port=1, **settings):
         opened.append(Parts(Settings(data_dir=tmp_path, port=port, **settings)))
         parts = opened[-1]
-        return parts.registry, Queue(parts.registry.database, parts.registry.litter, parts.settings)
+        return parts.registry, Queue(
+            parts.registry.database, parts.registry.orphans, parts.settings
+        )
 
     yield start
     for parts in opened:
@@ -38,7 +40,7 @@ def files(tmp_path):
 
 
 def stage(registry):
-    with registry.litter.staging(upload_folder(model_id := new_id())) as write:
+    with registry.orphans.staging(upload_folder(model_id := new_id())) as write:
         write("rows", b"rows")
     return Submission(model_id, None, {}, {})
 
@@ -74,7 +76,7 @@ def test_a_holder_whose_lease_ran_out_can_change_nothing(start, files):
     assert files() == ["rows"]
     assert quick.complete(fresh, SAVED, None)
     assert not quick.complete(fresh, SAVED, None)  # as after a commit whose answer was lost
-    registry.litter.sweep()
+    registry.orphans.sweep()
     assert (registry.find(record.id).status, files()) == ("ready", ["model.joblib"])
 
 
@@ -92,9 +94,9 @@ def test_files_of_a_dead_writer_go_and_those_of_a_live_one_stay(start, files, tm
     registry, _ = start(1)
     unsent = stage(registry)
     (tmp_path / "store" / upload_folder(unsent.id) / "more#1").touch()  # half written
-    start(2)[0].litter.sweep()
+    start(2)[0].orphans.sweep()
     assert files() == ["more#1", "rows"]
-    start(1)[0].litter.sweep()
+    start(1)[0].orphans.sweep()
     assert files() == []
     with pytest.raises(Outage):
         registry.submit(unsent)
@@ -102,7 +104,7 @@ def test_files_of_a_dead_writer_go_and_those_of_a_live_one_stay(start, files, tm
 
 def test_the_wrong_database_does_not_empty_the_store(start, files, tmp_path):
     start()[0].add_ready(SAVED, "kept")
-    start(database_url=f"sqlite:///{tmp_path}/other.db")[0].litter.sweep()
+    start(database_url=f"sqlite:///{tmp_path}/other.db")[0].orphans.sweep()
     assert files() == ["model.joblib"]
 
 
