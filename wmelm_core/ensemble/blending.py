@@ -9,8 +9,8 @@ from operator import add
 import numpy as np
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.learners.wavelets.growing import Grown
-from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.learners.wavelets.growing import WaveletFit
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.stored import Floats, Ints
 
 FOLDS = 5
@@ -34,7 +34,7 @@ class Part:
         return self.errors[np.arange(len(fold)), fold]
 
 
-def averaged(runs: Sequence[Grown]) -> Network:
+def averaged(runs: Sequence[WaveletFit]) -> WaveletNetwork:
     """The mean of networks fitted to the same rows, leaning to those that found a better fit."""
     scores = np.array([run.score for run in runs])
     odds = np.exp((scores.min() - scores) / TEMPERATURE)

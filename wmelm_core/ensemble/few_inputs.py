@@ -16,14 +16,14 @@ from wmelm_core.ensemble.reporting import report
 from wmelm_core.ensemble.runs import Runs
 from wmelm_core.layers.base import Layer
 from wmelm_core.learners.changepoints.curve import Curve
-from wmelm_core.learners.changepoints.partition import FEWEST_PLACES, Partition
-from wmelm_core.learners.changepoints.weighing import weighed_partition
+from wmelm_core.learners.changepoints.fitting import fit_changepoints
+from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS, Partition
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
 from wmelm_core.learners.gaussian_process.multiscale.smoothers import Smoother, smoother
 from wmelm_core.learners.noise_weights import precision
 from wmelm_core.learners.wavelets.probing import Probes
-from wmelm_core.learners.wavelets.starts import seeded, trend
+from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.numerics.neighbourhoods import folds
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -37,11 +37,11 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
     parts, history = [_levels(alone, data.y, run.stage(0.9, 1))], list[tuple[int, float]]()
     fold, evenness = folds(data.x, FOLDS, run.rng), np.ones(n)
 
-    if len(np.unique(data.x, axis=0)) >= FEWEST_PLACES and not run.expired:
+    if len(np.unique(data.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
         seen, start = replace(data, x=spectrum.warped(data.x)), trend(d)
         if d == 1 and wavelet == "auto":
-            found, evenness = weighed_partition(seen, run.stage(0.15, 0.25))
-            seen, start = replace(seen, w=data.w * evenness), seeded(found.jumps())
+            found, evenness = fit_changepoints(seen, run.stage(0.15, 0.25))
+            seen, start = replace(seen, w=data.w * evenness), trend_with_jumps(found.jumps())
             parts.append(_segments(found, seen, fold, alone))
         elif wavelet == "auto" and not spectrum.smooth:
             parts += plateaus(data, fold, parts[0].held(fold), run.stage(0.15, 0.25))

@@ -17,15 +17,15 @@ from wmelm_core.ensemble.reporting import report
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
-from wmelm_core.learners.changepoints.partition import FEWEST_PLACES
-from wmelm_core.learners.changepoints.weighing import weighed_partition
+from wmelm_core.learners.changepoints.fitting import fit_changepoints
+from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
 from wmelm_core.learners.splines import fitting as cascade
-from wmelm_core.learners.splines.bins import Cells
-from wmelm_core.learners.splines.layer import SplineLattice, gather, summed
-from wmelm_core.learners.wavelets.edges import beside
-from wmelm_core.learners.wavelets.growing import Grower, Grown, refit
+from wmelm_core.learners.splines.bins import Bins
+from wmelm_core.learners.splines.layer import SplineLattice, add_lattices, lattice_values
+from wmelm_core.learners.wavelets.edges import edge_sensitivity
+from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
 from wmelm_core.learners.wavelets.probing import Probes
 from wmelm_core.learners.wavelets.starts import trend
 from wmelm_core.learners.wavelets.tabulating import MOST_SHARP, tabulated
@@ -54,10 +54,10 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
 
     table, sharp, history = np.zeros([3] * d), list[Layer](), [(0, _rms(unseen.y))]
     if d == 1 and wavelet == "auto":
-        cells = Cells.of(seen.x, w, data.y, np.array([CURVE_CELLS]))
-        means = Rows(cells.x, cells.pull / cells.w, cells.w)
-        if len(means) >= FEWEST_PLACES:
-            sharp = [weighed_partition(means, run.stage(0.1, 0.6))[0].layer()]
+        cells = Bins.of(seen.x, w, data.y, np.array([CURVE_CELLS]))
+        means = Rows(cells.x, cells.total / cells.w, cells.w)
+        if len(means) >= MIN_DISTINCT_ROWS:
+            sharp = [fit_changepoints(means, run.stage(0.1, 0.6))[0].layer()]
             history += [(sharp[0].n_nodes, _rms(unseen.y - _values(sharp, unseen.x)))]
     elif wavelet != "bspline":
         sample, shown = seen.take(drawn), unseen.take(slice(GROWING_ROWS))
@@ -68,24 +68,24 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
             sharp = _plateaus(sample, shown, missed[-1], run.stage(0.45, 0.6))
         if not sharp:
             grown = _refitted(rounds[-1], sample, replace(seen, w=w), run.stage(0.45, 0.6))
-            table, sharp = tabulated(grown.finished, shown.x, grown.calibration.noise)
+            table, sharp = tabulated(grown.finished, shown.x, grown.noise_model.noise)
 
     left = data.y - _values([SplineLattice(table, 1.0), *sharp], seen.x)
     line = _line(data.x[drawn], left[drawn], data.w[drawn])
     left -= _values([line], data.x)
     scales = np.linalg.norm(spectrum.metric, axis=1)
     levels = cascade.fit(Rows(seen.x, left, w), scales, run.stage(0.6, 0.8))
-    errors = left[held] - gather(unseen.x, levels)
+    errors = left[held] - lattice_values(unseen.x, levels)
     if len(held) > n / 20:
         levels = cascade.fit(replace(seen, y=left), scales, run.stage(0.8, 1))
 
     rmse = _rms(errors)
-    lattice = SplineLattice(summed(table, levels), max(rmse**2, 1e-8))
+    lattice = SplineLattice(add_lattices(table, levels), max(rmse**2, 1e-8))
     layers = [line, *map(spectrum.within, [lattice, *sharp])]
     return Fit(tuple(layers), held, unseen.y - errors, report(layers, history, rmse, rmse))
 
 
-def _rounds(few: Rows, wavelet: str, run: Run) -> Iterator[Grown]:
+def _rounds(few: Rows, wavelet: str, run: Run) -> Iterator[WaveletFit]:
     grower, network = Grower(few, wavelet, run), trend(few.x.shape[1])
     for background in (True, False):
         for grown in islice(grower.rounds(network, background), ROUNDS + 1):
@@ -93,19 +93,19 @@ def _rounds(few: Rows, wavelet: str, run: Run) -> Iterator[Grown]:
             if grown.network.n_coefs > MOST_COEFS:
                 return
         network = grown.network
-        if grown.calibration.rough or not grown.left.drift.size:
+        if grown.noise_model.rough or not grown.has_background:
             return
 
 
-def _refitted(grown: Grown, sample: Rows, data: Rows, run: Run) -> Grown:
+def _refitted(grown: WaveletFit, sample: Rows, data: Rows, run: Run) -> WaveletFit:
     """Refined on the sample, and again with the rows of the whole table that lie on an edge."""
-    textured = grown.calibration.rough
+    textured = grown.noise_model.rough
     probes = Probes.around(sample, run.rng)
     grown = refit(sample, grown.network, textured, probes, run)
-    if textured or not 0 < len(grown.network.sharers()) <= MOST_SHARP or run.expired:
+    if textured or not 0 < len(grown.network.edge_groups()) <= MOST_SHARP or run.expired:
         return grown
     searched = data.take(slice(None, None, -(-len(data) // SEARCHED_ROWS)))
-    stakes = beside(grown.network, np.ascontiguousarray(searched.x)) * (searched.w > 0)
+    stakes = edge_sensitivity(grown.network, np.ascontiguousarray(searched.x)) * (searched.w > 0)
     count = min(EDGE_ROWS, len(stakes) // 20)
     near = searched.take(np.argpartition(-stakes, count)[:count])
     x, y, w = np.vstack([sample.x, near.x]), np.r_[sample.y, near.y], np.r_[sample.w, near.w]

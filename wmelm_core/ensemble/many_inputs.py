@@ -11,7 +11,7 @@ from wmelm_core.learners import linear as line
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.ard import fitting as bells
 from wmelm_core.learners.ridgelets import fitting as ridges
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.trees import boosting
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -29,15 +29,17 @@ def grow_parts(cv: CrossValidation, run: Run) -> list[Candidate]:
     smooth = [line.fit(cv)]
     if line.is_exact(cv, smooth[0]):
         return smooth
-    smooth.append(ridges.fit(cv, Inputs.ranked(cv), ridges.plan_for(cv, 2), _turn(run, 0, 0.3)))
-    if not run.expired and (components := Inputs.principal(cv)):
-        smooth.append(ridges.fit(cv, components, ridges.plan_for(cv, 1), _turn(run, 0.3, 0.4)))
+    smooth.append(
+        ridges.fit(cv, ScaledInputs.ranked(cv), ridges.schedule_for(cv, 2), _turn(run, 0, 0.3))
+    )
+    if not run.expired and (components := ScaledInputs.principal(cv)):
+        smooth.append(ridges.fit(cv, components, ridges.schedule_for(cv, 1), _turn(run, 0.3, 0.4)))
     if bells.affordable(cv, run):
         smooth.append(bells.fit(cv, _turn(run, 0.4, 0.55)))
     if run.expired:
         return smooth
 
-    weights, places = stacking.weigh(cv, smooth), boosting.Places.of(cv.x)
+    weights, places = stacking.weigh(cv, smooth), boosting.BinnedInputs.of(cv.x)
     members = zip(*(part.outputs for part in smooth), strict=True)
     fitted = [np.tensordot(weights, outputs, 1) for outputs in members]
     nothing = [np.zeros(cv.targets.shape)] * len(fitted)

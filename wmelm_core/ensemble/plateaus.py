@@ -20,7 +20,7 @@ def plateaus(data: Rows, fold: Ints, rival: Floats, run: Run) -> list[Part]:
     cv = CrossValidation(data.x, data.y[:, None], data.w, folds)
     starts = [np.zeros(cv.targets.shape)] * len(cv.left_out)
     to_beat = (data.y - rival)[cv.held, None] - cv.level
-    steps = boosting.fit(boosting.CRISP, cv, boosting.Places.of(data.x), starts, to_beat, run)
+    steps = boosting.fit(boosting.CRISP, cv, boosting.BinnedInputs.of(data.x), starts, to_beat, run)
     errors = data.y - cv.level
     errors[cv.held] -= steps.held[:, 0]
     if data.w @ errors**2 > data.w @ rival**2:

@@ -7,7 +7,7 @@ from wmelm_core.learners import linear as line
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.paper import rl_elm as swarm
 from wmelm_core.learners.ridgelets import fitting
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import RLELMParams
@@ -24,9 +24,9 @@ def fit(data: Rows, params: RLELMParams, run: Run) -> Fit:
 
     parts = [line.fit(cv)]
     if not line.is_exact(cv, parts[0]):
-        plan, components = fitting.plan_for(cv, 1, params.n_nodes), Inputs.principal(cv)
+        plan, components = fitting.schedule_for(cv, 1, params.n_nodes), ScaledInputs.principal(cv)
         middle = 0.5 if components else 1
-        parts.append(fitting.fit(cv, Inputs.ranked(cv), plan, run.stage(0, middle)))
+        parts.append(fitting.fit(cv, ScaledInputs.ranked(cv), plan, run.stage(0, middle)))
         if components and not run.expired:
             parts.append(fitting.fit(cv, components, plan, run.stage(middle, 1)))
     return stack(cv, parts)

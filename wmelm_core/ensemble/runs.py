@@ -15,8 +15,8 @@ from wmelm_core.ensemble.blending import FOLDS, Part, averaged
 from wmelm_core.layers.base import Layer
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
 from wmelm_core.learners.gaussian_process.multiscale.smoothers import Smoother, smoother
-from wmelm_core.learners.wavelets.growing import Grower, Grown, refit
-from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.probing import Probes
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.rows import Rows
@@ -32,7 +32,7 @@ TEXTURE = 15  # the score by which a background must beat more nodes
 HOPELESS = 0.12  # plain nodes whose penalised squared error is this much worse are of no use
 BEATEN = 1.25  # nor is a pilot with this many times its rival's held-out squared error
 TEXTURED, PLAIN = True, False  # the forms: nodes with whole levels on what they leave, or alone
-Stages = dict[bool, Grown]
+Stages = dict[bool, WaveletFit]
 
 
 @dataclass(frozen=True)
@@ -53,14 +53,14 @@ class Runs:
     data: Rows
     fold: Ints
     wavelet: str
-    start: Network
+    start: WaveletNetwork
     alone: Smoother
     probes: Probes
     seeds: Ints
 
     def pilot(self, rival: Floats, run: Run) -> Pilot | None:
         """None if nodes are no match for a fit whose held-out errors are `rival`."""
-        grower, rounds = self._grower(0, run), list[Grown]()
+        grower, rounds = self._grower(0, run), list[WaveletFit]()
         for grown in self._with_background(grower):
             rounds.append(grown)
             if len(rounds) > TRIAL_ROUNDS and self._futile(grown, rival):
@@ -118,16 +118,18 @@ class Runs:
         }
         return own, {form: self._refit(k, own[form].network, form, run) for form in forms}
 
-    def _alike(self, first: Grown, second: Grown) -> bool:
+    def _alike(self, first: WaveletFit, second: WaveletFit) -> bool:
         """Whether two runs differ by little beside the error that noise puts in either."""
         apart = np.sum((first.whitened() - second.whitened()) ** 2)
         return bool(apart < ALIKE * first.network.n_coefs)
 
-    def _part(self, form: bool, own: list[Grown], refitted: list[Grown], run: Run) -> Part:
+    def _part(
+        self, form: bool, own: list[WaveletFit], refitted: list[WaveletFit], run: Run
+    ) -> Part:
         data, x, spectrum, run = self.data, self.alone.x, self.alone.spectrum, run.stage(0.8, 1)
         errors = np.column_stack([data.y - each.finished.at(data.x) for each in own])
         network = averaged(refitted)
-        noise = refitted[0].calibration.noise
+        noise = refitted[0].noise_model.noise
 
         def nodes(share: float) -> list[Layer]:
             return [spectrum.within(network.layer(share, noise))]
@@ -147,23 +149,23 @@ class Runs:
         rows = rng.permutation(np.flatnonzero(self.fold != k))[:GROWING_ROWS]
         return Grower(self.data.take(rows), self.wavelet, replace(run, rng=rng))
 
-    def _with_background(self, grower: Grower) -> Iterator[Grown]:
+    def _with_background(self, grower: Grower) -> Iterator[WaveletFit]:
         for done, grown in enumerate(grower.rounds(self.start, background=True)):
             yield grown
             if _rough(grown) and done >= ROUGH_ROUNDS:
                 return
 
-    def _refit(self, k: int, network: Network, background: bool, run: Run) -> Grown:
+    def _refit(self, k: int, network: WaveletNetwork, background: bool, run: Run) -> WaveletFit:
         run = replace(run, rng=np.random.default_rng(self.seeds[k]))
         return refit(self.data, network, background, self.probes, run)
 
-    def _matches(self, grown: Grown, rival: Floats) -> bool:
+    def _matches(self, grown: WaveletFit, rival: Floats) -> bool:
         """Whether the pilot's squared error and cost are near the rival's, on its own rows."""
         errors, w = self.data.y - grown.finished.at(self.data.x), self.data.w * (self.fold != 0)
         cost = grown.network.cost / len(grown.order)
         return bool(w @ errors**2 < np.exp(HOPELESS - cost) * (w @ rival**2))
 
-    def _futile(self, grown: Grown, rival: Floats) -> bool:
+    def _futile(self, grown: WaveletFit, rival: Floats) -> bool:
         """Whether the pilot, with whole levels on what it leaves, loses on the held-out rows.
 
         On a rough field any loss counts; elsewhere only a clear one, since nodes may catch up.
@@ -177,6 +179,6 @@ class Runs:
         return bool(w @ errors**2 > BEATEN * (w @ rival**2))
 
 
-def _rough(grown: Grown) -> bool:
+def _rough(grown: WaveletFit) -> bool:
     """Whether the background has detail down to the rows. A curve's tiles are too short to tell."""
-    return grown.calibration.rough and grown.network.d > 1
+    return grown.noise_model.rough and grown.network.d > 1

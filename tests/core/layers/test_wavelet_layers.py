@@ -10,7 +10,7 @@ from scipy.spatial.distance import cdist
 from wmelm_core.layers import base
 from wmelm_core.learners.changepoints.layer import ORDER, PiecewisePolynomial
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
-from wmelm_core.learners.splines.layer import SplineLattice, gather, spread, summed
+from wmelm_core.learners.splines.layer import SplineLattice, add_lattices, lattice_values, spread
 from wmelm_core.learners.wavelets import formula
 from wmelm_core.learners.wavelets.layer import Wavelets
 
@@ -139,7 +139,8 @@ def test_two_lattices_add_up_to_one():
     rng = np.random.default_rng(0)
     first, second, x = rng.normal(size=(4, 18)), rng.normal(size=(10, 3)), rng.random((50, 2))
     np.testing.assert_allclose(
-        gather(x, summed(first, second)), gather(x, first) + gather(x, second)
+        lattice_values(x, add_lattices(first, second)),
+        lattice_values(x, first) + lattice_values(x, second),
     )
 
 
@@ -147,4 +148,4 @@ def test_spreading_is_the_transpose_of_gathering():
     rng = np.random.default_rng(0)
     weights, x, amounts = rng.normal(size=(6, 10, 4)), rng.random((50, 3)), rng.normal(size=50)
     transposed = np.vdot(spread(x, amounts, weights.shape), weights)
-    assert transposed == pytest.approx(amounts @ gather(x, weights))
+    assert transposed == pytest.approx(amounts @ lattice_values(x, weights))

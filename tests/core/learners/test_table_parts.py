@@ -12,7 +12,7 @@ from wmelm_core.learners.linear import ridge_path
 from wmelm_core.learners.paper import rl_elm as swarm
 from wmelm_core.learners.ridgelets import pruning
 from wmelm_core.learners.ridgelets.descent import backpropagate
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import wavelet
 from wmelm_core.learners.ridgelets.member import Member, Plan
 from wmelm_core.learners.trees import boosting
@@ -59,7 +59,7 @@ def test_the_ridge_evidence_is_that_of_a_gaussian(rng, shape):
 @pytest.mark.parametrize(("widths", "n_classes"), [((4,), 0), ((4, 3), 0), ((4, 3), 3)])
 def test_backpropagation_matches_finite_differences(rng, widths, n_classes):
     cv = some_task(rng, n_classes)
-    member = Member(cv, Inputs.ranked(cv), Plan(widths, 1, 1), cv.left_out[-1], rng)
+    member = Member(cv, ScaledInputs.ranked(cv), Plan(widths, 1, 1), cv.left_out[-1], rng)
     x, theta = member.inputs.standard, rng.normal(size=member.state.shape[1]).astype(np.float32)
 
     def loss(theta):
@@ -111,7 +111,7 @@ def test_crisp_steps_find_the_exact_thresholds(rng):
 
     x = rng.random((900, 3))
     cv = CrossValidation.of(Rows(x, truth(x), np.ones(900)), rng)
-    nothing, places = [np.zeros((900, 1))] * 6, boosting.Places.of(x)
+    nothing, places = [np.zeros((900, 1))] * 6, boosting.BinnedInputs.of(x)
     part = boosting.fit(boosting.CRISP, cv, places, nothing, nothing[0], Run(rng))
     assert isinstance(part.layers[0], Trees)
     assert_allclose(base.values(part.layers, x)[:, 0] + cv.level, truth(x), atol=0.01)

@@ -19,7 +19,7 @@ from wmelm_core.learners.changepoints.layer import ORDER, PiecewisePolynomial
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
 
-FEWEST_PLACES = 20  # distinct rows; with fewer, no break or node could be told from chance
+MIN_DISTINCT_ROWS = 20  # distinct rows; with fewer, no break or node could be told from chance
 FIRST_CELLS, MOST_CELLS = 160, 1500  # time grows with these, times the cells to a segment
 SPANNED = 3.5  # expected breaks that a segment may still reach across
 PASSES, FEWEST_PASSES = 12, 4

@@ -8,7 +8,7 @@ import numpy as np
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.linear import ridge_path
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import Ridgelets
 from wmelm_core.learners.ridgelets.member import ROUNDS, Member, Net, Plan
 from wmelm_core.learners.ridgelets.polishing import polished
@@ -26,7 +26,7 @@ SOLVED_ROWS = 50_000  # enough to settle a few hundred weights
 UPDATE_PRIOR = 1000.0  # new rows are expected to move a node's weight by about 0.03
 
 
-def plan_for(cv: CrossValidation, stages: int, width: int | None = None) -> Plan:
+def schedule_for(cv: CrossValidation, stages: int, width: int | None = None) -> Plan:
     """Width and work grow more slowly than the rows. Small tables take smaller batches."""
     n = len(cv.x)
     width = width or 16 * int(np.clip(round(n**0.25 / (1 + stages)), 1, 8))
@@ -40,7 +40,7 @@ def _overfitting(stopping: early_stopping.EarlyStopping) -> bool:
     return len(losses) > 4 and min(losses[-3:]) > 1.05 * min(losses)
 
 
-def fit(cv: CrossValidation, inputs: Inputs, plan: Plan, run: Run) -> Candidate:
+def fit(cv: CrossValidation, inputs: ScaledInputs, plan: Plan, run: Run) -> Candidate:
     rngs = run.rng.spawn(len(cv.left_out))
     members = [Member(cv, inputs, plan, *job) for job in zip(cv.left_out, rngs, strict=True)]
     stopping = early_stopping.train(cv, members, ROUNDS, _overfitting, run.stage(0, 0.8))
@@ -69,12 +69,12 @@ def fit(cv: CrossValidation, inputs: Inputs, plan: Plan, run: Run) -> Candidate:
     return Candidate(name, layers, held, outputs, history, averaged=float(averaged))
 
 
-def _error(cv: CrossValidation, inputs: Inputs, nets: list[Net]) -> float:
+def _error(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> float:
     held = [net(inputs.u[fold]) for net, fold in zip(nets, cv.folds, strict=False)]
     return float(np.sqrt(cv.noise(np.vstack(held))))
 
 
-def _solved(cv: CrossValidation, inputs: Inputs, nets: list[Net]) -> list[Net]:
+def _solved(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> list[Net]:
     """The output weights, corrected by least squares in float64 under a validated penalty."""
 
     def columns(net: Net, rows: Ints) -> Floats:

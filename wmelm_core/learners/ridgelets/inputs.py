@@ -19,7 +19,7 @@ MAX_COMPONENTS, ROWS_PER_COMPONENT = 32, 12
 
 
 @dataclass(frozen=True)
-class Inputs:
+class ScaledInputs:
     """`u` is the inputs after any `warp`. `standard`, in float32, is (u − centre)·scales.
 
     `scales` has a factor for each input, or is a matrix with a column for each component.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wmelm_core.learners.ridgelets.descent import descend
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import Ridgelets
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.cross_validation import CrossValidation
@@ -46,7 +46,12 @@ class Member:
     """`nets` has the network after each round."""
 
     def __init__(
-        self, cv: CrossValidation, inputs: Inputs, plan: Plan, fold: Ints, rng: np.random.Generator
+        self,
+        cv: CrossValidation,
+        inputs: ScaledInputs,
+        plan: Plan,
+        fold: Ints,
+        rng: np.random.Generator,
     ) -> None:
         self.cv, self.inputs, self.plan, self.fold, self.rng = cv, inputs, plan, fold, rng
         self.rows = np.delete(np.arange(len(cv.x)), fold)

@@ -11,7 +11,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import with_slopes
 from wmelm_core.learners.ridgelets.member import Net
 from wmelm_core.rows import subsample
@@ -27,7 +27,7 @@ TOLERANCE = 0.1  # stop when a round gains less than this share of the held-out 
 
 
 class _Member:
-    def __init__(self, cv: CrossValidation, inputs: Inputs, net: Net, fold: Ints) -> None:
+    def __init__(self, cv: CrossValidation, inputs: ScaledInputs, net: Net, fold: Ints) -> None:
         rows = subsample(np.delete(np.arange(len(cv.x)), fold), MAX_ROWS)
         self.inputs, self.held, self.damping = inputs, inputs.u[fold], 1e-4
         self.nets: list[Net] = []
@@ -74,7 +74,7 @@ def _stalled(stopping: early_stopping.EarlyStopping) -> bool:
 
 
 def polished(
-    cv: CrossValidation, inputs: Inputs, nets: list[Net], error: float, run: Run
+    cv: CrossValidation, inputs: ScaledInputs, nets: list[Net], error: float, run: Run
 ) -> list[Net]:
     """The members' networks, improved where that is likely and affordable."""
     size = max(net.nodes.n_nodes for net in nets) * (inputs.standard.shape[1] + 2)

@@ -10,7 +10,7 @@ then solved for again, without the penalty, so that the network stays nearly wha
 
 import numpy as np
 
-from wmelm_core.learners.ridgelets.inputs import Inputs
+from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import Ridgelets
 from wmelm_core.learners.ridgelets.member import Net
 from wmelm_core.rows import subsample
@@ -30,7 +30,7 @@ def survivors(gram: Floats, weights: Floats, penalty: float) -> np.ndarray:
     return sizes >= min(0.01 * penalty ** (2 / 3), sizes.max())
 
 
-def pruned(net: Net, inputs: Inputs, error: float) -> Net:
+def pruned(net: Net, inputs: ScaledInputs, error: float) -> Net:
     """A network of one stage, with fewer nodes. `error` is its RMSE."""
     rows, nodes = subsample(np.arange(len(inputs.u)), ROWS), net.nodes
     line = np.column_stack([inputs.standard[rows], np.ones(len(rows))])

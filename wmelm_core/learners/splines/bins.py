@@ -13,35 +13,35 @@ CAUTION = 25
 
 
 @dataclass(frozen=True)
-class Cells:
+class Bins:
     """For each cell that holds rows: their mean place, Σw, Σw·r, Σ(w·r)² and their number."""
 
     x: Floats
     w: Floats
-    pull: Floats
+    total: Floats
     scatter: Floats
     count: Floats
 
     @classmethod
-    def of(cls, x: Floats, w: Floats, r: Floats, sides: Ints) -> "Cells":
+    def of(cls, x: Floats, w: Floats, r: Floats, sides: Ints) -> "Bins":
         return cls._pooled(x, w, r, np.empty(0), sides)
 
     @classmethod
-    def _pooled(cls, x: Floats, w: Floats, r: Floats, scatter: Floats, sides: Ints) -> "Cells":
+    def _pooled(cls, x: Floats, w: Floats, r: Floats, scatter: Floats, sides: Ints) -> "Bins":
         d = x.shape[1]
         sums = np.zeros((np.prod(sides), d + 4))
         count = _pool(x, w, r, scatter, sides, sums)
         return cls(sums[:count, :d].copy(), *sums[:count, d:].T.copy())
 
-    def left_with(self, r: Floats, sides: Ints) -> "Cells":
+    def left_with(self, r: Floats, sides: Ints) -> "Bins":
         """The same rows once each cell's mean has become `r`; on a coarser grid, if that pays."""
         pull = self.w * r
         # Rounding must not take the scatter about the mean below 0: z² would have no bound.
-        by_row = np.maximum(self.scatter - self.pull**2 / self.count, 0) + pull**2 / self.count
+        by_row = np.maximum(self.scatter - self.total**2 / self.count, 0) + pull**2 / self.count
         scatter = np.minimum(pull**2, CAUTION * by_row)
         if np.prod(sides) < len(r) / 2:
             return self._pooled(self.x, self.w, r, scatter, sides)
-        return Cells(self.x, self.w, pull, scatter, self.count)
+        return Bins(self.x, self.w, pull, scatter, self.count)
 
 
 @kernel

@@ -12,8 +12,8 @@ import numpy as np
 from scipy.ndimage import uniform_filter
 from scipy.sparse.linalg import LinearOperator, cg
 
-from wmelm_core.learners.splines.bins import Cells
-from wmelm_core.learners.splines.layer import SQUARES, gather, spread, summed
+from wmelm_core.learners.splines.bins import Bins
+from wmelm_core.learners.splines.layer import SQUARES, add_lattices, lattice_values, spread
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
@@ -36,14 +36,14 @@ def ladder(scales: Floats, most: int) -> list[Ints]:
 def fit(data: Rows, scales: Floats, run: Run) -> Floats:
     """The weights of the sum of all the levels that find something."""
     rungs = ladder(scales, min(MOST_CELLS[len(scales) - 1], max(CELLS_PER_ROW * len(data), 256)))
-    fine = Cells.of(data.x, data.w, data.y, rungs[-1])
-    residuals, total = fine.pull / fine.w, np.zeros(rungs[0] + 2)
+    fine = Bins.of(data.x, data.w, data.y, rungs[-1])
+    residuals, total = fine.total / fine.w, np.zeros(rungs[0] + 2)
     for done, sides in enumerate(rungs):
         run.progress(done / len(rungs))
         cells = fine.left_with(residuals, np.maximum(2 * sides, rungs[4]))
         if (weights := _fit_level(cells, tuple(sides + 2))) is not None:
-            residuals -= gather(fine.x, weights)
-            total = summed(total, weights)
+            residuals -= lattice_values(fine.x, weights)
+            total = add_lattices(total, weights)
         if np.prod(sides) > SMALL and run.expired:
             break
         if weights is None and np.prod(sides) > len(data) / 32:
@@ -51,9 +51,9 @@ def fit(data: Rows, scales: Floats, run: Run) -> Floats:
     return total
 
 
-def _fit_level(cells: Cells, shape: tuple[int, ...]) -> Floats | None:
+def _fit_level(cells: Bins, shape: tuple[int, ...]) -> Floats | None:
     x, d = cells.x, len(shape)
-    pull = spread(x, cells.pull, shape)
+    pull = spread(x, cells.total, shape)
     scatter = spread(x, cells.scatter, shape, SQUARES)
     seen = scatter > 0
     if not seen.any():
@@ -76,7 +76,7 @@ def _fit_level(cells: Cells, shape: tuple[int, ...]) -> Floats | None:
     diagonal = (1 + root**2 * mass).ravel()
 
     def times(scaled: Floats) -> Floats:
-        fitted = gather(x, root * scaled.reshape(shape))
+        fitted = lattice_values(x, root * scaled.reshape(shape))
         return (root * spread(x, cells.w * fitted, shape)).ravel() + scaled
 
     size = (diagonal.size,) * 2

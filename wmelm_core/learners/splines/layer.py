@@ -29,11 +29,11 @@ class SplineLattice(Layer, kind="lattice"):
         return self.weights.size
 
     def add_values(self, x: Floats, out: Floats) -> None:
-        out[:, 0] += gather(x, self.weights)
+        out[:, 0] += lattice_values(x, self.weights)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         for axis in range(x.shape[1]):
-            out[:, 0, axis] += gather(x, self.weights, axis)
+            out[:, 0, axis] += lattice_values(x, self.weights, axis)
 
     @property
     def _movable(self) -> tuple[int, ...]:
@@ -64,7 +64,7 @@ class SplineLattice(Layer, kind="lattice"):
         return np.full(np.prod(self._movable), self.ridge)
 
     def moved(self, delta: Floats) -> Self:
-        return replace(self, weights=summed(self.weights, delta.reshape(self._movable)))
+        return replace(self, weights=add_lattices(self.weights, delta.reshape(self._movable)))
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.weights, (None,) * n_inputs)
@@ -75,7 +75,7 @@ class SplineLattice(Layer, kind="lattice"):
             raise ValueError("a lattice's ridge must be positive")
 
 
-def summed(first: Floats, second: Floats) -> Floats:
+def add_lattices(first: Floats, second: Floats) -> Floats:
     """Two lattices as one, by B(x) = (B(2x) + 3B(2x−1) + 3B(2x−2) + B(2x−3)) / 4."""
     shape = np.maximum(first.shape, second.shape)
     total = np.zeros(shape)
@@ -95,7 +95,7 @@ def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:
     return (1,) * (3 - len(shape)) + tuple(shape)
 
 
-def gather(x: Floats, weights: Floats, mode: int = VALUES) -> Floats:
+def lattice_values(x: Floats, weights: Floats, mode: int = VALUES) -> Floats:
     """H·β, or its derivative along the input `mode`."""
     out = np.empty(len(x))
     _sweep(x, np.ascontiguousarray(weights).reshape(_padded(weights.shape)), out, mode, False)

@@ -53,7 +53,7 @@ RESIDUAL = Style("residual steps", 20, 32, 0.08, 0.7, 24, luck=0.5, floor=1e-3, 
 
 
 @dataclass(frozen=True)
-class Places:
+class BinnedInputs:
     """Where steps may sit: `edges`, (d, e); the rows' `ranks` among them; each input's count."""
 
     edges: Floats
@@ -81,7 +81,7 @@ class _Member:
     def __init__(
         self,
         cv: CrossValidation,
-        places: Places,
+        places: BinnedInputs,
         style: Style,
         fold: Ints,
         start: Floats,
@@ -141,7 +141,7 @@ def _stalled(rounds_allowed: int, rival: Floats, stopping: early_stopping.EarlyS
 def fit(
     style: Style,
     cv: CrossValidation,
-    places: Places,
+    places: BinnedInputs,
     starts: Sequence[Floats],
     rival: Floats,
     run: Run,

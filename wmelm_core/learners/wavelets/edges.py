@@ -6,7 +6,7 @@ A sharp edge has no slope to follow, except at the few rows that lie on it.
 import numpy as np
 
 from wmelm_core.learners.wavelets.formula import AMPLITUDE, EDGE, SHARPNESS, TURN
-from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats
 
@@ -15,7 +15,7 @@ NEAREST = 60  # rows among which a jump's place is sought
 DOUBT = 6.0  # a slope must fit this much better than a jump, to be believed
 
 
-def _profile(part: Network, x: Floats) -> tuple[Floats, Floats]:
+def _profile(part: WaveletNetwork, x: Floats) -> tuple[Floats, Floats]:
     """For nodes that share an edge: q at `x`, and half of the jump that they make there."""
     probe, ungated = part[[0]], part.copy()
     probe.frames[0, 0], probe.weights[0] = probe.frames[0, 1], 1
@@ -27,7 +27,7 @@ def _profile(part: Network, x: Floats) -> tuple[Floats, Floats]:
     return probe.at(x), ungated.at(x)
 
 
-def blur(part: Network, tiles: Tiles) -> None:
+def blur(part: WaveletNetwork, tiles: Tiles) -> None:
     """Widen, in place, the edge of these nodes until it spans `BLUR` spacings."""
     q, half = _profile(part, tiles.points)
     mass = half**2 + 1e-300
@@ -38,24 +38,24 @@ def blur(part: Network, tiles: Tiles) -> None:
     sharpness[:] = np.minimum(sharpness, -np.log(abs(q[order[last]]) + 1e-12))
 
 
-def beside(network: Network, x: Floats) -> Floats:
+def edge_sensitivity(network: WaveletNetwork, x: Floats) -> Floats:
     """For each row, about how steep the steepest edge is there, with tails that fall slowly."""
     stakes = np.zeros(len(x))
-    for nodes in network.sharers():
+    for nodes in network.edge_groups():
         q, half = _profile(network[nodes], x)
         sharpness = np.exp(min(network.coefs[nodes[0], SHARPNESS, 0], 30))
         stakes = np.maximum(stakes, sharpness * np.abs(half) / (1 + (sharpness * q) ** 2))
     return stakes
 
 
-def settled(network: Network, left: Tiles) -> Network:
+def settled(network: WaveletNetwork, left: Tiles) -> WaveletNetwork:
     """With each edge that may as well be a jump replaced by the jump's posterior mean.
 
     The chance that the jump lies in a gap between rows is the gap's length times the likelihood.
     Its mean is a ramp, matched by a tanh of the same centre and variance. `left` is the residual.
     """
     network, white = network.copy(), left.white.ravel()
-    for nodes in network.sharers():
+    for nodes in network.edge_groups():
         q, half = _profile(network[nodes], left.points)
         half *= left.root_w.ravel()
         sharpness = np.exp(min(network.coefs[nodes[0], SHARPNESS, 0], 30))

@@ -24,14 +24,16 @@ from wmelm_core.learners.wavelets.groups import (
     set_terms,
     without_idle_edges,
 )
-from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, Network, ladders
+from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, WaveletNetwork, ladders
 from wmelm_core.learners.wavelets.tiles import Tiles
 
 GROUP_COST = 3.0  # for having been picked from many groups
 ONE_SIDED = 0.97  # an edge with this much of a node on one side cannot change that node
 
 
-def enriched(network: Network, tiles: Tiles, least: float, share: float) -> tuple[Network, float]:
+def enriched(
+    network: WaveletNetwork, tiles: Tiles, least: float, share: float
+) -> tuple[WaveletNetwork, float]:
     """Free each group that gains `least`, and `share` of the best's gain. Also the total gain."""
     network = _with_lent_edges(network, tiles)
     terms = network.terms
@@ -65,10 +67,10 @@ def enriched(network: Network, tiles: Tiles, least: float, share: float) -> tupl
     return without_idle_edges(network), total
 
 
-def _with_lent_edges(network: Network, tiles: Tiles) -> Network:
+def _with_lent_edges(network: WaveletNetwork, tiles: Tiles) -> WaveletNetwork:
     """A copy in which each node without an edge holds, with α = 0, the one that best halves it."""
     network = network.copy()
-    owners = np.array([nodes[0] for nodes in network.sharers()])
+    owners = np.array([nodes[0] for nodes in network.edge_groups()])
     free = np.flatnonzero(network.edges == NO_EDGE)
     if not len(owners) or not len(free):
         return network

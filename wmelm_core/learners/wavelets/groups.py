@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wmelm_core.learners.wavelets.formula import EDGE, TURN, WINDOW
-from wmelm_core.learners.wavelets.network import NO_EDGE, Network
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
 from wmelm_core.learners.wavelets.refining import number
 from wmelm_core.stored import Floats, Ints
 
@@ -23,7 +23,7 @@ class Groups:
     columns: Ints
 
     @classmethod
-    def between(cls, network: Network, fewer: Ints, more: Ints) -> "Groups":
+    def between(cls, network: WaveletNetwork, fewer: Ints, more: Ints) -> "Groups":
         """Wherever `more` exceeds `fewer`, with θ laid out for `more`. All of z is one group."""
         starts, _ = number(more, network.edges)
         nodes, roles = np.nonzero((more - fewer)[:, : WINDOW + 1])
@@ -51,14 +51,14 @@ class Groups:
         return (np.linalg.solve(blocks, sides[..., None])[..., 0] * sides).sum(axis=1)
 
 
-def set_terms(network: Network, node: int, role: int, count: int) -> None:
+def set_terms(network: WaveletNetwork, node: int, role: int, count: int) -> None:
     """Give one polynomial this many terms, in place, in every node that shares it."""
     nodes = network.edges == network.edges[node] if role == EDGE else np.array([node])
     roles = slice(role, role + (network.d if role == WINDOW else 1))
     network.terms[nodes, roles], network.coefs[nodes, roles, count:] = count, 0
 
 
-def without_idle_edges(network: Network) -> Network:
+def without_idle_edges(network: WaveletNetwork) -> WaveletNetwork:
     """Let go, in place, of the edges that nodes hold but do not use."""
     idle = network.terms[:, TURN] == 0
     network.edges[idle] = NO_EDGE

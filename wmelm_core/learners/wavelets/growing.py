@@ -9,13 +9,13 @@ import numpy as np
 
 from wmelm_core.learners.wavelets.edges import settled
 from wmelm_core.learners.wavelets.enriching import enriched
-from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.probing import Probes
 from wmelm_core.learners.wavelets.proposing import propose
 from wmelm_core.learners.wavelets.pruning import Spared, pruned
 from wmelm_core.learners.wavelets.scanning import Lead, Scanner
 from wmelm_core.learners.wavelets.stretching import stretched
-from wmelm_core.learners.wavelets.tiles import Calibration, Tiles, tile_order
+from wmelm_core.learners.wavelets.tiles import NoiseModel, Tiles, tile_order
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
@@ -30,19 +30,23 @@ REST = 3  # rounds before an edge that would not stretch is tried again
 
 
 @dataclass(frozen=True)
-class Grown:
+class WaveletFit:
     """A network after some round. `score` is its deviance plus its cost, and `order` says
     which row is at each place in the tiles."""
 
-    network: Network
+    network: WaveletNetwork
     left: Tiles
-    calibration: Calibration
+    noise_model: NoiseModel
     score: float
     order: Ints
 
     @cached_property
-    def finished(self) -> Network:
+    def finished(self) -> WaveletNetwork:
         return settled(self.network, self.left)
+
+    @property
+    def has_background(self) -> bool:
+        return self.left.drift.size > 0
 
     def whitened(self) -> Floats:
         """Each row's residual over σ, with any background taken out."""
@@ -60,13 +64,15 @@ class Grower:
     def _scanner(self) -> Scanner:
         return Scanner(self.data.x, self.data.w, self.run.rng)
 
-    def without_background(self, grown: Grown) -> list[Grown]:
+    def without_background(self, grown: WaveletFit) -> list[WaveletFit]:
         """The further rounds that leave only noise; just `grown`, if that is all that it left."""
-        if not grown.left.drift.size:
+        if not grown.has_background:
             return [grown]
         return list(self.rounds(grown.network, background=False))
 
-    def rounds(self, network: Network, background: bool, steps: int = 4) -> Iterator[Grown]:
+    def rounds(
+        self, network: WaveletNetwork, background: bool, steps: int = 4
+    ) -> Iterator[WaveletFit]:
         """The network after each round, while the score falls. See `tiles` for the background."""
         plain, spared, resting = Tiles.of(self.data, background), Spared(), dict[int, int]()
         residuals, damping, last = network.linearised(plain)[0], 1e-3, np.inf
@@ -76,11 +82,11 @@ class Grower:
             refined = network.refined(tiles, steps, damping)
             damping = min(refined.damping, 1e-2)
             network, residuals = pruned(refined.network, tiles.aimed_at(refined.residuals), spared)
-            calibration = plain.calibrated(residuals, network.n_coefs)
-            tiles, score = calibration.tiles, calibration.deviance + network.cost
+            noise_model = plain.calibrated(residuals, network.n_coefs)
+            tiles, score = noise_model.tiles, noise_model.deviance + network.cost
             left = tiles.aimed_at(residuals)
             self.run.progress(1 - 0.85**round_)
-            yield Grown(network, left, calibration, score, self.order)
+            yield WaveletFit(network, left, noise_model, score, self.order)
             if score > last - 2 or network.n_coefs > most or self.run.expired:
                 return
             last = score
@@ -92,7 +98,7 @@ class Grower:
             if promised:
                 refined = network.refined(tiles, 2, damping)
                 network, left = refined.network, tiles.aimed_at(refined.residuals)
-            for nodes in network.sharers() if network.d > 1 else ():
+            for nodes in network.edge_groups() if network.d > 1 else ():
                 if resting.get(edge := network.edges[nodes[0]], 0) <= round_:
                     target = network[nodes].put_back(left)
                     before = network[nodes].refined(target, 0)
@@ -107,8 +113,8 @@ class Grower:
             residuals = left.y
 
     def _extended(
-        self, network: Network, left: Tiles, leads: list[Lead], best: float, most: int
-    ) -> tuple[Network, Tiles]:
+        self, network: WaveletNetwork, left: Tiles, leads: list[Lead], best: float, most: int
+    ) -> tuple[WaveletNetwork, Tiles]:
         """With a node for each lead that gains its cost, and `SHARE` of the `best` gain so far."""
         rivals = [lead for lead in leads[:RIVALS] if lead.gain > max(3 * CHANCE, leads[0].gain / 3)]
         for heat in [rivals] + [[lead] for lead in leads[len(rivals) == 1 :]]:
@@ -125,7 +131,9 @@ class Grower:
         return network, left
 
 
-def refit(data: Rows, network: Network, background: bool, probes: Probes, run: Run) -> Grown:
+def refit(
+    data: Rows, network: WaveletNetwork, background: bool, probes: Probes, run: Run
+) -> WaveletFit:
     """The same nodes, refined and pruned on these rows, and pulled back wherever they stray.
 
     What straying is left counts in the score as an error at new rows would.
@@ -137,7 +145,7 @@ def refit(data: Rows, network: Network, background: bool, probes: Probes, run: R
     mended = next(Grower(anchored, "auto", run).rounds(grown.network, background))
     offers = [grown, next(Grower(data, "auto", run).rounds(mended.network, background, steps=0))]
     harms = [len(data) * np.mean(probes.excess(each.finished) ** 2) for each in offers]
-    scored = zip(offers, np.divide(harms, grown.calibration.noise**2), strict=True)
+    scored = zip(offers, np.divide(harms, grown.noise_model.noise**2), strict=True)
     return min(
         (replace(each, score=each.score + harm) for each, harm in scored), key=lambda g: g.score
     )

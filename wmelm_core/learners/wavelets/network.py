@@ -75,7 +75,7 @@ def _node_costs(frames: Floats, coefs: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class Network:
+class WaveletNetwork:
     """The arrays of `Wavelets`, and for each node the number of its edge, which nodes may share."""
 
     frames: Floats
@@ -95,24 +95,24 @@ class Network:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def __getitem__(self, nodes: Any) -> "Network":
-        return Network(*(array[nodes] for array in self.arrays))
+    def __getitem__(self, nodes: Any) -> "WaveletNetwork":
+        return WaveletNetwork(*(array[nodes] for array in self.arrays))
 
-    def __add__(self, other: "Network") -> "Network":
+    def __add__(self, other: "WaveletNetwork") -> "WaveletNetwork":
         edges = other.edges + (other.edges != NO_EDGE) * (self.edges.max() + 1)
         both = zip(self.arrays, replace(other, edges=edges).arrays, strict=True)
-        return Network(*map(np.concatenate, both))
+        return WaveletNetwork(*map(np.concatenate, both))
 
-    def copy(self) -> "Network":
-        return Network(*(array.copy() for array in self.arrays))
+    def copy(self) -> "WaveletNetwork":
+        return WaveletNetwork(*(array.copy() for array in self.arrays))
 
-    def with_part(self, nodes: Ints, part: "Network") -> "Network":
+    def with_part(self, nodes: Ints, part: "WaveletNetwork") -> "WaveletNetwork":
         whole = self.copy()
         for array, changed in zip(whole.arrays, part.arrays, strict=True):
             array[nodes] = changed
         return whole
 
-    def sharers(self) -> list[Ints]:
+    def edge_groups(self) -> list[Ints]:
         """The nodes that lie along each edge."""
         return [np.flatnonzero(self.edges == e) for e in np.unique(self.edges) if e != NO_EDGE]
 
@@ -135,7 +135,7 @@ class Network:
     def refined(self, tiles: Tiles, steps: int, damping: float = 1e-2) -> "Refined":
         problem = tiles.x, tiles.y, tiles.root_w, tiles.drift, *self.arrays, prior(self.d)
         coefs, residuals, objective, damping = descend(*problem, steps, damping)
-        network = Network(self.frames, coefs, self.terms, self.weights, self.edges)
+        network = WaveletNetwork(self.frames, coefs, self.terms, self.weights, self.edges)
         return Refined(network, residuals, objective + self.cost, damping)
 
     def put_back(self, left: Tiles) -> Tiles:
@@ -155,7 +155,7 @@ class Network:
 
 @dataclass(frozen=True)
 class Refined:
-    network: Network
+    network: WaveletNetwork
     residuals: Floats
     score: float
     damping: float

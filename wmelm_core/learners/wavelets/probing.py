@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial import KDTree
 
-from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats
 
@@ -39,7 +39,7 @@ class Probes:
         low, high = targets.min(axis=1), targets.max(axis=1)
         return cls(x, (low + high) / 2, high - low)
 
-    def excess(self, network: Network) -> Floats:
+    def excess(self, network: WaveletNetwork) -> Floats:
         """How far the network strays beyond its leeway at each probe."""
         return np.maximum(np.abs(network.at(self.x) - self.middle) - LEEWAY * self.span, 0)
 

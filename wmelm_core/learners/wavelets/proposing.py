@@ -3,7 +3,7 @@
 import numpy as np
 
 from wmelm_core.learners.wavelets.formula import AMPLITUDE, PHASE, TILE, TURN, WINDOW
-from wmelm_core.learners.wavelets.network import Network, Refined
+from wmelm_core.learners.wavelets.network import Refined, WaveletNetwork
 from wmelm_core.learners.wavelets.scanning import Lead
 from wmelm_core.learners.wavelets.starts import starts
 from wmelm_core.learners.wavelets.stretching import stretched, traced
@@ -54,7 +54,7 @@ def propose(lead: Lead, left: Tiles, wavelet: str) -> Refined | None:
     return max(finished, key=lambda refined: _merit(refined, left), default=None)
 
 
-def _fit_height(node: Network, tiles: Tiles) -> float:
+def _fit_height(node: WaveletNetwork, tiles: Tiles) -> float:
     """Set the node's weight by least squares, and return the gain."""
     node.weights[0], node.coefs[0, AMPLITUDE, 0] = 1e3, 0
     _, normal = node.linearised(tiles)

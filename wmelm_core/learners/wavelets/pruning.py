@@ -13,7 +13,7 @@ from wmelm_core.learners.wavelets.groups import (
     set_terms,
     without_idle_edges,
 )
-from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, Network, ladders
+from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, WaveletNetwork, ladders
 from wmelm_core.learners.wavelets.refining import number
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats, Ints
@@ -23,7 +23,7 @@ NEIGHBOURS = 6
 Spared = dict[tuple[bytes, int], float]
 
 
-def pruned(network: Network, left: Tiles, spared: Spared) -> tuple[Network, Floats]:
+def pruned(network: WaveletNetwork, left: Tiles, spared: Spared) -> tuple[WaveletNetwork, Floats]:
     """The network and its residual. `spared` remembers trials that failed, and is added to."""
     terms = network.terms
     starts, size = number(terms, network.edges)
@@ -66,7 +66,7 @@ def pruned(network: Network, left: Tiles, spared: Spared) -> tuple[Network, Floa
 
 
 def _suspects(
-    network: Network, covariance: Floats, theta: Floats
+    network: WaveletNetwork, covariance: Floats, theta: Floats
 ) -> list[tuple[float, int, int, int, Ints]]:
     """Loss over saving, node, role, terms left and columns of each group that may not pay."""
     terms = network.terms

@@ -17,7 +17,7 @@ from wmelm_core.learners.wavelets.formula import (
     WINDOW,
     n_terms,
 )
-from wmelm_core.learners.wavelets.network import NO_EDGE, Network
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
 from wmelm_core.learners.wavelets.scanning import Lead
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats
@@ -26,14 +26,14 @@ STEP_SCALE = 0.25  # of the box; over this a step's height may come to vary
 CUSP_GAIN = 30  # a weaker lead cannot pay for the shape of its window
 
 
-def trend(d: int) -> Network:
+def trend(d: int) -> WaveletNetwork:
     """A node without a window: a plane, which may later bend."""
     node = _level(np.full(d, 0.5), 0.5)
     node.coefs[0, AMPLITUDE], node.terms[0, AMPLITUDE], node.weights[0] = 0, 1 + d, 10
     return node
 
 
-def seeded(jumps: Floats) -> Network:
+def trend_with_jumps(jumps: Floats) -> WaveletNetwork:
     """The trend, and a step for each of a curve's jumps: its place, its width and its height."""
     network = trend(1)
     for place, width, height in jumps:
@@ -43,7 +43,7 @@ def seeded(jumps: Floats) -> Network:
     return network
 
 
-def starts(lead: Lead, tiles: Tiles, wavelet: str) -> Iterator[Network]:
+def starts(lead: Lead, tiles: Tiles, wavelet: str) -> Iterator[WaveletNetwork]:
     """Nodes of height 1 that resemble the residual `tiles.y` near the lead."""
     x, rate = tiles.points, float(np.linalg.norm(lead.frequency))
     u = (x - lead.centre) / lead.scale
@@ -80,28 +80,28 @@ def starts(lead: Lead, tiles: Tiles, wavelet: str) -> Iterator[Network]:
         yield _with_edge(_bump(place, 2 * lead.scale), [0, *normal], 2 * sharpness)
 
 
-def _level(centre: Floats, scale: float) -> Network:
+def _level(centre: Floats, scale: float) -> WaveletNetwork:
     """One node that is 1 everywhere."""
     frames = np.empty((1, 2, len(centre) + 1))
     frames[..., :-1], frames[..., -1] = centre, scale
     coefs, terms = np.zeros((1, ROLES, TERMS)), np.zeros((1, ROLES), np.int64)
     coefs[0, AMPLITUDE, 0] = terms[0, AMPLITUDE] = 1
-    return Network(frames, coefs, terms, np.ones(1), np.full(1, NO_EDGE))
+    return WaveletNetwork(frames, coefs, terms, np.ones(1), np.full(1, NO_EDGE))
 
 
-def _bump(centre: Floats, scale: float) -> Network:
+def _bump(centre: Floats, scale: float) -> WaveletNetwork:
     d, node = len(centre), _level(centre, scale)
     for axis in range(d):
         node.coefs[0, WINDOW + axis, 1 + axis], node.terms[0, WINDOW + axis] = 1, 1 + d
     return node
 
 
-def _with_polynomial(node: Network, role: int, coefs: Sequence[float]) -> Network:
+def _with_polynomial(node: WaveletNetwork, role: int, coefs: Sequence[float]) -> WaveletNetwork:
     node.coefs[0, role, : len(coefs)], node.terms[0, role] = coefs, len(coefs)
     return node
 
 
-def _with_edge(node: Network, q: Sequence[float], sharpness: float) -> Network:
+def _with_edge(node: WaveletNetwork, q: Sequence[float], sharpness: float) -> WaveletNetwork:
     node.coefs[0, SHARPNESS, 0], node.coefs[0, TURN, 0] = np.log(sharpness), np.pi / 2
     node.terms[0, SHARPNESS : TURN + 1], node.edges[0] = 1, 0
     return _with_polynomial(node, EDGE, q)

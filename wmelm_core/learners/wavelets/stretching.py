@@ -2,7 +2,7 @@
 
 from wmelm_core.learners.wavelets.edges import blur
 from wmelm_core.learners.wavelets.formula import EDGE, PHASE, POWER, TURN, WINDOW
-from wmelm_core.learners.wavelets.network import Network, Refined, ladders
+from wmelm_core.learners.wavelets.network import Refined, WaveletNetwork, ladders
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Ints
 
@@ -11,7 +11,9 @@ WIDENING = 1.7  # tiles taken in at a time, as a factor; faster loses the trail
 WORTHWHILE = 0.05  # of a node's gain; a degree added for less is one that a wider view might undo
 
 
-def _loosened(part: Network, tiles: Tiles, role: int, narrowness: float, bend: bool) -> Refined:
+def _loosened(
+    part: WaveletNetwork, tiles: Tiles, role: int, narrowness: float, bend: bool
+) -> Refined:
     """Refined again with z scaled by `narrowness`, and with one more degree if it may `bend`."""
     part = part.copy()
     if role == EDGE and part.d > 1:
@@ -24,7 +26,7 @@ def _loosened(part: Network, tiles: Tiles, role: int, narrowness: float, bend: b
     return part.refined(tiles, STEPS, 0.03)
 
 
-def traced(node: Network, tiles: Tiles, order: Ints, count: int) -> Network:
+def traced(node: WaveletNetwork, tiles: Tiles, order: Ints, count: int) -> WaveletNetwork:
     """Carry an edge without a window from the first `count` tiles of `order` to all of them."""
     while True:
         seen = tiles[order[:count]]

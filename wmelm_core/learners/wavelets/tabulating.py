@@ -4,7 +4,7 @@ import numpy as np
 from scipy.ndimage import correlate1d
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.learners.wavelets.network import Network
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.stored import Floats
 
 MOST_SHARP = 4  # nodes kept out of the lattice; each slows prediction
@@ -12,7 +12,7 @@ TABLE_SIDES = (4096, 128, 32)  # of the lattice into which smooth nodes are fold
 FAITHFUL = 1e-3  # the error that folding one node may make, as a share of the noise
 
 
-def tabulated(network: Network, x: Floats, noise: float) -> tuple[Floats, list[Layer]]:
+def tabulated(network: WaveletNetwork, x: Floats, noise: float) -> tuple[Floats, list[Layer]]:
     """The lattice weights of the smooth nodes, and a layer of the others.
 
     Weights of (−f₋ + 10f − f₊)/8 at the cells' centres match a quadratic, and miss by about a

@@ -80,7 +80,7 @@ class Tiles:
         """The weighted squared error of fitting nothing."""
         return float(np.vdot(self.white, self.white))
 
-    def calibrated(self, residuals: Floats, n_coefs: int) -> "Calibration":
+    def calibrated(self, residuals: Floats, n_coefs: int) -> "NoiseModel":
         """The σ² and the falling vₖ that are likeliest for these residuals."""
         scaled, n = self.root_w * residuals, np.count_nonzero(self.root_w)
         along = (self.drift @ scaled[..., None])[..., 0] ** 2
@@ -95,11 +95,11 @@ class Tiles:
         drift = self.drift[:, :kept] * (1 - ratios[:kept, None] ** -0.5) ** 0.5
         deviance = n * np.log(pooled[-1]) + len(along) * np.log(ratios).sum()
         tiles = replace(self, root_w=self.root_w / noise, drift=drift)
-        return Calibration(tiles, noise, deviance, kept == POLYNOMIALS and ratios[-1] > NEGLIGIBLE)
+        return NoiseModel(tiles, noise, deviance, kept == POLYNOMIALS and ratios[-1] > NEGLIGIBLE)
 
 
 @dataclass(frozen=True)
-class Calibration:
+class NoiseModel:
     """`noise` is σ and `deviance` −2 log likelihood. A `rough` background reaches the last eₖ."""
 
     tiles: Tiles

@@ -7,9 +7,9 @@ from tests.core.layers.test_wavelet_layers import atoms
 from tests.core.learners.wavelet.sampling import error, sample
 from wmelm_core.learners.wavelets.formula import PHASE, TERMS, TURN
 from wmelm_core.learners.wavelets.growing import Grower
-from wmelm_core.learners.wavelets.network import NO_EDGE, Network, prior
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior
 from wmelm_core.learners.wavelets.probing import Probes
-from wmelm_core.learners.wavelets.starts import seeded, trend
+from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.learners.wavelets.tiles import Tiles
 
 
@@ -24,7 +24,7 @@ def grown(data, run, wavelet="auto"):
 def test_the_normal_equations_match_a_jacobian_by_differences(run, d, background):
     layer, data = atoms(run.rng, d), sample(lambda x, *_: np.sin(40 * x), 150, d)
     edges = np.where(layer.terms[:, TURN], np.arange(6), NO_EDGE)
-    network = Network(layer.frames, layer.coefs, layer.terms, layer.weights, edges)
+    network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights, edges)
     tiles = Tiles.of(data, background)
     tiles = tiles.calibrated(tiles.y, 0).tiles
 
@@ -75,7 +75,7 @@ def test_probes_see_a_step_beyond_the_rows_but_not_a_real_one(run):
     data.x[:] = 0.1 + 0.8 * data.x
     probes = Probes.around(data, run.rng)
     real, stray = [0.5, 1e-4, 2], [data.x.max() + 1e-4, 1e-5, 0]
-    assert not probes.excess(seeded(np.array([real]))).any()
-    network = seeded(np.array([real, stray]))
+    assert not probes.excess(trend_with_jumps(np.array([real]))).any()
+    network = trend_with_jumps(np.array([real, stray]))
     network.weights[2], network.coefs[0, 0, 0] = 5, 5 / network.weights[0]
     assert probes.excess(network).max() > 5

@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 
 from tests.core.learners.wavelet.sampling import error, sample
 from wmelm_core.learners.changepoints.curve import Curve
+from wmelm_core.learners.changepoints.fitting import fit_changepoints
 from wmelm_core.learners.changepoints.layer import ORDER
 from wmelm_core.learners.changepoints.partition import Partition, Prior, partition
-from wmelm_core.learners.changepoints.weighing import weighed_partition
 
 
 def plain_segment(found, first, last):
@@ -73,6 +73,6 @@ def test_repeated_rows_tell_the_noise(run):
 def test_loud_noise_is_weighted_down_and_not_fitted(run):
     data = sample(np.sin, 1500, noise=0)
     data.y[:] += run.rng.normal(size=1500) * np.where(data.x[:, 0] > 0.6, 0.5, 0.05)
-    found, precision = weighed_partition(data, run)
+    found, precision = fit_changepoints(data, run)
     assert precision[data.x[:, 0] < 0.5].mean() > 30 * precision[data.x[:, 0] > 0.7].mean()
     assert error([found.layer()], np.sin) < 0.04

@@ -16,7 +16,7 @@ from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
 from wmelm_core.learners.gaussian_process.multiscale.samples import Projection
 from wmelm_core.learners.gaussian_process.multiscale.smoothers import AllCentres, Coarse, FewCentres
 from wmelm_core.learners.splines import fitting as cascade
-from wmelm_core.learners.splines.bins import Cells
+from wmelm_core.learners.splines.bins import Bins
 from wmelm_core.learners.splines.layer import SplineLattice
 
 
@@ -90,5 +90,5 @@ def test_the_cascade_stays_bounded_between_noise_free_rows(run):
 
 def test_a_cell_that_is_all_but_fitted_keeps_its_scatter():
     x, r = np.linspace(0, 1, 500)[:, None], np.random.default_rng(0).normal(size=500)
-    cells = Cells.of(x, np.ones(500), r, np.array([1024])).left_with(1e-9 * r, np.array([1024]))
+    cells = Bins.of(x, np.ones(500), r, np.array([1024])).left_with(1e-9 * r, np.array([1024]))
     np.testing.assert_allclose(cells.scatter, (1e-9 * r) ** 2)

@@ -12,7 +12,7 @@ from wmelm_core.run import Run
 from wmelm_core.stored import Floats
 
 
-def weighed_partition(data: Rows, run: Run) -> tuple[Partition, Floats]:
+def fit_changepoints(data: Rows, run: Run) -> tuple[Partition, Floats]:
     """The segments, and each row's precision. Segments overfit where the noise is loud, and so
     understate it, until they have been weighted once."""
 
