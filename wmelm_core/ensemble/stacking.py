@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy.optimize import nnls
 
-from wmelm_core.layers.base import Layer
+from wmelm_core.layers.base import Layer, scaled
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.fit import Fit
 from wmelm_core.stored import Floats
 from wmelm_core.validation.candidate import Candidate
-from wmelm_core.validation.cross_validation import CrossValidation, scaled
+from wmelm_core.validation.cross_validation import CrossValidation
 
 # A part must save this share of the held-out loss, and as much again for each unit of its work.
 NEEDLESS = 0.002
@@ -29,13 +29,13 @@ EVERY = slice(None)
 def weigh(cv: CrossValidation, parts: Sequence[Candidate], rows: RowNumbers = EVERY) -> Floats:
     """The weights, none negative, with the least penalised loss on these of the held rows."""
     targets, w = (each[..., rows] for each in cv.held_targets)
-    values = np.array([part.held[rows].T for part in parts])
-    if cv.classes:
-        return _logistic(values, targets, w, cv.level[:, None])
+    values = np.array([part.out_of_fold[rows].T for part in parts])
+    if cv.has_classes:
+        return _logistic(values, targets, w, cv.intercept[:, None])
     root = np.sqrt(w)
-    columns, y = (values[:, 0] * root).T, (targets[0] - cv.level) * root
+    columns, y = (values[:, 0] * root).T, (targets[0] - cv.intercept) * root
     noise = nnls(columns, y, maxiter=200)[1] ** 2 / len(y)
-    adding_up = np.sqrt(SUM_PRIOR) * np.array([not part.corrects for part in parts])
+    adding_up = np.sqrt(SUM_PRIOR) * np.array([not part.fits_residuals for part in parts])
     prior = np.sqrt(noise) * np.vstack([np.sqrt(PRIOR) * np.eye(len(parts)), adding_up])
     wanted = np.r_[y, np.zeros(len(parts)), np.sqrt(noise * SUM_PRIOR)]
     return nnls(np.vstack([columns, prior]), wanted, maxiter=200)[0]
@@ -67,7 +67,7 @@ def _logistic(values: Floats, targets: Floats, w: Floats, level: Floats) -> Floa
 
 def blended(parts: Sequence[Candidate], weights: Floats) -> Floats:
     """The weighted sum of the parts' held-out outputs."""
-    return np.tensordot(weights, [part.held for part in parts], 1)
+    return np.tensordot(weights, [part.out_of_fold for part in parts], 1)
 
 
 def _work(layers: Sequence[Layer]) -> float:
@@ -81,7 +81,7 @@ def _work(layers: Sequence[Layer]) -> float:
 
 def sparing(cv: CrossValidation, parts: Sequence[Candidate]) -> Floats:
     """The best weights, but with 0 for the parts that are needless, the lightest first."""
-    weights, averaged = weigh(cv, parts), np.array([part.averaged for part in parts])
+    weights, averaged = weigh(cv, parts), np.array([part.fold_variance for part in parts])
 
     def loss(weights: Floats) -> float:
         held = cv.losses(blended(parts, weights)).mean()
@@ -103,7 +103,7 @@ def _unless_chance(
     """The weights; or zeros, if on these rows they beat a constant by no more than chance would."""
     held = blended(parts, weights)
     with_parts, without = cv.losses(held)[rows], cv.losses(0 * held)[rows]
-    unit = 0.5 if cv.classes else with_parts.mean()
+    unit = 0.5 if cv.has_classes else with_parts.mean()
     return weights * (without.sum() - with_parts.sum() > CHANCE * unit)
 
 
@@ -113,12 +113,12 @@ def stack(cv: CrossValidation, parts: Sequence[Candidate]) -> Fit:
     Each group of held rows is predicted under the weights that the other groups would choose.
     """
     weights = _unless_chance(cv, parts, sparing(cv, parts), EVERY)
-    held = np.empty(parts[0].held.shape)
-    for group in cv.groups:
+    held = np.empty(parts[0].out_of_fold.shape)
+    for group in cv.blocks:
         others = np.delete(np.arange(len(held)), group)
         theirs = _unless_chance(cv, parts, weigh(cv, parts, others), others)
         held[group] = blended(parts, theirs)[group]
-    line = np.vstack([cv.level, np.zeros((cv.x.shape[1], len(cv.level)))])
+    line = np.vstack([cv.intercept, np.zeros((cv.x.shape[1], len(cv.intercept)))])
     layers, nodes = [], 0
     history: list[dict[str, Any]] = [{"nodes": 0} | cv.score(cv.losses(0 * held).mean())]
     for index in np.flatnonzero(weights).tolist():
@@ -135,6 +135,6 @@ def stack(cv: CrossValidation, parts: Sequence[Candidate]) -> Fit:
         {"name": part.name, "weight": float(weight), "nodes": part.n_nodes, "history": part.history}
         for part, weight in zip(parts, weights, strict=True)
     ]
-    held += cv.level
-    values = held if cv.classes else held[:, 0]
-    return Fit((Linear(line), *layers), cv.held, values, {"history": history, "parts": listed})
+    held += cv.intercept
+    values = held if cv.has_classes else held[:, 0]
+    return Fit((Linear(line), *layers), cv.held_out, values, {"history": history, "parts": listed})

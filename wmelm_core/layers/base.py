@@ -109,6 +109,14 @@ def moved(layers: Sequence[Layer], delta: Floats) -> tuple[Layer, ...]:
     return tuple(layer.moved(share) for layer, share in zip(layers, shares, strict=True))
 
 
+def scaled(layer: Any, factor: float) -> Layer:
+    """The layer whose values are `factor` times this one's."""
+    if isinstance(layer, Wrapper):
+        return replace(layer, layers=tuple(scaled(inner, factor) for inner in layer.layers))  # type: ignore[call-arg]
+    field = "coefs" if layer.kind == "pieces" else "weights"
+    return replace(layer, **{field: getattr(layer, field) * factor})
+
+
 def places(layers: Sequence[Layer]) -> tuple[Floats, Floats] | None:
     """Centres and half-widths of the local nodes of all the layers."""
     found = [place for layer in layers if (place := layer.places()) is not None]

@@ -38,7 +38,7 @@ def ridge_path(
 
 
 def is_exact(cv: CrossValidation, part: Candidate) -> bool:
-    return not cv.classes and cv.losses(part.held).mean() < EXACT
+    return not cv.has_classes and cv.losses(part.out_of_fold).mean() < EXACT
 
 
 def fit(cv: CrossValidation) -> Candidate:
@@ -51,4 +51,4 @@ def fit(cv: CrossValidation) -> Candidate:
 
     members = in_threads(member, cv.left_out)
     outputs = [weights[0] + columns @ weights[1:] for weights in members]
-    return cv.regressed("line", [Linear(members[-1] / np.r_[1, spread][:, None])], outputs)
+    return cv.candidate("line", [Linear(members[-1] / np.r_[1, spread][:, None])], outputs)

@@ -10,20 +10,24 @@ from wmelm_core.stored import Floats
 
 @dataclass(frozen=True)
 class Candidate:
-    """Layers for new rows, and their members' outputs less the task's `level`.
+    """The layers that predict new rows, and what the fold models predicted.
 
-    `held`, (m, k), is for the task's held rows. `outputs` has each member's for all the rows, where
-    step nodes may be grown on what they miss. Such a part `corrects` others, and is no fit itself.
-    `averaged` is the squared error in `held` that the layers lack, being the mean of the members.
+    All predictions are less the intercept of the cross-validation.
+
+    out_of_fold: (m, k), for the held-out rows, each by the model that did not see it.
+    outputs: each fold model's (n, k) predictions of all the rows, where later learners need them.
+    fits_residuals: whether it was fitted to other candidates' residuals, and so cannot stand alone.
+    fold_variance: the variance among the fold models, if `layers` is their mean. A single fold
+        model's squared error overstates that of the mean by this much.
     """
 
     name: str
-    layers: tuple[Layer, ...]
-    held: Floats
+    layers: Sequence[Layer]
+    out_of_fold: Floats
     outputs: Sequence[Floats] = ()
     history: list[dict[str, Any]] = field(default_factory=list)
-    corrects: bool = False
-    averaged: float = 0.0
+    fits_residuals: bool = False
+    fold_variance: float = 0.0
 
     @property
     def n_nodes(self) -> int:

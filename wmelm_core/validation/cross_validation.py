@@ -1,85 +1,91 @@
-"""What the parts of a table's network share: targets, folds and the loss.
+"""What the learners of an ensemble share: the rows, their folds and the loss.
 
-Every part is fitted once for each fold, without that fold's rows, and once more on all the rows.
-These copies are its members.
+Every learner is fitted once for each fold, without that fold's rows, and once more on all the
+rows. These fits are its fold models.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
-from wmelm_core.layers.base import Layer
-from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.layers.base import Layer, scaled
+from wmelm_core.layers.warp import Warp
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.candidate import Candidate
+from wmelm_core.validation.folds import make_folds
 
-FOLDS = 5
-# Beyond this many rows, one tenth held out tells the parts apart as well as five folds would.
-CROSS_FITTED_ROWS, MAX_HELD_ROWS = 30_000, 30_000
-KNOTS = 9  # of the curve onto ranks; more would follow chance, and roughen smooth functions
-UNEVEN = 2.2  # over √rows: an input whose ranks stray less than this from a line is evenly spread
-LOGIT_SLOPE = 5.0  # roughly what turns a least-squares estimate of a chance into a logit
+KNOTS = 9  # of the warp onto ranks; more would follow chance, and roughen smooth functions
+# An input counts as evenly spread if its ranks stray from a line by less than this over √rows.
+UNEVEN = 2.2
+LOGIT_SLOPE = 5.0  # roughly what turns a least-squares estimate of a probability into a logit
 
 
 @dataclass(frozen=True)
 class CrossValidation:
-    """`targets` is (n, k): the target, or one column of 0 and 1 for each class."""
+    """`folds` holds the row numbers of each fold. They need not cover all the rows."""
 
-    x: Floats
-    targets: Floats
-    w: Floats
+    rows: Rows
     folds: tuple[Ints, ...]
 
     @classmethod
-    def of(cls, data: Rows, rng: np.random.Generator) -> Self:
-        order, targets = rng.permutation(len(data)), data.y[:, None]
-        if data.n_classes:
-            order = order[np.argsort(data.y[order], kind="stable")]  # each fold gets its share
-            targets = (targets == np.arange(data.n_classes)).astype(float)
-        if len(data) > CROSS_FITTED_ROWS:
-            folds = [order[5 :: max(10, len(data) // MAX_HELD_ROWS)]]
-        else:
-            folds = [order[fold::FOLDS] for fold in range(min(FOLDS, len(data)))]
-        return cls(data.x, np.ascontiguousarray(targets), data.w, tuple(map(np.sort, folds)))
+    def of(cls, rows: Rows, rng: np.random.Generator) -> Self:
+        return cls(rows, make_folds(rows, rng))
 
     @property
-    def classes(self) -> bool:
-        return self.targets.shape[1] > 1
+    def x(self) -> Floats:
+        return self.rows.x
+
+    @property
+    def w(self) -> Floats:
+        return self.rows.w
+
+    @property
+    def has_classes(self) -> bool:
+        return self.rows.n_classes > 0
+
+    @cached_property
+    def targets(self) -> Floats:
+        """(n, k): the target, or one column of 0 and 1 for each class."""
+        y = self.rows.y[:, None]
+        return np.array(y == np.arange(self.rows.n_classes) if self.has_classes else y, float)
 
     @property
     def left_out(self) -> list[Ints]:
-        """The rows that each member never sees. The last member sees them all."""
+        """The rows that each fold model never sees. The last one sees them all."""
         return [*self.folds, np.empty(0, np.int64)]
 
     @cached_property
-    def held(self) -> Ints:
+    def held_out(self) -> Ints:
         return np.concatenate(self.folds)
 
     @cached_property
-    def groups(self) -> list[slice]:
-        """Stretches of `held`. Each is scored under the choices that the others would make."""
-        sizes = list(map(len, self.folds if len(self.folds) > 1 else np.array_split(self.held, 2)))
-        ends = np.cumsum([0, *sizes])
+    def blocks(self) -> list[slice]:
+        """Stretches of `held_out`: the folds, or the halves of a single one.
+
+        Each is scored under the choices that the others would make, which is cross-fitting.
+        """
+        blocks = self.folds if len(self.folds) > 1 else np.array_split(self.held_out, 2)
+        ends = np.cumsum([0, *map(len, blocks)])
         return list(map(slice, ends[:-1], ends[1:]))
 
     @cached_property
-    def ranks(self) -> Warp:
-        """Onto the ranks of each input's distinct values: ties would make the curve jump."""
-        distinct, even = map(np.unique, subsample(self.x, 20_000).T), np.linspace(0, 1, 129)
+    def rank_warp(self) -> Warp:
+        """Onto the ranks of each input's distinct values, since ties would make it jump."""
+        distinct, even = map(np.unique, subsample(self.x).T), np.linspace(0, 1, 129)
         quantiles = np.array([np.interp(even, np.linspace(0, 1, len(v)), v) for v in distinct])
-        chance = abs(quantiles - even).max(axis=1) < UNEVEN / np.sqrt(min(len(self.x), 1000))
-        quantiles[chance] = even
+        uniform = abs(quantiles - even).max(axis=1) < UNEVEN / np.sqrt(min(len(self.x), 1000))
+        quantiles[uniform] = even
         return Warp.to_ranks(quantiles.T, n_knots=KNOTS)
 
     @cached_property
-    def level(self) -> Floats:
+    def intercept(self) -> Floats:
         """(k,): the best outputs that ignore the inputs."""
         total = self.w @ self.targets
-        return np.log((total + 0.5) / self.w.sum()) if self.classes else total / self.w.sum()
+        return np.log((total + 0.5) / self.w.sum()) if self.has_classes else total / self.w.sum()
 
     @cached_property
     def centred(self) -> Floats:
@@ -87,46 +93,41 @@ class CrossValidation:
 
     @cached_property
     def held_targets(self) -> tuple[Floats, Floats]:
-        """The held rows' targets, (k, m), and their weights, of mean 1."""
-        return self.targets[self.held].T.copy(), self.w[self.held] / self.w[self.held].mean()
+        """The held-out rows' targets, (k, m), and their weights, of mean 1."""
+        w = self.w[self.held_out]
+        return self.targets[self.held_out].T.copy(), w / w.mean()
 
     def weights_without(self, fold: Ints) -> Floats:
         w = self.w.copy()
         w[fold] = 0
         return w
 
-    def losses(self, held: Floats) -> Floats:
-        """Each held row's weighted squared error or log loss, for outputs of `level` + `held`."""
+    def losses(self, out_of_fold: Floats) -> Floats:
+        """Each held-out row's weighted squared error, or its log loss."""
         targets, w = self.held_targets
-        outputs = np.add(held.T, self.level[:, None], order="C")
-        if not self.classes:
+        outputs = np.add(out_of_fold.T, self.intercept[:, None], order="C")
+        if not self.has_classes:
             return w * (targets - outputs)[0] ** 2
         outputs -= outputs.max(axis=0)
         return w * (np.log(np.exp(outputs).sum(axis=0)) - (outputs * targets).sum(axis=0))
 
-    def noise(self, held: Floats) -> float:
-        """The variance that weighs priors against rows: 1 for a log loss."""
-        return 1.0 if self.classes else float(self.losses(held).mean()) + 1e-18
+    def noise_variance(self, out_of_fold: Floats) -> float:
+        """The variance that weighs priors against rows. It is 1 for a log loss."""
+        return 1.0 if self.has_classes else float(self.losses(out_of_fold).mean()) + 1e-18
 
     def score(self, loss: float) -> dict[str, float]:
         """A mean loss as the report gives it."""
-        return {"log_loss": float(loss)} if self.classes else {"rmse": float(np.sqrt(loss))}
+        return {"log_loss": float(loss)} if self.has_classes else {"rmse": float(np.sqrt(loss))}
 
-    def held_of(self, outputs: Sequence[Floats]) -> Floats:
-        """What each member says of its own fold."""
+    def out_of_fold(self, outputs: Sequence[Floats]) -> Floats:
+        """From each fold model's predictions of all the rows, those of its own fold."""
         return np.vstack([each[fold] for each, fold in zip(outputs, self.folds, strict=False)])
 
-    def regressed(self, name: str, layers: Sequence[Layer], outputs: Sequence[Floats]) -> Candidate:
-        """The part for layers that were fitted to `centred` by least squares."""
-        if self.classes:
+    def candidate(self, name: str, layers: Sequence[Layer], outputs: Sequence[Floats]) -> Candidate:
+        """The candidate for layers that were fitted to `centred` by least squares."""
+        if self.has_classes:
             layers = [scaled(layer, LOGIT_SLOPE) for layer in layers]
             outputs = [LOGIT_SLOPE * each for each in outputs]
-        held = self.held_of(outputs)
-        return Candidate(name, tuple(layers), held, outputs, [self.score(self.losses(held).mean())])
-
-
-def scaled(layer: Any, factor: float) -> Layer:
-    """The layer whose values are `factor` times this one's."""
-    if isinstance(layer, Warped):
-        return replace(layer, layers=tuple(scaled(inner, factor) for inner in layer.layers))
-    return replace(layer, weights=layer.weights * factor)
+        predicted = self.out_of_fold(outputs)
+        history = [self.score(self.losses(predicted).mean())]
+        return Candidate(name, tuple(layers), predicted, outputs, history)

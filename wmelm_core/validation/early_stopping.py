@@ -1,4 +1,4 @@
-"""Train the members of a part in step, and choose how far to go without flattering the result."""
+"""Train a learner's fold models round by round, and choose the round without flattering it."""
 
 from collections.abc import Callable, Sequence
 from typing import Protocol
@@ -11,55 +11,55 @@ from wmelm_core.stored import Floats
 from wmelm_core.validation.cross_validation import CrossValidation
 
 
-class Member(Protocol):
+class FoldModel(Protocol):
     def advance(self) -> Floats:
-        """Train for a round, and return the outputs for the fold left out."""
+        """Train for a round, and return the predictions for the fold that was left out."""
 
 
 class EarlyStopping:
-    """Candidates' held-out outputs, one after another.
+    """Collects the out-of-fold predictions of each round, or of any other series of options.
 
-    `losses` has each candidate's mean loss. `honest` has, for each group of held rows, the outputs
-    of the candidate that was best on the other groups.
+    `losses` has each round's mean loss. `out_of_fold` has, for each block of held-out rows, the
+    predictions of the round that was best on the other blocks.
     """
 
     def __init__(self, cv: CrossValidation) -> None:
         self.cv = cv
         self.losses: list[float] = []
-        self.honest = np.zeros((len(cv.held), cv.targets.shape[1]))
-        self.choices = np.zeros(len(cv.groups), np.int64)
-        self._least = np.full(len(cv.groups), np.inf)
+        self.out_of_fold = np.zeros((len(cv.held_out), cv.targets.shape[1]))
+        self._rounds = np.zeros(len(cv.blocks), np.int64)
+        self._least = np.full(len(cv.blocks), np.inf)
 
-    def enter(self, held: Floats) -> None:
-        losses = self.cv.losses(held)
+    def add(self, predicted: Floats) -> None:
+        losses = self.cv.losses(predicted)
         total = losses.sum()
-        for index, group in enumerate(self.cv.groups):
-            if (others := total - losses[group].sum()) < self._least[index]:
-                self._least[index], self.honest[group] = others, held[group]
-                self.choices[index] = len(self.losses)
+        for index, block in enumerate(self.cv.blocks):
+            if (others := total - losses[block].sum()) < self._least[index]:
+                self._least[index], self.out_of_fold[block] = others, predicted[block]
+                self._rounds[index] = len(self.losses)
         self.losses.append(float(total / len(losses)))
 
     @property
-    def winner(self) -> int:
+    def best(self) -> int:
         return int(np.nanargmin(self.losses))
 
-    def choice_for(self, member: int) -> int:
-        """The best candidate, by rows other than those that this member leaves out."""
-        cross_fitted = member < len(self.cv.folds) > 1
-        return int(self.choices[member]) if cross_fitted else self.winner
+    def best_for(self, fold: int) -> int:
+        """The best round for one fold model, judged without the rows that it leaves out."""
+        cross_fitted = fold < len(self.cv.folds) > 1
+        return int(self._rounds[fold]) if cross_fitted else self.best
 
 
 def train(
     cv: CrossValidation,
-    members: Sequence[Member],
+    models: Sequence[FoldModel],
     rounds: int,
     stalled: Callable[[EarlyStopping], bool],
     run: Run,
 ) -> EarlyStopping:
-    """At least one round, and then more until they stall or time is up."""
+    """At least one round, and then more until the loss stalls or time is up."""
     stopping = EarlyStopping(cv)
     for done in range(rounds):
-        stopping.enter(np.vstack(in_threads(lambda member: member.advance(), members)))
+        stopping.add(np.vstack(in_threads(lambda model: model.advance(), models)))
         run.progress((done + 1) / rounds)
         if run.expired or stalled(stopping):
             break

@@ -12,7 +12,7 @@ from wmelm_core.learners.gaussian_process.ard import fitting as bells
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import RLELMParams
-from wmelm_core.validation import task
+from wmelm_core.validation import folds
 
 
 def wave(x):
@@ -168,7 +168,7 @@ def test_progress_is_heard_and_can_cancel(fit, params):
 
 
 def test_a_large_table_holds_out_one_fold(monkeypatch):
-    monkeypatch.setattr(task, "CROSS_FITTED_ROWS", 100)
+    monkeypatch.setattr(folds, "CROSS_FITTED_ROWS", 100)
     monkeypatch.setattr(bells, "EXACT_ROWS", 100)
     model = AutoELMRegressor().fit(*draw(wave, 1000))
     assert model.report_["held_out_rows"] == 100

@@ -114,20 +114,20 @@ def test_crisp_steps_find_the_exact_thresholds(rng):
     nothing, places = [np.zeros((900, 1))] * 6, boosting.BinnedInputs.of(x)
     part = boosting.fit(boosting.CRISP, cv, places, nothing, nothing[0], Run(rng))
     assert isinstance(part.layers[0], Trees)
-    assert_allclose(base.values(part.layers, x)[:, 0] + cv.level, truth(x), atol=0.01)
+    assert_allclose(base.values(part.layers, x)[:, 0] + cv.intercept, truth(x), atol=0.01)
 
 
 def test_a_contest_does_not_flatter_the_luckiest_candidate(rng):
     cv = some_task(rng)
     stopping = EarlyStopping(cv)
     for _ in range(300):
-        stopping.enter(rng.normal(size=(60, 1)))
-    assert cv.losses(stopping.honest).mean() > 1.2 * min(stopping.losses)
+        stopping.add(rng.normal(size=(60, 1)))
+    assert cv.losses(stopping.out_of_fold).mean() > 1.2 * min(stopping.losses)
 
 
 def test_class_weights_minimise_the_penalised_log_loss(rng):
     cv = some_task(rng, 3)
-    signal = cv.targets[cv.held]
+    signal = cv.targets[cv.held_out]
     parts = [Candidate("", (), size * signal + rng.normal(size=(60, 3))) for size in (1, 0.5, -1)]
 
     def loss(weights):

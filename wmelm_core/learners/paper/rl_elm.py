@@ -114,4 +114,4 @@ def fit(cv: CrossValidation, params: RLELMParams, run: Run) -> Candidate:
     outputs = [base.values(layers, cv.x, y.shape[1]) for layers, _ in members]
     layers, errors = members[-1]
     history = [{"iteration": step + 1, "rmse": error} for step, error in enumerate(errors)]
-    return replace(cv.regressed("ridgelets", layers, outputs), history=history)
+    return replace(cv.candidate("ridgelets", layers, outputs), history=history)

@@ -15,10 +15,10 @@ from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import WMELMParams
 from wmelm_core.stored import Floats
+from wmelm_core.validation.folds import make_folds
 
 MAX_NODES = 5500  # six levels of two inputs or four of three; the factor then takes 240 MB
 RIDGES = (1e-10, 1e-7, 1e-5, 1e-3)  # per row; each level takes the one that validates best
-FOLDS = 5
 ONE_FOLD_ROWS = 1000  # from here on, one held-out fifth is enough to judge by
 
 
@@ -28,7 +28,7 @@ def fit(data: Rows, params: WMELMParams, run: Run) -> Fit:
     If it never is, as with noisy data, keep the levels that did best on held-out rows.
     """
     n_rows, n_inputs = data.x.shape
-    folds = np.array_split(run.rng.permutation(n_rows), min(FOLDS, n_rows))
+    folds = make_folds(data, run.rng)
     folds = folds[:1] if n_rows >= ONE_FOLD_ROWS else folds
     held_rows = np.concatenate(folds)
     held = data.take(held_rows)

@@ -44,20 +44,20 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, plan: Plan, run: Run) -> Cand
     rngs = run.rng.spawn(len(cv.left_out))
     members = [Member(cv, inputs, plan, *job) for job in zip(cv.left_out, rngs, strict=True)]
     stopping = early_stopping.train(cv, members, ROUNDS, _overfitting, run.stage(0, 0.8))
-    nets = [member.nets[stopping.choice_for(index)] for index, member in enumerate(members)]
+    nets = [member.nets[stopping.best_for(index)] for index, member in enumerate(members)]
     if len(plan.widths) == 1:
-        if not cv.classes:
+        if not cv.has_classes:
             nets = polished(cv, inputs, nets, _error(cv, inputs, nets), run.stage(0.8, 1))
         nets = in_threads(partial(pruned, inputs=inputs, error=_error(cv, inputs, nets)), nets)
-    if not cv.classes:
+    if not cv.has_classes:
         nets = _solved(cv, inputs, nets)
     outputs = in_threads(lambda net: net(inputs.u), nets)
-    held = cv.held_of(outputs)
+    held = cv.out_of_fold(outputs)
     averaged = (
-        0.0 if cv.classes else np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean()
+        0.0 if cv.has_classes else np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean()
     )
     outputs[-1] = np.mean(outputs, axis=0)
-    nodes = _together([net.nodes for net in nets], UPDATE_PRIOR * cv.noise(held))
+    nodes = _together([net.nodes for net in nets], UPDATE_PRIOR * cv.noise_variance(held))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
     history = [{"round": done + 1} | cv.score(loss) for done, loss in enumerate(stopping.losses)]
     layers = (
@@ -66,12 +66,12 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, plan: Plan, run: Run) -> Cand
         else (Warped(inputs.warp, (Linear(line), nodes)),)
     )
     name = "ridgelets" if inputs.scales.ndim == 1 else "principal ridgelets"
-    return Candidate(name, layers, held, outputs, history, averaged=float(averaged))
+    return Candidate(name, layers, held, outputs, history, fold_variance=float(averaged))
 
 
 def _error(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> float:
     held = [net(inputs.u[fold]) for net, fold in zip(nets, cv.folds, strict=False)]
-    return float(np.sqrt(cv.noise(np.vstack(held))))
+    return float(np.sqrt(cv.noise_variance(np.vstack(held))))
 
 
 def _solved(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> list[Net]:
@@ -90,11 +90,11 @@ def _solved(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> list[
     paths, held = zip(*in_threads(solve, range(len(nets))), strict=True)
     stopping = early_stopping.EarlyStopping(cv)
     for candidate in np.concatenate(held, axis=1):
-        stopping.enter(candidate)
+        stopping.add(candidate)
     solved = []
     for index, (net, path) in enumerate(zip(nets, paths, strict=True)):
         ends = [1, 1 + inputs.standard.shape[1]]
-        level, slopes, weights = np.split(path[stopping.choice_for(index)], ends)
+        level, slopes, weights = np.split(path[stopping.best_for(index)], ends)
         line = net.line + inputs.unstandardised(np.vstack([slopes, level]).T).T
         solved.append(Net(replace(net.nodes, weights=net.nodes.weights + weights), line))
     return solved

@@ -33,9 +33,11 @@ class ScaledInputs:
 
     @classmethod
     def ranked(cls, cv: CrossValidation) -> Self:
-        bends = abs(cv.ranks.heights - cv.ranks.knots).max(axis=1)  # about ¼ for a bell curve
+        bends = abs(cv.rank_warp.heights - cv.rank_warp.knots).max(
+            axis=1
+        )  # about ¼ for a bell curve
         shares = RANK_SHARE * (2 * bends - 0.5).clip(0, 1)
-        warp = cv.ranks.partly(shares) if shares.any() else None
+        warp = cv.rank_warp.partly(shares) if shares.any() else None
         u = cv.x if warp is None else warp(cv.x)
         centre, scales = u.mean(axis=0), 1 / np.maximum(u.std(axis=0), LEAST_SPREAD)
         return cls(warp, u, centre, scales, ((u - centre) * scales).astype(np.float32))

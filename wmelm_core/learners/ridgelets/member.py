@@ -65,7 +65,7 @@ class Member:
         self.state = np.zeros((6, count + k * high), np.float32)
         self.queue, self.done, self.noise = self.rows[:0], 0, 1.0
         self.nets: list[Net] = []
-        self.per_row = (CLASS_PRIORS if cv.classes else 1) / len(self.rows)
+        self.per_row = (CLASS_PRIORS if cv.has_classes else 1) / len(self.rows)
         self._start()
 
     def matrices(self, flat: np.ndarray) -> list[np.ndarray]:
@@ -86,7 +86,10 @@ class Member:
         first[:, d] = -(first[:, :d] * x[rng.choice(self.rows, len(first))]).sum(axis=1)
         for matrix in later:
             matrix[:] = rng.normal(size=matrix.shape) * 1.5 / np.sqrt(matrix.shape[1])
-        out[:, d], out[:, d + 1 :] = self.cv.level, 0.02 * rng.normal(size=out[:, d + 1 :].shape)
+        out[:, d], out[:, d + 1 :] = (
+            self.cv.intercept,
+            0.02 * rng.normal(size=out[:, d + 1 :].shape),
+        )
         theta[: d + 1], speed[:d], prior[:] = 1, 1, DIRECTION_PRIOR * self.per_row
         *hidden, out = self.matrices(speed)
         for matrix, value in zip(hidden, SPEEDS, strict=False):
@@ -104,7 +107,7 @@ class Member:
         """
         d, mean, prior = self.inputs.standard.shape[1], self.state[1], self.state[2]
         sizes = np.linalg.norm(self.matrices(mean)[-1][:, d + 1 :], axis=0)
-        doubt = np.sqrt((1 if self.cv.classes else self.noise + 1e-9) / len(self.rows))
+        doubt = np.sqrt((1 if self.cv.has_classes else self.noise + 1e-9) / len(self.rows))
         strength = NODE_PRIOR / np.sqrt(doubt) * (len(self.nets) / ROUNDS) ** 2
         self.matrices(prior)[-1][:, d + 1 :] = strength * self.per_row / 2 / (sizes + doubt) ** 1.5
         prior[:d] = INPUT_PRIOR * self.per_row / 2 / (abs(mean[:d]) + SOFT) ** 1.5
@@ -136,5 +139,5 @@ class Member:
         first = self.inputs.unstandardised(first)
         second = later[0] if later else np.empty((0, 1 + len(first)))
         line = self.inputs.unstandardised(out[:, : d + 1]).T
-        line[-1] -= self.cv.level
+        line[-1] -= self.cv.intercept
         return Net(Ridgelets(first[None], second[None], out[:, d + 1 :].T.copy()[None], 1.0), line)

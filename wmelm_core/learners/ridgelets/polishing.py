@@ -82,4 +82,4 @@ def polished(
         return nets
     members = [_Member(cv, inputs, *job) for job in zip(nets, cv.left_out, strict=True)]
     stopping = early_stopping.train(cv, members, 1 + ROUNDS, _stalled, run)
-    return [member.nets[stopping.choice_for(index)] for index, member in enumerate(members)]
+    return [member.nets[stopping.best_for(index)] for index, member in enumerate(members)]

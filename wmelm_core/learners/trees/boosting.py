@@ -91,7 +91,7 @@ class _Member:
         self.style = style
         self.w = cv.weights_without(fold).astype(np.float32)
         self.targets = np.ascontiguousarray(cv.targets.T, np.float32)
-        self.outputs = np.add(start.T, cv.level[:, None], order="C")
+        self.outputs = np.add(start.T, cv.intercept[:, None], order="C")
         n, d = cv.x.shape
         self.cells = int(np.clip(n // ROWS_PER_CELL, 4, style.cells))
         self.grid = int(np.clip(n // style.rows_per_grid, 16, 256))
@@ -125,7 +125,7 @@ class _Member:
         self.weights.append(weights)
         made = (steps[:, 0] < self.cells) / np.arange(1, self.cells + 1)
         self.uses = self.uses / 2 + np.bincount(steps[:, 1].ravel(), made.ravel(), len(self.uses))
-        return self.outputs.T[self.fold] - self.cv.level
+        return self.outputs.T[self.fold] - self.cv.intercept
 
 
 def _stalled(rounds_allowed: int, rival: Floats, stopping: early_stopping.EarlyStopping) -> bool:
@@ -134,7 +134,7 @@ def _stalled(rounds_allowed: int, rival: Floats, stopping: early_stopping.EarlyS
         return False
     pace = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
     hope = min(losses) * pace ** ((rounds_allowed - len(losses)) / PATIENCE / 3)
-    mixed = cv.losses(rival + TASTE * (stopping.honest - rival)).mean()
+    mixed = cv.losses(rival + TASTE * (stopping.out_of_fold - rival)).mean()
     return pace > 1 - TOLERANCE or min(hope, mixed) > cv.losses(rival).mean()
 
 
@@ -153,18 +153,18 @@ def fit(
         cv, members, style.rounds, partial(_stalled, style.rounds, rival), run
     )
     whole = members[-1]
-    kept = min(round((stopping.winner + 1) * MORE_ROWS), len(whole.steps))
+    kept = min(round((stopping.best + 1) * MORE_ROWS), len(whole.steps))
     parents, inputs, cuts = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
     weights, ridge = (
         np.concatenate(whole.weights[:kept]),
-        UPDATE_PRIOR * cv.noise(stopping.honest),
+        UPDATE_PRIOR * cv.noise_variance(stopping.out_of_fold),
     )
     layer = Trees(places.edges, parents, inputs, cuts, weights, ridge)
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | cv.score(loss)
         for done, loss in enumerate(stopping.losses[:kept])
     ]
-    before = cv.held_of(starts)
+    before = cv.out_of_fold(starts)
     return Candidate(
-        style.name, (layer,), stopping.honest - before, (), history, bool(before.any())
+        style.name, (layer,), stopping.out_of_fold - before, (), history, bool(before.any())
     )

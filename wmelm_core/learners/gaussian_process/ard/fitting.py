@@ -24,7 +24,9 @@ def affordable(cv: CrossValidation, run: Run) -> bool:
 def fit(cv: CrossValidation, run: Run) -> Candidate:
     solve = few_rows.fit if len(cv.x) <= EXACT_ROWS else many_rows.fit
     warp, bells, outputs = solve(cv, View.of(cv), run)
-    if cv.classes:  # the same values, with a prior variance of 1 for what new rows add to a logit
+    if (
+        cv.has_classes
+    ):  # the same values, with a prior variance of 1 for what new rows add to a logit
         total = bells.heights.sum()
         bells = replace(bells, heights=bells.heights / total, weights=bells.weights * total)
-    return cv.regressed("bells", [Warped(warp, (bells,))], outputs)
+    return cv.candidate("bells", [Warped(warp, (bells,))], outputs)

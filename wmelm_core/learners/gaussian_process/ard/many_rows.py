@@ -52,12 +52,12 @@ def fit(cv: CrossValidation, view: View, run: Run) -> tuple[Warp, ARDProcess, li
         )
         return np.vstack(blocks).reshape(len(x), *weights.shape[1:]).transpose(1, 0, 2)
 
-    others = np.array_split(subsample(np.delete(every, cv.held), SOLVED_ROWS), 2)
+    others = np.array_split(subsample(np.delete(every, cv.held_out), SOLVED_ROWS), 2)
     by_fold = in_threads(sums, [*cv.folds, *others])
     whole = sum(by_fold[1:], by_fold[0])
     members = in_threads(solved, [*(whole - fold for fold in by_fold[:-2]), whole])
     held = np.hstack([values(w, u[fold]) for w, fold in zip(members, cv.folds, strict=False)])
-    losses = ((held - y[cv.held]) ** 2).sum(axis=2) @ cv.w[cv.held]
+    losses = ((held - y[cv.held_out]) ** 2).sum(axis=2) @ cv.w[cv.held_out]
     losses = losses.reshape(len(CENTRES), -1)
     place = np.flatnonzero(losses.min(axis=1) <= NEARLY * losses.min())[0]
     chosen = np.stack(members)[:, : CENTRES[place], place * len(RIDGES) + losses[place].argmin()]

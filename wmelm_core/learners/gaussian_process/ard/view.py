@@ -26,7 +26,7 @@ class View:
 
     @classmethod
     def of(cls, cv: CrossValidation) -> Self:
-        ranked = cv.ranks(cv.x)
+        ranked = cv.rank_warp(cv.x)
         spreads = np.array([cv.x.std(axis=0), ranked.std(axis=0)]) + 1e-9
         plain = cv.x / spreads[0]
         bend = ranked / spreads[1] - plain
@@ -37,7 +37,7 @@ class View:
         shape = Shape.of(theta)
         effects = shape.heights @ shape.scales
         stretch = (1 - shape.shares) / self.spreads[0] + shape.shares / self.spreads[1]
-        warp = self.cv.ranks.partly(shape.shares / self.spreads[1] / stretch)
+        warp = self.cv.rank_warp.partly(shape.shares / self.spreads[1] / stretch)
         scales = shape.scales * stretch ** np.array([[2], [2], [1]])
         scales *= effects >= min(IDLE, effects.max())
         centres = warp(self.cv.x[rows]).T.copy()

@@ -1,0 +1,30 @@
+"""The one place that deals rows into folds."""
+
+import numpy as np
+
+from wmelm_core.numerics.neighbourhoods import neighbourhoods
+from wmelm_core.rows import Rows
+from wmelm_core.stored import Ints
+
+N_FOLDS = 5
+# Beyond this many rows, one tenth held out tells learners apart as well as five folds would.
+CROSS_FITTED_ROWS, MAX_HELD_OUT_ROWS = 30_000, 30_000
+SPATIAL_INPUTS = 3  # with more inputs, no rows are near enough for a fold to leave a hole
+
+
+def make_folds(rows: Rows, rng: np.random.Generator) -> tuple[Ints, ...]:
+    """The row numbers of each fold: five that cover the rows, or one for a large table.
+
+    Rows are put in an order and then dealt out like cards, so that every fold gets its share of
+    each class, or of each neighbourhood of a curve or surface.
+    """
+    n, large = len(rows), len(rows) > CROSS_FITTED_ROWS
+    if rows.n_classes or large or rows.x.shape[1] > SPATIAL_INPUTS:
+        order = rng.permutation(n)
+        order = order[np.argsort(rows.y[order], kind="stable")] if rows.n_classes else order
+    else:
+        order = np.concatenate(neighbourhoods(rows.x, max(N_FOLDS, n // 200)))
+        order = order[np.argsort(np.arange(n) // N_FOLDS + rng.random(n))]
+    if large:
+        return (np.sort(order[5 :: max(10, n // MAX_HELD_OUT_ROWS)]),)
+    return tuple(np.sort(order[fold::N_FOLDS]) for fold in range(min(N_FOLDS, n)))
