@@ -37,7 +37,7 @@ class Graph:
 
     def output(self, name: str, value: "Value", dtype: Any, shape: Shape) -> None:
         self._outputs.append(self._declared(name, dtype, shape))
-        self._nodes.append(helper.make_node("Identity", [value.name], [name]))
+        self._add_node("Identity", [value.name], name)
 
     def _declared(self, name: str, dtype: Any, shape: Shape) -> onnx.ValueInfoProto:
         if not name or name in self._names:
@@ -51,8 +51,13 @@ class Graph:
         names = [
             given.name if isinstance(given, Value) else self._constant(given) for given in inputs
         ]
-        self._nodes.append(helper.make_node(kind, names, [name := self._fresh()], **attributes))
+        self._add_node(kind, names, name := self._fresh(), **attributes)
         return Value(self, name)
+
+    def _add_node(self, kind: str, inputs: list[str], output: str, **attributes: Any) -> None:
+        # onnxruntime 1.21 names the nodes that it fuses after ours, so unnamed ones would clash.
+        name = f"{kind}_{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, inputs, [output], name, **attributes))
 
     def _constant(self, given: Any) -> str:
         array = np.asarray(given)

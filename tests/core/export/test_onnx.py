@@ -116,6 +116,13 @@ def test_categories_and_codes_for_missing_values(mixed):
     assert [feature["name"] for feature in metadata["features"]] == ["size", "colour"]
 
 
+def test_every_node_has_a_name_of_its_own(mixed):
+    """onnxruntime 1.21 refuses the graph otherwise, once it has fused two groups of nodes."""
+    names = [node.name for node in to_onnx(mixed).graph.node]
+    assert all(names)
+    assert len(set(names)) == len(names)
+
+
 def test_every_kind_of_layer_has_a_formula():
     assert {name for name, kind in _KINDS.items() if issubclass(kind, Layer)} == set(FORMULAS)
 
