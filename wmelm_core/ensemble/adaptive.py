@@ -3,7 +3,7 @@
 from wmelm_core.ensemble import few_inputs as few_rows
 from wmelm_core.ensemble import few_inputs_large as many_rows
 from wmelm_core.learners.fit import Fit
-from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
+from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import WMELMParams
@@ -23,4 +23,4 @@ def fit(data: Rows, params: WMELMParams, run: Run) -> Fit:
 
 def _rough(data: Rows, run: Run) -> bool:
     sample = data.take(run.rng.choice(len(data), many_rows.GROWING_ROWS, replace=False))
-    return not choose(sample, run, most_rows=many_rows.JUDGED_ROWS).smooth
+    return not fit_kernel(sample, run, most_rows=many_rows.JUDGED_ROWS).smooth

@@ -19,8 +19,8 @@ from wmelm_core.learners.changepoints.curve import Curve
 from wmelm_core.learners.changepoints.fitting import fit_changepoints
 from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS, Partition
 from wmelm_core.learners.fit import Fit
-from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
-from wmelm_core.learners.gaussian_process.multiscale.smoothers import Smoother, smoother
+from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
+from wmelm_core.learners.gaussian_process.solvers import Solver, solver_for
 from wmelm_core.learners.noise_weights import precision
 from wmelm_core.learners.wavelets.probing import Probes
 from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
@@ -32,18 +32,18 @@ from wmelm_core.stored import Floats, Ints
 
 def fit(data: Rows, wavelet: str, run: Run) -> Fit:
     n, d = data.x.shape
-    spectrum = choose(data, run.stage(0, 0.15))
-    alone = smoother(spectrum, data.x, data.w)
+    kernel = fit_kernel(data, run.stage(0, 0.15))
+    alone = solver_for(kernel, data.x, data.w)
     parts, history = [_levels(alone, data.y, run.stage(0.9, 1))], list[tuple[int, float]]()
     fold, evenness = folds(data.x, FOLDS, run.rng), np.ones(n)
 
     if len(np.unique(data.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
-        seen, start = replace(data, x=spectrum.warped(data.x)), trend(d)
+        seen, start = replace(data, x=kernel.warped(data.x)), trend(d)
         if d == 1 and wavelet == "auto":
             found, evenness = fit_changepoints(seen, run.stage(0.15, 0.25))
             seen, start = replace(seen, w=data.w * evenness), trend_with_jumps(found.jumps())
             parts.append(_segments(found, seen, fold, alone))
-        elif wavelet == "auto" and not spectrum.smooth:
+        elif wavelet == "auto" and not kernel.smooth:
             parts += plateaus(data, fold, parts[0].held(fold), run.stage(0.15, 0.25))
         seeds = run.rng.integers(2**62, size=FOLDS)
         runs = Runs(seen, fold, wavelet, start, alone, Probes.around(seen, run.rng), seeds)
@@ -70,18 +70,18 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
     return Fit(tuple(layers), held, data.y[held] - missed, told)
 
 
-def _levels(levels: Smoother, y: Floats, run: Run) -> Part:
-    errors = np.tile(levels.errors(y[:, None]), FOLDS)
-    return Part(errors, levels.spectrum.noise, lambda share: levels.layers(share * y, run))
+def _levels(levels: Solver, y: Floats, run: Run) -> Part:
+    errors = np.tile(levels.residuals(y[:, None]), FOLDS)
+    return Part(errors, levels.kernel.noise, lambda share: levels.layers(share * y, run))
 
 
-def _segments(found: Partition, data: Rows, fold: Ints, levels: Smoother) -> Part:
+def _segments(found: Partition, data: Rows, fold: Ints, levels: Solver) -> Part:
     def errors(k: int) -> Floats:
         curve = Curve.of(replace(data, w=data.w * (fold != k)))
         return data.y - replace(found, curve=curve).layer().at(data.x)
 
     def layers(share: float) -> list[Layer]:
-        return [levels.spectrum.within(found.layer(share))]
+        return [levels.kernel.within(found.layer(share))]
 
     noise = (found.prior.noise * np.mean(1 / data.w)) ** 0.5
     return Part(np.column_stack([errors(k) for k in range(FOLDS)]), noise, layers)

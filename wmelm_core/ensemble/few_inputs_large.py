@@ -20,7 +20,7 @@ from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.changepoints.fitting import fit_changepoints
 from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
-from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
+from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.splines import fitting as cascade
 from wmelm_core.learners.splines.bins import Bins
 from wmelm_core.learners.splines.layer import SplineLattice, add_lattices, lattice_values
@@ -47,8 +47,8 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
     n, d = data.x.shape
     drawn = run.rng.choice(n, min(n, HELD_ROWS + REFINING_ROWS), replace=False)
     held, drawn = np.split(drawn, [min(max(n // 10, 1), HELD_ROWS)])
-    spectrum = choose(data.take(drawn[:GROWING_ROWS]), run.stage(0, 0.1), most_rows=JUDGED_ROWS)
-    seen = replace(data, x=spectrum.warped(data.x))
+    kernel = fit_kernel(data.take(drawn[:GROWING_ROWS]), run.stage(0, 0.1), most_rows=JUDGED_ROWS)
+    seen = replace(data, x=kernel.warped(data.x))
     unseen, w = seen.take(held), data.w.copy()
     w[held] = 0
 
@@ -64,7 +64,7 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
         rounds = list(_rounds(sample.take(slice(GROWING_ROWS)), wavelet, run.stage(0.1, 0.45)))
         missed = [shown.y - grown.network.at(shown.x) for grown in rounds]
         history += [(len(g.network), _rms(each)) for g, each in zip(rounds, missed, strict=True)]
-        if wavelet == "auto" and not spectrum.smooth and n < STEP_ROWS:
+        if wavelet == "auto" and not kernel.smooth and n < STEP_ROWS:
             sharp = _plateaus(sample, shown, missed[-1], run.stage(0.45, 0.6))
         if not sharp:
             grown = _refitted(rounds[-1], sample, replace(seen, w=w), run.stage(0.45, 0.6))
@@ -73,7 +73,7 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
     left = data.y - _values([SplineLattice(table, 1.0), *sharp], seen.x)
     line = _line(data.x[drawn], left[drawn], data.w[drawn])
     left -= _values([line], data.x)
-    scales = np.linalg.norm(spectrum.metric, axis=1)
+    scales = np.linalg.norm(kernel.metric, axis=1)
     levels = cascade.fit(Rows(seen.x, left, w), scales, run.stage(0.6, 0.8))
     errors = left[held] - lattice_values(unseen.x, levels)
     if len(held) > n / 20:
@@ -81,7 +81,7 @@ def fit(data: Rows, wavelet: str, run: Run) -> Fit:
 
     rmse = _rms(errors)
     lattice = SplineLattice(add_lattices(table, levels), max(rmse**2, 1e-8))
-    layers = [line, *map(spectrum.within, [lattice, *sharp])]
+    layers = [line, *map(kernel.within, [lattice, *sharp])]
     return Fit(tuple(layers), held, unseen.y - errors, report(layers, history, rmse, rmse))
 
 

@@ -13,8 +13,8 @@ import numpy as np
 
 from wmelm_core.ensemble.blending import FOLDS, Part, averaged
 from wmelm_core.layers.base import Layer
-from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
-from wmelm_core.learners.gaussian_process.multiscale.smoothers import Smoother, smoother
+from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
+from wmelm_core.learners.gaussian_process.solvers import Solver, solver_for
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
 from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.probing import Probes
@@ -54,7 +54,7 @@ class Runs:
     fold: Ints
     wavelet: str
     start: WaveletNetwork
-    alone: Smoother
+    alone: Solver
     probes: Probes
     seeds: Ints
 
@@ -126,21 +126,21 @@ class Runs:
     def _part(
         self, form: bool, own: list[WaveletFit], refitted: list[WaveletFit], run: Run
     ) -> Part:
-        data, x, spectrum, run = self.data, self.alone.x, self.alone.spectrum, run.stage(0.8, 1)
+        data, x, kernel, run = self.data, self.alone.x, self.alone.kernel, run.stage(0.8, 1)
         errors = np.column_stack([data.y - each.finished.at(data.x) for each in own])
         network = averaged(refitted)
         noise = refitted[0].noise_model.noise
 
         def nodes(share: float) -> list[Layer]:
-            return [spectrum.within(network.layer(share, noise))]
+            return [kernel.within(network.layer(share, noise))]
 
         if form is PLAIN:
             return Part(errors, noise * np.mean(1 / data.w) ** 0.5, nodes)
         rest = data.y - network.at(data.x)
-        after = smoother(choose(Rows(x, rest, data.w), run, spectrum), x, data.w)
+        after = solver_for(fit_kernel(Rows(x, rest, data.w), run, kernel), x, data.w)
         return Part(
-            after.errors(errors),
-            after.spectrum.noise,
+            after.residuals(errors),
+            after.kernel.noise,
             lambda share: nodes(share) + after.layers(share * rest, run.stage(1, 1)),
         )
 
@@ -170,9 +170,9 @@ class Runs:
 
         On a rough field any loss counts; elsewhere only a clear one, since nodes may catch up.
         """
-        if self.start.d == 1 or self.alone.spectrum.smooth:
+        if self.start.d == 1 or self.alone.kernel.smooth:
             return False
-        errors = self.alone.errors((self.data.y - grown.finished.at(self.data.x))[:, None])[:, 0]
+        errors = self.alone.residuals((self.data.y - grown.finished.at(self.data.x))[:, None])[:, 0]
         w = self.data.w * (self.fold == 0)
         if _rough(grown):
             return bool(w**0.5 @ np.abs(errors) > w**0.5 @ np.abs(rival))

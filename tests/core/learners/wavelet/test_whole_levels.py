@@ -4,7 +4,7 @@ import pytest
 from tests.core.learners.wavelet.sampling import error, sample
 from wmelm_core.layers import base
 from wmelm_core.layers.warp import Warp
-from wmelm_core.learners.gaussian_process.multiscale import smoothers
+from wmelm_core.learners.gaussian_process import solvers as smoothers
 from wmelm_core.learners.gaussian_process.multiscale.kernel import (
     HEIGHT,
     MEAN,
@@ -12,9 +12,9 @@ from wmelm_core.learners.gaussian_process.multiscale.kernel import (
     STEP,
     MultiscaleKernel,
 )
-from wmelm_core.learners.gaussian_process.multiscale.likelihood import choose
+from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.gaussian_process.multiscale.samples import Projection
-from wmelm_core.learners.gaussian_process.multiscale.smoothers import AllCentres, Coarse, FewCentres
+from wmelm_core.learners.gaussian_process.solvers import AllCentres, Coarse, FewCentres
 from wmelm_core.learners.splines import fitting as cascade
 from wmelm_core.learners.splines.bins import Bins
 from wmelm_core.learners.splines.layer import SplineLattice
@@ -46,10 +46,10 @@ def drawn(run, n, height, scale, step):
 )
 def test_a_smoother_equals_a_dense_solve(run, kind, n, shape):
     spectrum, data, covariance = drawn(run, n, *shape)
-    smoother, inverse = smoothers.smoother(spectrum, data.x, data.w), np.linalg.inv(covariance)
+    smoother, inverse = smoothers.solver_for(spectrum, data.x, data.w), np.linalg.inv(covariance)
     assert isinstance(smoother, kind)
     left_out = inverse @ data.y / inverse.diagonal()
-    missed = smoother.errors(data.y[:, None])[:, 0] - left_out
+    missed = smoother.residuals(data.y[:, None])[:, 0] - left_out
     assert np.median(abs(missed)) < 0.15 * np.median(abs(left_out))
     fitted = base.values(smoother.layers(data.y, run), data.x)[:, 0]
     assert np.std(fitted - (data.y - inverse @ data.y / data.w)) < 0.15  # of the noise
@@ -66,7 +66,7 @@ def test_the_projection_has_the_evidence_of_all_the_rows(run):
 
 
 def test_the_evidence_finds_the_noise_and_the_idle_input(run):
-    spectrum = choose(sample(lambda x, y: np.sin(12 * x), 700, 2), run)
+    spectrum = fit_kernel(sample(lambda x, y: np.sin(12 * x), 700, 2), run)
     scales = np.linalg.norm(spectrum.metric, axis=1)
     assert spectrum.noise == pytest.approx(0.1, rel=0.1)
     assert spectrum.smooth

@@ -27,7 +27,7 @@ from wmelm_core.learners.gaussian_process.multiscale.kernel import (
     MultiscaleKernel,
 )
 from wmelm_core.learners.gaussian_process.multiscale.samples import Blocks, Projection
-from wmelm_core.learners.gaussian_process.multiscale.smoothers import Coarse
+from wmelm_core.learners.gaussian_process.solvers import Coarse
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
@@ -51,7 +51,7 @@ class _Verdict:
     logs: Floats
 
 
-def choose(
+def fit_kernel(
     data: Rows, run: Run, start: MultiscaleKernel | None = None, most_rows: int = FINAL_ROWS
 ) -> MultiscaleKernel:
     """`start` is the spectrum of the same rows before some of their signal was taken out."""

@@ -10,7 +10,7 @@ from scipy.linalg import solve_triangular
 from scipy.linalg.blas import dtrsv
 
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel, factored
-from wmelm_core.learners.gaussian_process.multiscale.smoothers import Coarse
+from wmelm_core.learners.gaussian_process.solvers import Coarse
 from wmelm_core.numerics.neighbourhoods import neighbourhoods
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats

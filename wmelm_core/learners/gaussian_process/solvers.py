@@ -36,12 +36,12 @@ GOLDEN = 0.6180339887  # multiples of it deal sorted rows out evenly
 SOLVED = 0.02  # what GMRES may leave, as a share of the leave-one-out error
 
 
-class Smoother(ABC):
-    def __init__(self, spectrum: MultiscaleKernel, x: Floats, w: Floats) -> None:
-        self.spectrum, self.x, self.w, self.points = spectrum, x, w, spectrum.points(x)
+class Solver(ABC):
+    def __init__(self, kernel: MultiscaleKernel, x: Floats, w: Floats) -> None:
+        self.kernel, self.x, self.w, self.points = kernel, x, w, kernel.points(x)
 
     @abstractmethod
-    def errors(self, y: Floats) -> Floats:
+    def residuals(self, y: Floats) -> Floats:
         """The leave-one-out errors of each column of `y`, (n, k)."""
 
     @abstractmethod
@@ -49,14 +49,14 @@ class Smoother(ABC):
         """The rows that are centres, and their weights."""
 
     def layers(self, y: Floats, run: Run) -> list[Layer]:
-        spectrum = self.spectrum
+        kernel = self.kernel
         rows, weights = self._solve(y, run)
-        line = spectrum.trend**0.5 * self.points[3:, rows] @ weights
+        line = kernel.trend**0.5 * self.points[3:, rows] @ weights
         trend = Linear(np.append(line[0] - line[1:].sum(), 2 * line[1:])[:, None])
         levels = MultiscaleProcess(
-            spectrum.metric, spectrum.variances, spectrum.warped(self.x[rows]), weights
+            kernel.metric, kernel.variances, kernel.warped(self.x[rows]), weights
         )
-        return [trend, spectrum.within(levels)]
+        return [trend, kernel.within(levels)]
 
 
 @dataclass(frozen=True)
@@ -68,13 +68,13 @@ class Coarse:
     whole: bool
 
     @classmethod
-    def of(cls, spectrum: MultiscaleKernel, x: Floats, w: Floats, most: int) -> "Coarse":
-        points, most = spectrum.points(x), max(min(len(x) // 3, most), 1)
-        left = spectrum.variances.sum() + (points[3:] ** 2).sum(axis=0)
+    def of(cls, kernel: MultiscaleKernel, x: Floats, w: Floats, most: int) -> "Coarse":
+        points, most = kernel.points(x), max(min(len(x) // 3, most), 1)
+        left = kernel.variances.sum() + (points[3:] ** 2).sum(axis=0)
         features, pivots = np.empty((most, len(x))), np.empty(most, np.int64)
         for rank in range(most):
             pivot = pivots[rank] = (left * w).argmax()
-            column = spectrum.between(points[:, [pivot]], points)[0]
+            column = kernel.between(points[:, [pivot]], points)[0]
             column -= features[:rank, pivot] @ features[:rank]
             features[rank] = column / left[pivot] ** 0.5
             left -= features[rank] ** 2
@@ -87,23 +87,23 @@ class Coarse:
         return cls(pivots[: rank + 1], features[: rank + 1], whole)
 
 
-def smoother(spectrum: MultiscaleKernel, x: Floats, w: Floats) -> Smoother:
-    coarse = Coarse.of(spectrum, x, w, FEW)
-    return (FewCentres if coarse.whole else AllCentres)(spectrum, x, w, coarse)
+def solver_for(kernel: MultiscaleKernel, x: Floats, w: Floats) -> Solver:
+    coarse = Coarse.of(kernel, x, w, FEW)
+    return (FewCentres if coarse.whole else AllCentres)(kernel, x, w, coarse)
 
 
-class FewCentres(Smoother):
+class FewCentres(Solver):
     """K ≈ FᵀF + diag(1/w), where F is `features`."""
 
-    def __init__(self, spectrum: MultiscaleKernel, x: Floats, w: Floats, coarse: Coarse) -> None:
-        super().__init__(spectrum, x, w)
+    def __init__(self, kernel: MultiscaleKernel, x: Floats, w: Floats, coarse: Coarse) -> None:
+        super().__init__(kernel, x, w)
         self.pivots, self.features = coarse.pivots, (features := coarse.features)
         weighted = features * w**0.5
         gram = weighted @ weighted.T
         self.factor = np.linalg.cholesky(gram + np.diag(1 + 1e-14 * gram.diagonal()))
         self.basis = solve_triangular(self.factor, features, lower=True, check_finite=False)
 
-    def errors(self, y: Floats) -> Floats:
+    def residuals(self, y: Floats) -> Floats:
         leverage = self.w * np.einsum("ij,ij->j", self.basis, self.basis)
         fitted = self.basis.T @ (self.basis @ (self.w[:, None] * y))
         return (y - fitted) / np.maximum(1 - leverage, 1e-12)[:, None]
@@ -113,7 +113,7 @@ class FewCentres(Smoother):
         return self.pivots, solve_triangular(self.features[:, self.pivots], weights)
 
 
-class AllCentres(Smoother):
+class AllCentres(Solver):
     """What the coarse part leaves, R = K − FᵀF, has a short range. Take the rows in ever denser
     random batches, and let each neighbourhood depend only on the nearest earlier rows: then
     R⁻¹ ≈ BᵀB with B sparse (Vecchia's approximation), and
@@ -121,15 +121,15 @@ class AllCentres(Smoother):
         K⁻¹ = R⁻¹ − R⁻¹Fᵀ(I + F·R⁻¹Fᵀ)⁻¹F·R⁻¹
     """
 
-    def __init__(self, spectrum: MultiscaleKernel, x: Floats, w: Floats, coarse: Coarse) -> None:
-        super().__init__(spectrum, x, w)
+    def __init__(self, kernel: MultiscaleKernel, x: Floats, w: Floats, coarse: Coarse) -> None:
+        super().__init__(kernel, x, w)
         n, d = x.shape
         self.coarse = coarse.features[: COARSE[d - 1] * (n > ONE_BLOCK)].T.copy()
         self.blocks, self.diagonal = [], np.zeros(n)
         for halo, rows in _in_turn(self.points[:d].T, CORE[d - 1], HALO[d - 1]):
             around = np.append(halo, rows)
             points, near = self.points[:, around], self.coarse[around]
-            matrix = spectrum.between(points, points)
+            matrix = kernel.between(points, points)
             floor = 1 / w[around] + ROUNDING * matrix.diagonal()
             factor = factored(matrix - near @ near.T, floor)
             units = np.eye(len(around), len(rows), -len(halo))
@@ -151,7 +151,7 @@ class AllCentres(Smoother):
     def _near_inverse(self, y: Floats) -> Floats:
         return self._local_inverse(y) - self.correction.T @ (self.correction @ y)
 
-    def errors(self, y: Floats) -> Floats:
+    def residuals(self, y: Floats) -> Floats:
         return self._near_inverse(y) / self.diagonal[:, None]
 
     def _solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
@@ -161,13 +161,13 @@ class AllCentres(Smoother):
             def block(rows: slice) -> Floats:
                 run.progress(1.0)
                 at = places[:, rows].copy()
-                return weighted_sums(at, places, self.spectrum.variances, weights)
+                return weighted_sums(at, places, self.kernel.variances, weights)
 
             levels = np.concatenate(in_blocks(block, n, 1024))
             return levels + line.T @ (line @ weights) + weights / self.w
 
         # Solving for what a first guess leaves also mends the rounding of the explicit inverses.
-        weights, enough = self._near_inverse(y), SOLVED * np.linalg.norm(self.errors(y[:, None]))
+        weights, enough = self._near_inverse(y), SOLVED * np.linalg.norm(self.residuals(y[:, None]))
         system = LinearOperator((n, n), lambda v: times(self._near_inverse(v)), dtype=float)
         rest, _ = gmres(system, y - times(weights), rtol=0, atol=enough, restart=60, maxiter=1)
         order = run.rng.permutation(n)  # so that the centres that new rows move are well spread
