@@ -35,6 +35,8 @@ class Settings(BaseSettings):
     allow_open: bool = False
     allowed_hosts: Words = []
     allowed_origins: Words = []
+    root_path: str = Field("", pattern=r"^(/[A-Za-z0-9_.~%-]+)*/?$")
+    client_timeout_seconds: float = Field(30, gt=0)
 
     data_dir: Path = Path("wmelm-data")
     database_url: SecretStr | None = None
