@@ -15,12 +15,12 @@ from starlette.types import ASGIApp
 from service.api import health, inference, metrics, models, plot, predict, preview, train, transfer
 from service.api.state import State
 from service.formats.tables import read_table
-from service.middleware.layer import surround
 from service.middleware.logs import Log
+from service.middleware.stack import surround
 from service.page import routes as page
 from service.parts import Parts
 from service.problems import invalid_fields, responses
-from service.serving.lanes import SWITCH_SECONDS
+from service.serving.threads import SWITCH_SECONDS
 from wmelm_core.warming import warm_prediction
 
 _DESCRIPTION = """Send a table, get back a small, fast model with honest error bars.

@@ -12,14 +12,14 @@ from starlette.concurrency import run_in_threadpool
 from service.api import inference_docs as docs
 from service.api.predict import plain_body
 from service.api.state import State
-from service.api.uploads import receive
+from service.formats import tensors
+from service.formats.questions import inflated, whole
+from service.formats.uploads import receive
 from service.parts import PartsDep
 from service.registry.records import ID
-from service.serving import tensors
 from service.serving.answers import Answers, answer_all
 from service.serving.cache import Loaded
-from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Lanes
-from service.serving.questions import inflated, whole
+from service.serving.threads import FEW_CELLS, SMALL_BYTES, Lanes
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns.faults import quote
 

@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from service.api.predict_docs import BINARY
-from service.serving.tensors import DATATYPES
+from service.formats.tensors import DATATYPES
 
 
 @dataclass

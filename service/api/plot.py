@@ -7,10 +7,10 @@ from pydantic import BaseModel
 
 from service.api.predict_docs import BINARY
 from service.api.schemas import Reference
+from service.formats.replies import json_bytes
 from service.page.charts import CHARTS, Study
 from service.page.routes import vega
 from service.problems import Problem, responses
-from service.serving.replies import json_bytes
 from wmelm_core.model.model import Model
 
 router = APIRouter(prefix="/models", tags=["Pictures"])

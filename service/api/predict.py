@@ -10,14 +10,14 @@ from starlette.requests import ClientDisconnect
 
 from service.api import predict_docs
 from service.api.state import State
-from service.api.uploads import IN_MEMORY_BYTES, Upload, gathered, is_json_object, receive
+from service.formats import replies
+from service.formats.questions import Question, inflated, whole
 from service.formats.tables import Scan
+from service.formats.uploads import IN_MEMORY_BYTES, Upload, gathered, is_json_object, receive
 from service.problems import Problem
-from service.serving import replies
 from service.serving.answers import Answers, answer, answer_all
 from service.serving.cache import Loaded
-from service.serving.lanes import FEW_CELLS, SMALL_BYTES, Reply
-from service.serving.questions import Question, inflated, whole
+from service.serving.threads import FEW_CELLS, SMALL_BYTES, Reply
 from service.settings import Settings
 
 router = APIRouter(tags=["Predict"])

@@ -4,10 +4,10 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from service.formats import replies
+from service.formats.questions import Options
 from service.formats.tables import ReadOptions
 from service.problems import responses
-from service.serving import replies
-from service.serving.questions import Options
 
 Cell = float | str | bool | None
 Numbers = list[float] | list[list[float]]

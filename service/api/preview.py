@@ -9,8 +9,8 @@ from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from service.api.predict_docs import BINARY
-from service.api.uploads import receive
 from service.formats.tables import Limits, ReadOptions, read_table, scan_table
+from service.formats.uploads import receive
 from service.parts import PartsDep
 from service.problems import Problem, responses
 from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied

@@ -6,7 +6,7 @@ from typing import Self
 from service.middleware.metrics import Metrics
 from service.parts import Parts
 from service.serving.cache import ModelCache
-from service.serving.lanes import Lanes
+from service.serving.threads import Lanes
 
 
 @dataclass(frozen=True, slots=True)

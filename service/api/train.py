@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from service.api import bodies
+from service.api import training_body as bodies
 from service.api.fields import (
     TRAIN_EXAMPLES,
     UPDATE_EXAMPLES,
@@ -17,7 +17,7 @@ from service.api.fields import (
     body_description,
 )
 from service.api.schemas import ModelOut, Reference, Wait, created
-from service.api.uploads import Upload, receive
+from service.formats.uploads import Upload, receive
 from service.jobs.intake import Base, accept
 from service.parts import Parts, PartsDep
 from service.problems import Problem, responses

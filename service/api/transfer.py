@@ -11,7 +11,7 @@ from pydantic import BaseModel, ConfigDict
 
 from service.api.predict_docs import BINARY
 from service.api.schemas import ModelOut, Name, Reference, created
-from service.api.uploads import receive
+from service.formats.uploads import receive
 from service.parts import PartsDep
 from service.problems import Problem, responses
 from wmelm_core.errors import LimitError

@@ -2,7 +2,7 @@
 
 from xml.etree import ElementTree
 
-from service.api.uploads import IN_MEMORY_BYTES
+from service.formats.uploads import IN_MEMORY_BYTES
 
 
 def test_a_picture_keeps_users_text_as_text(server):

@@ -4,6 +4,7 @@ import pytest
 
 from benchmarks.launch import Server
 from tests.service import saboteur
+from tests.service.served import guarded, mixed, neighbour, pair, plane, sorter  # noqa: F401
 
 # At their usual low priority, workers would starve beside the other tests.
 DEFAULTS = {

@@ -2,7 +2,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from service.api.uploads import IN_MEMORY_BYTES
+from service.formats.uploads import IN_MEMORY_BYTES
 from service.jobs.batches import regrouped
 from tests.service.asking import WAIT, predict, stored
 from wmelm_core.pipeline.training import sample_size

@@ -5,7 +5,7 @@ from threading import Event
 
 from benchmarks.launch import until
 from tests.service.asking import predict
-from tests.service.serving.conftest import imported, metric, served
+from tests.service.served import imported, metric, served
 
 
 def test_the_cache_keeps_to_its_bytes_and_drops_the_least_recently_used(guarded, plane):

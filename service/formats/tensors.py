@@ -13,9 +13,9 @@ import numpy as np
 from msgspec import Meta, Struct, field
 from numpy.typing import NDArray
 
+from service.formats.json_rows import decode_list
+from service.formats.replies import json_bytes, write_json_list
 from service.problems import Problem
-from service.serving.json_rows import decode_list
-from service.serving.replies import json_bytes, write_json_list
 from wmelm_core.preprocessing.columns.faults import quote
 
 _NUMBERS = {

@@ -13,14 +13,14 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from service.api.arrays import from_arrays
 from service.api.fields import CELL_OPTIONS, RowFields, refusal
 from service.api.roles import Roles
-from service.api.uploads import MULTIPART, Upload, is_json_object
+from service.formats.arrays import from_arrays
+from service.formats.json_rows import decode, decode_request
+from service.formats.questions import inflated, whole
 from service.formats.tables import ReadOptions, read_table, scan_table
+from service.formats.uploads import MULTIPART, Upload, is_json_object
 from service.jobs.intake import Rows
-from service.serving.json_rows import decode, decode_request
-from service.serving.questions import inflated, whole
 from service.settings import Settings
 from wmelm_core.errors import InputError, LimitError
 from wmelm_core.model.model import Model

@@ -11,8 +11,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from service.serving import replies
-from tests.service.serving.conftest import LABELS, points, problem, written
+from service.formats import replies
+from tests.service.served import LABELS, points, problem, written
 
 READERS = {
     replies.CSV: pl.read_csv,

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from pytest import approx
 
 from tests.service.asking import WAIT
-from tests.service.serving.conftest import imported, metric, points, problem, written
+from tests.service.served import imported, metric, points, problem, written
 
 U = np.linspace(0, 1, 200)
 E = np.random.default_rng(0).normal(size=200)

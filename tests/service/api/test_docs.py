@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from tests.service.asking import WAIT
-from tests.service.serving.conftest import KEY, imported
+from tests.service.served import KEY, imported
 
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,"
 CHECKS += "response_headers_conformance,response_schema_conformance"

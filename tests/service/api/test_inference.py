@@ -6,7 +6,7 @@ from numpy.testing import assert_allclose
 from tritonclient import http as triton
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
-from tests.service.serving.conftest import KEY, LABELS, points
+from tests.service.served import KEY, LABELS, points
 
 
 def connect(server):

@@ -12,7 +12,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.launch import until
 from service.middleware.logs import Log
 from tests.service.asking import predict
-from tests.service.serving.conftest import KEY, imported, metric, points, problem
+from tests.service.served import KEY, imported, metric, points, problem
 
 ROW = {"model_id": "plane", "X": [[0.5, 0.5]]}
 

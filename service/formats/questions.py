@@ -12,9 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
+from service.formats import json_rows
 from service.formats.tables import ReadOptions, rows_to_frame, scan_table
 from service.problems import Problem
-from service.serving import json_rows
 from service.serving.answers import batch_rows
 from service.serving.cache import Loaded
 from service.settings import Settings

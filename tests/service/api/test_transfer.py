@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 from sklearn.base import is_classifier, is_regressor
 
 from tests.service.asking import predict
-from tests.service.serving.conftest import LABELS, imported, points, problem, written
+from tests.service.served import LABELS, imported, points, problem, written
 from wmelm_core.model.saving import MAX_BYTES
 
 

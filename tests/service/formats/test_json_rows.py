@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from service.formats import json_rows
 from service.problems import Problem
-from service.serving import json_rows
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 9)
 CELLS = NUMBERS | st.none() | st.booleans() | st.text('],}["\\ ', max_size=6)
