@@ -1,7 +1,7 @@
-"""Noise that varies with the inputs, or with the size of the signal.
+"""Row weights for heteroscedastic noise, which varies with the inputs or with the signal's size.
 
-The local scale s is a Gaussian-weighted mean of the other rows' absolute errors. Its width, or no
-variation at all, is chosen by the Laplace likelihood Σ log s + |e|/s, which wild rows barely sway.
+The local scale s is a Gaussian-weighted mean of the other rows' absolute errors e. Its bandwidth,
+or a constant s, is chosen by the Laplace loss Σ log s + |e|/s, which is robust to outliers.
 """
 
 import numpy as np
@@ -10,33 +10,33 @@ from wmelm_core.stored import Floats
 
 BINS = (128, 32, 16)  # along each of one, two or three inputs, by rank
 PRIOR_ROWS = 3  # of the overall scale, mixed into each local one
-CONVINCING = 5, 0.004  # log likelihood gained, and more for each row: slight variation is no use
+MIN_GAIN = 5, 0.004  # the fall in loss that a varying s needs: a constant, and more for each row
 
 
 def precision(x: Floats, fitted: Floats, errors: Floats) -> Floats:
-    """1/s² for each row, with mean 1; all ones if the noise is even."""
+    """1/s² for each row, with mean 1; all ones if the noise is constant."""
     scale = np.ones(len(x))
-    for places in (x, fitted[:, None]):
+    for coordinates in (x, fitted[:, None]):
         sizes = np.abs(errors) / scale + 1e-12
         sizes = sizes.clip(max=4 * np.quantile(sizes, 0.9))
-        scale *= _local_scale(places, sizes / sizes.mean())
+        scale *= _local_scale(coordinates, sizes / sizes.mean())
     return scale**-2 / np.mean(scale**-2)
 
 
-def _local_scale(places: Floats, sizes: Floats) -> Floats:
-    n, d = places.shape
+def _local_scale(coordinates: Floats, sizes: Floats) -> Floats:
+    n, d = coordinates.shape
     bins = BINS[d - 1]
-    ranks = np.column_stack([np.searchsorted(np.sort(along), along) for along in places.T])
-    cells = (ranks * bins // n) @ bins ** np.arange(d)
-    sums = np.array([np.bincount(cells, each, bins**d) for each in (sizes, np.ones(n))])
-    best, least = np.ones(n), n - CONVINCING[0] - CONVINCING[1] * n
+    ranks = np.column_stack([np.searchsorted(np.sort(along), along) for along in coordinates.T])
+    index = (ranks * bins // n) @ bins ** np.arange(d)
+    sums = np.array([np.bincount(index, each, bins**d) for each in (sizes, np.ones(n))])
+    best, best_loss = np.ones(n), n - MIN_GAIN[0] - MIN_GAIN[1] * n
     for width in bins / 2 ** np.arange(2, min(7, bins.bit_length())):
-        bell = np.exp(-0.5 * ((np.arange(bins)[:, None] - np.arange(bins)) / width) ** 2)
+        smoother = np.exp(-0.5 * ((np.arange(bins)[:, None] - np.arange(bins)) / width) ** 2)
         smooth = sums.reshape(2, *[bins] * d)
         for _ in range(d):
-            smooth = np.tensordot(smooth, bell, (1, 0))
-        total, count = smooth.reshape(2, -1)[:, cells]
+            smooth = np.tensordot(smooth, smoother, (1, 0))
+        total, count = smooth.reshape(2, -1)[:, index]
         scale = (total - sizes + PRIOR_ROWS) / (count - 1 + PRIOR_ROWS)
-        if (loss := (np.log(scale) + sizes / scale).sum()) < least:
-            best, least = scale, loss
+        if (loss := (np.log(scale) + sizes / scale).sum()) < best_loss:
+            best, best_loss = scale, loss
     return best

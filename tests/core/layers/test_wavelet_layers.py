@@ -10,7 +10,12 @@ from scipy.spatial.distance import cdist
 from wmelm_core.layers import base
 from wmelm_core.learners.changepoints.layer import ORDER, PiecewisePolynomial
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
-from wmelm_core.learners.splines.layer import SplineLattice, add_lattices, lattice_values, spread
+from wmelm_core.learners.splines.layer import (
+    SplineLattice,
+    add_lattices,
+    lattice_values,
+    transposed_product,
+)
 from wmelm_core.learners.wavelets import formula
 from wmelm_core.learners.wavelets.layer import Wavelets
 
@@ -147,5 +152,5 @@ def test_two_lattices_add_up_to_one():
 def test_spreading_is_the_transpose_of_gathering():
     rng = np.random.default_rng(0)
     weights, x, amounts = rng.normal(size=(6, 10, 4)), rng.random((50, 3)), rng.normal(size=50)
-    transposed = np.vdot(spread(x, amounts, weights.shape), weights)
+    transposed = np.vdot(transposed_product(x, amounts, weights.shape), weights)
     assert transposed == pytest.approx(amounts @ lattice_values(x, weights))

@@ -1,4 +1,4 @@
-"""The rows of one input, in order, with those at one place merged."""
+"""The rows of one input, sorted, with repeats of a value merged into their weighted mean."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,9 @@ from wmelm_core.stored import Floats
 
 @dataclass(frozen=True)
 class Curve:
-    """`x` rises strictly. The `n_rows` that were merged had squares of `scatter` about the `y`."""
+    """`x` rises strictly. `n_rows` rows were merged, and `scatter` is their weighted sum of squares
+    about the means `y`.
+    """
 
     x: Floats
     y: Floats
@@ -20,10 +22,10 @@ class Curve:
 
     @classmethod
     def of(cls, data: Rows) -> "Curve":
-        x, place = np.unique(data.x[:, 0], return_inverse=True)
-        w = np.bincount(place, data.w).astype(np.float64)
-        y = np.bincount(place, data.w * data.y) / (w + 1e-300)
-        return cls(x, y, w, len(data), float(data.w @ (data.y - y[place]) ** 2))
+        x, index = np.unique(data.x[:, 0], return_inverse=True)
+        w = np.bincount(index, data.w).astype(np.float64)
+        y = np.bincount(index, data.w * data.y) / (w + 1e-300)
+        return cls(x, y, w, len(data), float(data.w @ (data.y - y[index]) ** 2))
 
     def __len__(self) -> int:
         return len(self.x)

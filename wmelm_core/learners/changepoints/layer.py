@@ -1,4 +1,4 @@
-"""Hat-shaped nodes along one input, each times its own polynomial.
+"""The fitted curve: a polynomial at each knot, blended linearly from one knot to the next.
 
 Between the knots c and c′, a share t of the way along,
 
@@ -20,15 +20,15 @@ from wmelm_core.stored import Floats, Ints, expect
 
 ORDER = 5  # coefficients to a polynomial
 BUCKETS = 4096  # of the table that finds a row's knots without a search
-MOVE = 0.1  # the prior deviation of what new rows may add to a segment
+UPDATE_PRIOR = 0.1  # the prior deviation of an update's change to a segment
 
 
 @dataclass(frozen=True, eq=False)
 class PiecewisePolynomial(Layer, kind="pieces"):
     """`knots`, (m,), rise; `coefs`, (m, ORDER), go by rising power.
 
-    `groups` numbers the segment that each knot belongs to. A segment counts as one node, and new
-    rows move it by a straight line. `noise` is σ².
+    `groups` numbers the segment of each knot. A segment counts as one node, and an update adds a
+    straight line to it. `noise` is σ².
     """
 
     knots: Floats
@@ -45,14 +45,14 @@ class PiecewisePolynomial(Layer, kind="pieces"):
         before = np.searchsorted(self.knots, np.arange(BUCKETS + 1) / BUCKETS) - 1
         return before.clip(0, len(self.knots) - 2)
 
-    def at(self, x: Floats, derive: bool = False) -> Floats:
-        return _blend(x, self.knots, self.coefs, self._buckets, derive, np.empty(len(x)))
+    def at(self, x: Floats, derivative: bool = False) -> Floats:
+        return _interpolate(x, self.knots, self.coefs, self._buckets, derivative, np.empty(len(x)))
 
     def add_values(self, x: Floats, out: Floats) -> None:
         out[:, 0] += self.at(x)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
-        out[:, 0, 0] += self.at(x, derive=True)
+        out[:, 0, 0] += self.at(x, derivative=True)
 
     @cached_property
     def _segments(self) -> tuple[Floats, Floats]:
@@ -75,7 +75,7 @@ class PiecewisePolynomial(Layer, kind="pieces"):
 
     @property
     def penalty(self) -> Floats:
-        return np.full(2 * self.n_nodes, self.noise / MOVE**2)
+        return np.full(2 * self.n_nodes, self.noise / UPDATE_PRIOR**2)
 
     def moved(self, delta: Floats) -> Self:
         (middles, halves), coefs = self._segments, self.coefs.copy()
@@ -89,10 +89,10 @@ class PiecewisePolynomial(Layer, kind="pieces"):
         expect(self.coefs, (len(self.knots), ORDER))
         expect(self.groups, self.knots.shape, np.int64)
         if (n_inputs, n_outputs) != (1, 1) or len(self.knots) < 2 or not float(self.noise) > 0:
-            raise ValueError("pieces take one input, give one output, and need two knots")
+            raise ValueError("a piecewise polynomial needs one input, one output and two knots")
         steps = np.diff(self.groups, prepend=0)
         if not (np.diff(self.knots) > 0).all() or ((steps < 0) | (steps > 2)).any():
-            raise ValueError("the knots and groups of pieces must rise")
+            raise ValueError("the knots and groups of a piecewise polynomial must rise")
 
     def places(self) -> tuple[Floats, Floats]:
         middles, halves = self._segments
@@ -108,8 +108,8 @@ def _horner(coefs: Floats, knot: int, at: float) -> tuple[float, float]:
 
 
 @kernel
-def _blend(
-    x: Floats, knots: Floats, coefs: Floats, buckets: Ints, derive: bool, out: Floats
+def _interpolate(
+    x: Floats, knots: Floats, coefs: Floats, buckets: Ints, derivative: bool, out: Floats
 ) -> Floats:
     for row in range(len(x)):
         at = x[row, 0]
@@ -122,5 +122,5 @@ def _blend(
         a, a_slope = _horner(coefs, left, at - knots[left])
         b, b_slope = _horner(coefs, left + 1, at - knots[left + 1])
         slope = a_slope + t * (b_slope - a_slope) + (t == along) * (b - a) * per_width
-        out[row] = slope if derive else a + t * (b - a)
+        out[row] = slope if derivative else a + t * (b - a)
     return out

@@ -1,11 +1,12 @@
-"""Whole levels of B-splines for many rows, each fitted to what the coarser ones leave.
+"""Fit the levels from coarse to fine, each to the residual r of those before it.
 
-A node's pull g = Σ w h r would have variance s = Σ (w h r)² if r were noise. Where z² = g²/s runs
-above 1, over the whole level or around one node, the excess gives the weights a prior variance
+For a node h, the sum g = Σ w h r would have variance s = Σ (w h r)² if r were noise. Where z² =
+g²/s is on average above 1, over the whole level or around one node, the excess estimates the prior
+variance v of the weights (empirical Bayes):
 
     v / σ² = (z² − 1) / Σ w h²
 
-and the level's weights solve (HᵀWH + σ²/v)·β = HᵀWr. Elsewhere they stay at zero.
+The level's weights then solve (HᵀWH + σ²/v)·β = HᵀWr by conjugate gradients. Elsewhere they are 0.
 """
 
 import numpy as np
@@ -13,35 +14,42 @@ from scipy.ndimage import uniform_filter
 from scipy.sparse.linalg import LinearOperator, cg
 
 from wmelm_core.learners.splines.bins import Bins
-from wmelm_core.learners.splines.layer import SQUARES, add_lattices, lattice_values, spread
+from wmelm_core.learners.splines.layer import (
+    SQUARES,
+    add_lattices,
+    lattice_values,
+    transposed_product,
+)
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
 
-# Each for one, two and three inputs.
-MOST_CELLS = (2**17, 2**20, 2**20)  # 8 MB of weights
-STANDS_OUT = (3.0, 1.6, 1.0)  # an excess of z² over 5ᵈ nodes that noise seldom reaches
-CELLS_PER_ROW = 8
-LEAST_MASS = 0.5  # about h² at a row in the middle of a node, for each input
-SMALL = 5000  # nodes; a larger level gets only a few steps, and the next one mends the rest
+# The triples are for one, two and three inputs.
+MAX_NODES = (2**17, 2**20, 2**20)  # 8 MB of weights
+SIGNIFICANT = (3.0, 1.6, 1.0)  # a mean of z² − 1 over 5ᵈ nodes that noise seldom reaches
+NODES_PER_ROW = 8
+MIN_MASS = 0.5  # about h² at a row in the middle of a node, for each input
+SMALL = 5000  # nodes; a larger level is solved roughly, and the next one corrects it
 
 
-def ladder(scales: Floats, most: int) -> list[Ints]:
-    """The sides of each level, with up to `most` cells; an input of smaller scale starts later."""
+def level_sides(scales: Floats, max_nodes: int) -> list[Ints]:
+    """Each level's side along each input. An input with a smaller scale is refined later."""
     lags = np.round(np.log2(scales.max() / scales)).astype(np.int64)
-    every = (2 ** np.maximum(level - lags, 0) for level in range(most.bit_length()))
-    return [sides for sides in every if np.prod(sides) <= most]
+    every = (2 ** np.maximum(level - lags, 0) for level in range(max_nodes.bit_length()))
+    return [sides for sides in every if np.prod(sides) <= max_nodes]
 
 
 def fit(data: Rows, scales: Floats, run: Run) -> Floats:
-    """The weights of the sum of all the levels that find something."""
-    rungs = ladder(scales, min(MOST_CELLS[len(scales) - 1], max(CELLS_PER_ROW * len(data), 256)))
-    fine = Bins.of(data.x, data.w, data.y, rungs[-1])
-    residuals, total = fine.total / fine.w, np.zeros(rungs[0] + 2)
-    for done, sides in enumerate(rungs):
-        run.progress(done / len(rungs))
-        cells = fine.left_with(residuals, np.maximum(2 * sides, rungs[4]))
-        if (weights := _fit_level(cells, tuple(sides + 2))) is not None:
+    """The lattice weights of the levels' sum. `scales` has each input's inverse length scale."""
+    levels = level_sides(
+        scales, min(MAX_NODES[len(scales) - 1], max(NODES_PER_ROW * len(data), 256))
+    )
+    fine = Bins.of(data.x, data.w, data.y, levels[-1])
+    residuals, total = fine.total / fine.w, np.zeros(levels[0] + 2)
+    for done, sides in enumerate(levels):
+        run.progress(done / len(levels))
+        bins = fine.with_residuals(residuals, np.maximum(2 * sides, levels[4]))
+        if (weights := _fit_level(bins, tuple(sides + 2))) is not None:
             residuals -= lattice_values(fine.x, weights)
             total = add_lattices(total, weights)
         if np.prod(sides) > SMALL and run.expired:
@@ -51,40 +59,41 @@ def fit(data: Rows, scales: Floats, run: Run) -> Floats:
     return total
 
 
-def _fit_level(cells: Bins, shape: tuple[int, ...]) -> Floats | None:
-    x, d = cells.x, len(shape)
-    pull = spread(x, cells.total, shape)
-    scatter = spread(x, cells.scatter, shape, SQUARES)
+def _fit_level(bins: Bins, shape: tuple[int, ...]) -> Floats | None:
+    """One level's weights, or None if the residual looks like noise at this level."""
+    x, d = bins.x, len(shape)
+    moment = transposed_product(x, bins.total, shape)
+    scatter = transposed_product(x, bins.scatter, shape, SQUARES)
     seen = scatter > 0
     if not seen.any():
         return None
-    excess = pull**2 / (scatter + 1e-300) - seen
-    around = uniform_filter(seen.astype(float), 5) + 0.05
-    local = uniform_filter(excess, 5) / around
-    standing = local > STANDS_OUT[d - 1]
-    ordinary = excess[seen & ~standing] if standing[seen].mean() < 0.5 else excess[seen]
+    excess = moment**2 / (scatter + 1e-300) - seen
+    coverage = uniform_filter(seen.astype(float), 5) + 0.05
+    local = uniform_filter(excess, 5) / coverage
+    significant = local > SIGNIFICANT[d - 1]
+    ordinary = excess[seen & ~significant] if significant[seen].mean() < 0.5 else excess[seen]
     overall = ordinary.mean() * (ordinary.mean() > 5 / len(ordinary) ** 0.5)
-    signal = np.maximum(local * standing, overall) * seen
+    signal = np.maximum(local * significant, overall) * seen
     if not signal.any():
         return None
-    mass = spread(x, cells.w, shape, SQUARES)
+    mass = transposed_product(x, bins.w, shape, SQUARES)
     # A node that its rows barely touch must not get the huge variance that would fit them.
-    usual = uniform_filter(mass, 5) / around
-    usual = np.maximum(np.maximum(mass, usual), LEAST_MASS**d * np.median(cells.w))
+    usual = uniform_filter(mass, 5) / coverage
+    usual = np.maximum(np.maximum(mass, usual), MIN_MASS**d * np.median(bins.w))
     # Solve for β / √(v/σ²), so that a variance of zero needs no special care.
     root = (signal / usual) ** 0.5
     diagonal = (1 + root**2 * mass).ravel()
 
     def times(scaled: Floats) -> Floats:
         fitted = lattice_values(x, root * scaled.reshape(shape))
-        return (root * spread(x, cells.w * fitted, shape)).ravel() + scaled
+        return (root * transposed_product(x, bins.w * fitted, shape)).ravel() + scaled
 
     size = (diagonal.size,) * 2
     scaled, _ = cg(
         LinearOperator(size, times, dtype=float),
-        (root * pull).ravel(),
-        rtol=1e-3 if pull.size < SMALL else 0.05,
-        maxiter=30 if pull.size < SMALL else 6,
+        (root * moment).ravel(),
+        rtol=1e-3 if moment.size < SMALL else 0.05,
+        maxiter=30 if moment.size < SMALL else 6,
         M=LinearOperator(size, lambda v: v / diagonal, dtype=float),
     )
     return root * scaled.reshape(shape)

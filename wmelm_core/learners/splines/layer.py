@@ -1,7 +1,7 @@
-"""A lattice of third-order B-spline nodes: f(x) = Σₖ βₖ Πₐ B(sideₐ·xₐ − kₐ).
+"""A lattice of quadratic B-splines: f(x) = Σₖ βₖ Πₐ B(sideₐ·xₐ − kₐ).
 
-A node of one level is a sum of four nodes of the next, so any number of levels collapse into the
-finest, and a prediction is a look-up of three weights an input.
+A B-spline of one level is a sum of four of the next, so any number of levels collapse into the
+finest. A prediction reads three weights along each input.
 """
 
 from dataclasses import dataclass, replace
@@ -13,8 +13,9 @@ from wmelm_core.layers.base import Hidden, Layer
 from wmelm_core.numerics.compiled import inlined, kernel
 from wmelm_core.stored import Floats, expect
 
-MOVABLE = 2100  # new rows move the finest level that has no more nodes than this
-VALUES, SQUARES = -1, -2  # what a kernel weighs by; an input's number asks for its derivative
+MAX_UPDATE_NODES = 2100  # an update changes the finest level that has no more nodes than this
+# Modes: multiply by H, or by its squared entries. An input's index selects the derivative of H.
+VALUES, SQUARES = -1, -2
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +37,9 @@ class SplineLattice(Layer, kind="lattice"):
             out[:, 0, axis] += lattice_values(x, self.weights, axis)
 
     @property
-    def _movable(self) -> tuple[int, ...]:
+    def _update_shape(self) -> tuple[int, ...]:
         sides = np.subtract(self.weights.shape, 2)
-        while np.prod(sides + 2) > MOVABLE:
+        while np.prod(sides + 2) > MAX_UPDATE_NODES:
             sides = np.maximum(sides // 2, 1)
         return tuple(sides + 2)
 
@@ -46,7 +47,7 @@ class SplineLattice(Layer, kind="lattice"):
         from scipy import sparse
 
         columns, values = np.zeros((len(x), 1), np.int64), np.ones((len(x), 1))
-        for along, size in zip(x.T, self._movable, strict=True):
+        for along, size in zip(x.T, self._update_shape, strict=True):
             cell = np.minimum(along * (size - 2), size - 3).astype(np.int64)
             t = along * (size - 2) - cell
             three = np.column_stack([(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t**2 / 2])
@@ -61,10 +62,10 @@ class SplineLattice(Layer, kind="lattice"):
 
     @property
     def penalty(self) -> Floats:
-        return np.full(np.prod(self._movable), self.ridge)
+        return np.full(np.prod(self._update_shape), self.ridge)
 
     def moved(self, delta: Floats) -> Self:
-        return replace(self, weights=add_lattices(self.weights, delta.reshape(self._movable)))
+        return replace(self, weights=add_lattices(self.weights, delta.reshape(self._update_shape)))
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.weights, (None,) * n_inputs)
@@ -98,19 +99,21 @@ def _padded(shape: tuple[int, ...]) -> tuple[int, ...]:
 def lattice_values(x: Floats, weights: Floats, mode: int = VALUES) -> Floats:
     """H·β, or its derivative along the input `mode`."""
     out = np.empty(len(x))
-    _sweep(x, np.ascontiguousarray(weights).reshape(_padded(weights.shape)), out, mode, False)
+    _multiply(x, np.ascontiguousarray(weights).reshape(_padded(weights.shape)), out, mode, False)
     return out
 
 
-def spread(x: Floats, amounts: Floats, shape: tuple[int, ...], mode: int = VALUES) -> Floats:
+def transposed_product(
+    x: Floats, amounts: Floats, shape: tuple[int, ...], mode: int = VALUES
+) -> Floats:
     """Hᵀ·amounts, or with each entry of H squared."""
     out = np.zeros(_padded(shape))
-    _sweep(x, out, amounts, mode, True)
+    _multiply(x, out, amounts, mode, True)
     return out.reshape(shape)
 
 
 @inlined
-def _three(x: Floats, row: int, axis: int, size: int, mode: int) -> tuple[int, tuple[float, ...]]:
+def _basis(x: Floats, row: int, axis: int, size: int, mode: int) -> tuple[int, tuple[float, ...]]:
     """The first of the three nodes that reach a row along one input, and their values."""
     if axis < 0:
         return 0, (1.0, 0.0, 0.0)
@@ -124,14 +127,14 @@ def _three(x: Floats, row: int, axis: int, size: int, mode: int) -> tuple[int, t
 
 
 @kernel
-def _sweep(x: Floats, lattice: Floats, rows: Floats, mode: int, transposed: bool) -> None:
+def _multiply(x: Floats, lattice: Floats, rows: Floats, mode: int, transposed: bool) -> None:
     """Multiply by H, from `lattice` into `rows`, or by Hᵀ the other way."""
     d, (depth, height, width) = x.shape[1], lattice.shape
     flat = lattice.ravel()
     for row in range(len(x)):
-        i, first = _three(x, row, d - 3, depth, mode)
-        j, second = _three(x, row, d - 2, height, mode)
-        k, (left, middle, right) = _three(x, row, d - 1, width, mode)
+        i, first = _basis(x, row, d - 3, depth, mode)
+        j, second = _basis(x, row, d - 2, height, mode)
+        k, (left, middle, right) = _basis(x, row, d - 1, width, mode)
         total = 0.0
         for a in range(3):
             for b in range(3):

@@ -1,15 +1,15 @@
-"""The one formula behind every refined wavelet node, on a tile of rows at a time.
+"""The formula of a wavelet node, evaluated on one tile of rows at a time.
 
     h(x) = a(u) · W(|z(u)|²) · cos p(u) · (cos α + sin α · tanh(eᵏ·q(v)))
     W(s) = exp(−((ε + s)^λ − ε^λ) / λ)
 
-u and v are x in the node's two frames, and a, z, p and q are polynomials. With all but a and z
-at zero, h is a Gaussian bump or wavelet. A phase p makes it a Morlet wavelet or a chirp, and α
-turns on an edge along q = 0. W is Gaussian at λ = 1, a cusp at ½, Lorentzian near 0, and
-flat-topped above 1.
+u and v are x shifted and scaled, each by a *frame* of the node's own. a, z, p and q are
+polynomials. With only a and z, h is a Gaussian bump or wavelet. A phase p makes it a Morlet wavelet
+or a chirp, and an angle α turns on an edge along q = 0. The window W is Gaussian at λ = 1, a cusp
+at ½, Lorentzian near 0, and flat-topped above 1.
 
-A node's coefficients are a table with a row for each role below and a column for each monomial;
-`terms` says how many monomials of each row are in use. Scalars are polynomials of one term.
+A node's coefficients form a table, with a row for each *role* (a, p, q and so on) and a column for
+each monomial. `terms` counts the monomials in use in each row. A scalar has one term.
 """
 
 import math
@@ -21,14 +21,15 @@ from wmelm_core.numerics.compiled import exp, inlined, lean
 from wmelm_core.numerics.elementary import log, sin_cos
 from wmelm_core.stored import Floats, Ints
 
-# a, p, q, k, α, log λ, log(ε / ROUNDING), and then z, one row an input.
+# The roles: a, p, q, k, α, log λ, log(ε / ROUNDING), and then one row of z for each input.
 AMPLITUDE, PHASE, EDGE, SHARPNESS, TURN, POWER, ROUND, WINDOW = range(8)
 ROLES = WINDOW + 3
 TERMS = 21  # every monomial up to degree 5 in two inputs, or degree 3 in three
-ROUNDING = 0.1  # ε at rest: midway, in logarithms, between a cusp and a round top
+ROUNDING = 0.1  # the default ε, on a log scale midway between a cusp and a round top
 TILE = 64  # rows at a time: the scratch table stays in the first-level cache
 
-# Rows of the scratch table: the monomials of u and of v, the polynomials, ∂h/∂ each of them, h.
+# Rows of the scratch table: the monomials of u and of v, each polynomial, the derivative of h by
+# each polynomial, and h.
 U, V, POLY = 0, TERMS, 2 * TERMS
 PARTIAL = POLY + ROLES
 VALUE = PARTIAL + ROLES
@@ -47,7 +48,7 @@ def _monomials(d: int) -> list[tuple[int, ...]]:
 
 
 def _lowered(d: int) -> list[list[int]]:
-    """Which monomial is left when each is divided by each input; 0 if it lacks that input."""
+    """The index of each monomial divided by each input, or 0 if it lacks that input."""
     powers = [[axes.count(axis) for axis in range(3)] for axes in _monomials(d)]
     less = [(power - np.eye(3, dtype=int)).tolist() for power in powers]
     return [[powers.index(power) if min(power) >= 0 else 0 for power in row] for row in less]
@@ -97,23 +98,23 @@ def evaluate(
     all_terms: Ints,
     node: int,
     faint: float,
-    t: Floats,
+    table: Floats,
 ) -> bool:
-    """Fill the scratch table `t` for one node and one of the `tiles`, each (d, TILE).
+    """Fill the scratch `table` for one node on one of the `tiles`, each (d, TILE).
 
     Returns False, early, if the window is below exp(−`faint`) on the whole tile.
     """
-    if t.shape[1] != TILE:  # knowing the width lets the compiler tell the rows apart
+    if table.shape[1] != TILE:  # knowing the width lets the compiler tell the rows apart
         return False
     x, frames, coefs, terms = tiles[tile], all_frames[node], all_coefs[node], all_terms[node]
     d = len(x)
-    _expand(x, frames[0], U, max(terms[AMPLITUDE], terms[PHASE], terms[WINDOW]), t)
+    _expand(x, frames[0], U, max(terms[AMPLITUDE], terms[PHASE], terms[WINDOW]), table)
     for i in range(TILE):
-        t[VALUE, i] = 0
+        table[VALUE, i] = 0
     for role in range(WINDOW, WINDOW + d):
-        _polynomial(coefs, terms, role, U, t)
+        _polynomial(coefs, terms, role, U, table)
         for i in range(TILE):
-            t[VALUE, i] += t[POLY + role, i] ** 2
+            table[VALUE, i] += table[POLY + role, i] ** 2
 
     # From here until the last loop, the partials are those of log h, or of single factors.
     power, reach, floor, log_rounding, rounding = 1.0, faint, 0.0, 0.0, 0.0
@@ -124,53 +125,58 @@ def evaluate(
         reach = exp(math.log(faint * power + floor) / power) - rounding
     reached = 0
     for i in range(TILE):
-        reached += t[VALUE, i] < reach
+        reached += table[VALUE, i] < reach
     if not reached:
         return False
     if terms[POWER]:
         for i in range(TILE):
-            base = rounding + min(t[VALUE, i], 2 * reach)
+            base = rounding + min(table[VALUE, i], 2 * reach)
             log_base = log(base)
             raised = exp(power * log_base)
-            t[VALUE, i] = min((raised - floor) / power, 60.0)
-            t[PARTIAL + POWER, i] = t[VALUE, i] - raised * log_base + floor * log_rounding
-            t[PARTIAL + ROUND, i] = floor - rounding * raised / base
-            t[PARTIAL + WINDOW, i] = -2 * raised / base
+            table[VALUE, i] = min((raised - floor) / power, 60.0)
+            table[PARTIAL + POWER, i] = table[VALUE, i] - raised * log_base + floor * log_rounding
+            table[PARTIAL + ROUND, i] = floor - rounding * raised / base
+            table[PARTIAL + WINDOW, i] = -2 * raised / base
     else:
         for i in range(TILE):
-            t[PARTIAL + WINDOW, i] = -2
-    _polynomial(coefs, terms, AMPLITUDE, U, t)
+            table[PARTIAL + WINDOW, i] = -2
+    _polynomial(coefs, terms, AMPLITUDE, U, table)
     for i in range(TILE):
-        t[PARTIAL + AMPLITUDE, i] = exp(-t[VALUE, i]) if t[VALUE, i] < 50 else 0.0
+        table[PARTIAL + AMPLITUDE, i] = exp(-table[VALUE, i]) if table[VALUE, i] < 50 else 0.0
 
     if terms[PHASE]:
-        _polynomial(coefs, terms, PHASE, U, t)
+        _polynomial(coefs, terms, PHASE, U, table)
         for i in range(TILE):
-            sine, cosine = sin_cos(t[POLY + PHASE, i])
-            t[PARTIAL + PHASE, i] = -sine * t[PARTIAL + AMPLITUDE, i] * t[POLY + AMPLITUDE, i]
-            t[PARTIAL + AMPLITUDE, i] *= cosine
+            sine, cosine = sin_cos(table[POLY + PHASE, i])
+            table[PARTIAL + PHASE, i] = (
+                -sine * table[PARTIAL + AMPLITUDE, i] * table[POLY + AMPLITUDE, i]
+            )
+            table[PARTIAL + AMPLITUDE, i] *= cosine
 
     if terms[TURN]:
-        _expand(x, frames[1], V, terms[EDGE], t)
-        _polynomial(coefs, terms, EDGE, V, t)
+        _expand(x, frames[1], V, terms[EDGE], table)
+        _polynomial(coefs, terms, EDGE, V, table)
         sharpness = exp(min(coefs[SHARPNESS, 0], 30.0))
         odd, even = sin_cos(coefs[TURN, 0])
         for i in range(TILE):
-            step = 1 - 2 / (1 + exp(min(2 * sharpness * t[POLY + EDGE, i], 50.0)))
-            gate, ungated = even + odd * step, t[PARTIAL + AMPLITUDE, i] * t[POLY + AMPLITUDE, i]
-            t[PARTIAL + TURN, i] = ungated * (even * step - odd)
-            t[PARTIAL + EDGE, i] = ungated * odd * sharpness * (1 - step * step)
-            t[PARTIAL + SHARPNESS, i] = t[PARTIAL + EDGE, i] * t[POLY + EDGE, i]
-            t[PARTIAL + PHASE, i] *= gate
-            t[PARTIAL + AMPLITUDE, i] *= gate
+            step = 1 - 2 / (1 + exp(min(2 * sharpness * table[POLY + EDGE, i], 50.0)))
+            gate, ungated = (
+                even + odd * step,
+                table[PARTIAL + AMPLITUDE, i] * table[POLY + AMPLITUDE, i],
+            )
+            table[PARTIAL + TURN, i] = ungated * (even * step - odd)
+            table[PARTIAL + EDGE, i] = ungated * odd * sharpness * (1 - step * step)
+            table[PARTIAL + SHARPNESS, i] = table[PARTIAL + EDGE, i] * table[POLY + EDGE, i]
+            table[PARTIAL + PHASE, i] *= gate
+            table[PARTIAL + AMPLITUDE, i] *= gate
 
     for i in range(TILE):
-        value = t[VALUE, i] = t[PARTIAL + AMPLITUDE, i] * t[POLY + AMPLITUDE, i]
-        t[PARTIAL + POWER, i] *= value
-        t[PARTIAL + ROUND, i] *= value
-        pull = value * t[PARTIAL + WINDOW, i]
+        value = table[VALUE, i] = table[PARTIAL + AMPLITUDE, i] * table[POLY + AMPLITUDE, i]
+        table[PARTIAL + POWER, i] *= value
+        table[PARTIAL + ROUND, i] *= value
+        by_window = value * table[PARTIAL + WINDOW, i]
         for axis in range(3):
-            t[PARTIAL + WINDOW + axis, i] = pull * t[POLY + WINDOW + axis, i]
+            table[PARTIAL + WINDOW + axis, i] = by_window * table[POLY + WINDOW + axis, i]
     return True
 
 

@@ -1,4 +1,4 @@
-"""Coefficients come and go in groups: the highest degree of one polynomial of one node."""
+"""Coefficients are added and removed in groups: the terms of one degree of one polynomial."""
 
 from dataclasses import dataclass
 
@@ -6,17 +6,17 @@ import numpy as np
 
 from wmelm_core.learners.wavelets.formula import EDGE, TURN, WINDOW
 from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
-from wmelm_core.learners.wavelets.refining import number
+from wmelm_core.learners.wavelets.refining import layout
 from wmelm_core.stored import Floats, Ints
 
-# Added to the Hessian's diagonal, as a share: the tests must not count on long walks along
-# valleys that are flat only to first order.
-STIFFNESS = 1e-5
+# The share by which the Hessian's diagonal is raised in the score and Wald tests. Without it they
+# would count on long moves along directions that are flat only to first order.
+DAMPING = 1e-5
 
 
 @dataclass(frozen=True)
 class Groups:
-    """Each group's node and role, and its places in θ, padded with −1."""
+    """Each group's node and role, and its indices in θ, padded with −1."""
 
     nodes: Ints
     roles: Ints
@@ -24,8 +24,10 @@ class Groups:
 
     @classmethod
     def between(cls, network: WaveletNetwork, fewer: Ints, more: Ints) -> "Groups":
-        """Wherever `more` exceeds `fewer`, with θ laid out for `more`. All of z is one group."""
-        starts, _ = number(more, network.edges)
+        """The terms that `more` has beyond `fewer`, with θ laid out for `more`. All of z is one
+        group.
+        """
+        starts, _ = layout(more, network.edges)
         nodes, roles = np.nonzero((more - fewer)[:, : WINDOW + 1])
         _, once = np.unique((starts + fewer)[nodes, roles], return_index=True)
         nodes, roles = nodes[once], roles[once]
@@ -39,15 +41,15 @@ class Groups:
     def sizes(self) -> Ints:
         return (self.columns >= 0).sum(axis=1)
 
-    def own(self, group: int) -> Ints:
+    def columns_of(self, group: int) -> Ints:
         return self.columns[group, self.columns[group] >= 0]
 
-    def forms(self, matrix: Floats, vector: Floats) -> Floats:
+    def quadratic_forms(self, matrix: Floats, vector: Floats) -> Floats:
         """vᵀM⁻¹v on the columns of each group."""
-        columns, real = self.columns, self.columns >= 0
+        columns, valid = self.columns, self.columns >= 0
         blocks = matrix[columns[:, :, None], columns[:, None]]
-        blocks = np.where(real[:, :, None] & real[:, None], blocks, np.eye(columns.shape[1]))
-        sides = np.where(real, vector[columns], 0)
+        blocks = np.where(valid[:, :, None] & valid[:, None], blocks, np.eye(columns.shape[1]))
+        sides = np.where(valid, vector[columns], 0)
         return (np.linalg.solve(blocks, sides[..., None])[..., 0] * sides).sum(axis=1)
 
 
@@ -59,7 +61,7 @@ def set_terms(network: WaveletNetwork, node: int, role: int, count: int) -> None
 
 
 def without_idle_edges(network: WaveletNetwork) -> WaveletNetwork:
-    """Let go, in place, of the edges that nodes hold but do not use."""
+    """Remove, in place, the edge of each node that has no angle α to turn it on."""
     idle = network.terms[:, TURN] == 0
     network.edges[idle] = NO_EDGE
     network.terms[idle, EDGE:TURN] = network.coefs[idle, EDGE:TURN] = 0

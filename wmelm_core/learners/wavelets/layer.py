@@ -1,4 +1,4 @@
-"""Wavelet nodes that each have their own place, shape, frequency and edge."""
+"""The fitted layer: wavelet nodes, each with its own position, shape, frequency and edge."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -33,10 +33,10 @@ FAINT = 30.0  # a window below e⁻³⁰ is lost in rounding, so its node is ski
 
 @dataclass(frozen=True, eq=False)
 class Wavelets(Layer, kind="atoms"):
-    """f(x) = Σ βⱼ hⱼ(x), with h as in `atom_formula`.
+    """f(x) = Σ βⱼ hⱼ(x), with h as in `formula`.
 
-    `frames`, (m, 2, d + 1), holds the origin and the scale of u and of v. `coefs` is
-    (m, ROLES, TERMS) and `terms` (m, ROLES). `weights` is β; `ridge` is its penalty.
+    `frames`, (m, 2, d + 1), holds the origin and the scale of u and of v. `coefs` is (m, ROLES,
+    TERMS) and `terms` (m, ROLES). `weights` is β, and `ridge` its penalty.
     """
 
     frames: Floats
@@ -50,18 +50,18 @@ class Wavelets(Layer, kind="atoms"):
         return len(self.weights)
 
     def add_values(self, x: Floats, out: Floats) -> None:
-        out += self._sums(x, np.zeros(self.n_nodes, np.int64), self.weights, derive=False)
+        out += self._sums(x, np.zeros(self.n_nodes, np.int64), self.weights, derivative=False)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
-        out[:, 0] += self._sums(x, np.zeros(self.n_nodes, np.int64), self.weights, derive=True)
+        out[:, 0] += self._sums(x, np.zeros(self.n_nodes, np.int64), self.weights, derivative=True)
 
     def hidden(self, x: Floats) -> Floats:
-        return self._sums(x, np.arange(self.n_nodes), np.ones(self.n_nodes), derive=False)
+        return self._sums(x, np.arange(self.n_nodes), np.ones(self.n_nodes), derivative=False)
 
-    def _sums(self, x: Floats, columns: Ints, weights: Floats, derive: bool) -> Floats:
-        width = x.shape[1] if derive else columns.max(initial=0) + 1
+    def _sums(self, x: Floats, columns: Ints, weights: Floats, derivative: bool) -> Floats:
+        width = x.shape[1] if derivative else columns.max(initial=0) + 1
         nodes = self.frames, self.coefs, self.terms
-        sums = _sum_nodes(tiled(x), *nodes, weights, columns, width, derive)
+        sums = _sum_nodes(tiled(x), *nodes, weights, columns, width, derivative)
         return sums.transpose(0, 2, 1).reshape(-1, width)[: len(x)]
 
     @property
@@ -107,7 +107,7 @@ def _sum_nodes(
     weights: Floats,
     columns: Ints,
     width: int,
-    derive: bool,
+    derivative: bool,
 ) -> Floats:
     """(tiles, width, TILE): the weighted nodes, each added to its column; or their gradient."""
     d = x.shape[1]
@@ -116,7 +116,7 @@ def _sum_nodes(
         for node in range(len(weights)):
             if not evaluate(x, tile, frames, coefs, terms, node, FAINT, table):
                 continue
-            if not derive:
+            if not derivative:
                 column, weight = columns[node], weights[node]
                 for i in range(TILE):
                     out[tile, column, i] += weight * table[VALUE, i]

@@ -1,7 +1,9 @@
-"""Nodes while they grow: their priors, what they cost, and their refinement.
+"""A network during fitting: its nodes, their priors, and its score.
 
-Costs and gains are in units of the noise variance. A change is made only if it lowers the score:
-the weighted squared error, plus the priors' penalty, plus the cost.
+    score = whitened squared error + Σ (θ / prior deviation)² + cost
+
+θ is the vector of coefficients in use, and the cost is a complexity penalty for each coefficient
+and each node. All three parts are in units of the noise variance.
 """
 
 from dataclasses import dataclass, replace
@@ -25,40 +27,41 @@ from wmelm_core.learners.wavelets.formula import (
     n_terms,
 )
 from wmelm_core.learners.wavelets.layer import Wavelets
-from wmelm_core.learners.wavelets.refining import descend, linearise, number
+from wmelm_core.learners.wavelets.refining import layout, levenberg_marquardt, linearise
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, Ints
 
 NO_EDGE = -1
 COEF_COST = 2.5  # a little over Akaike's 2
-NODE_COST = 2.0  # and as much again for a wave
-FREQUENCY_COST = 3.5  # for each e-fold of frequencies to choose from; chance bursts are common
+NODE_COST = 2.0  # doubled for a wave
+FREQUENCY_COST = 3.5  # for each unit of log frequency, since noise often mimics a short wave
 
 
 @cache
-def prior(d: int) -> Floats:
-    """1 / prior variance of each coefficient. Nodes are born with coefficients near 0 or 1."""
+def prior_precision(d: int) -> Floats:
+    """1 / prior variance of each coefficient. New nodes have coefficients near 0 or 1."""
     degree = EXPONENTS[d - 1].sum(axis=1)
-    spread = np.full((ROLES, TERMS), 2.0)
-    spread[AMPLITUDE], spread[EDGE], spread[ROUND] = 1.5, 1, 3
-    spread[PHASE] = np.where(degree < 2, 100, 3)
-    spread[WINDOW:] = np.where(degree < 2, 3, 0.5)
-    return spread**-2
+    deviation = np.full((ROLES, TERMS), 2.0)
+    deviation[AMPLITUDE], deviation[EDGE], deviation[ROUND] = 1.5, 1, 3
+    deviation[PHASE] = np.where(degree < 2, 100, 3)
+    deviation[WINDOW:] = np.where(degree < 2, 3, 0.5)
+    return deviation**-2
 
 
 @cache
-def ladders(d: int) -> tuple[Ints, Ints]:
+def degree_steps(d: int) -> tuple[Ints, Ints]:
     """Indexed by role and number of terms: the number one degree up, and one degree down."""
     sizes = [size for degree in range(6) if (size := n_terms(d, degree)) <= TERMS]
-    rungs = {AMPLITUDE: sizes[:4], PHASE: sizes[1:], EDGE: sizes[1:]}
-    rungs |= {role: [0, 1] for role in (TURN, POWER, ROUND)}
-    rungs |= dict.fromkeys(range(WINDOW, WINDOW + d), sizes[1:3])
+    allowed = {AMPLITUDE: sizes[:4], PHASE: sizes[1:], EDGE: sizes[1:]}
+    allowed |= {role: [0, 1] for role in (TURN, POWER, ROUND)}
+    allowed |= dict.fromkeys(range(WINDOW, WINDOW + d), sizes[1:3])
     up = np.tile(np.arange(TERMS + 1), (ROLES, 1))
     down = up.copy()
-    for role, ladder in rungs.items():
-        up[role, ladder[:-1]], down[role, ladder[1:]] = ladder[1:], ladder[:-1]
-    down[WINDOW : WINDOW + d, 1 + d] = 0  # a window can go, but has no slope to come back by
+    for role, counts in allowed.items():
+        up[role, counts[:-1]], down[role, counts[1:]] = counts[1:], counts[:-1]
+    # A window can be removed but not added, since the gradient at z = 0 is zero.
+    down[WINDOW : WINDOW + d, 1 + d] = 0
     return up, down
 
 
@@ -69,14 +72,18 @@ def _node_costs(frames: Floats, coefs: Floats) -> Floats:
         square = 0.0
         for axis in range(d):
             square += coefs[node, PHASE, 1 + axis] ** 2
-        choices = FREQUENCY_COST * np.log1p(np.sqrt(square)) - np.log(frames[node, 0, d])
-        costs[node] = NODE_COST * (1 + (square > 0)) + d * choices
+        search_cost = FREQUENCY_COST * np.log1p(np.sqrt(square)) - np.log(frames[node, 0, d])
+        costs[node] = NODE_COST * (1 + (square > 0)) + d * search_cost
     return costs
 
 
 @dataclass(frozen=True)
 class WaveletNetwork:
-    """The arrays of `Wavelets`, and for each node the number of its edge, which nodes may share."""
+    """The arrays of `Wavelets`, and `edges`: the number of each node's edge, or NO_EDGE.
+
+    Nodes with the same number share the coefficients of one edge. Indexing selects nodes, and `+`
+    joins two networks.
+    """
 
     frames: Floats
     coefs: Floats
@@ -106,23 +113,24 @@ class WaveletNetwork:
     def copy(self) -> "WaveletNetwork":
         return WaveletNetwork(*(array.copy() for array in self.arrays))
 
-    def with_part(self, nodes: Ints, part: "WaveletNetwork") -> "WaveletNetwork":
+    def with_nodes(self, nodes: Ints, subset: "WaveletNetwork") -> "WaveletNetwork":
+        """A copy with these nodes replaced by `subset`."""
         whole = self.copy()
-        for array, changed in zip(whole.arrays, part.arrays, strict=True):
+        for array, changed in zip(whole.arrays, subset.arrays, strict=True):
             array[nodes] = changed
         return whole
 
     def edge_groups(self) -> list[Ints]:
-        """The nodes that lie along each edge."""
+        """For each edge, the indices of the nodes that share it."""
         return [np.flatnonzero(self.edges == e) for e in np.unique(self.edges) if e != NO_EDGE]
 
     @property
     def n_coefs(self) -> int:
-        return number(self.terms, self.edges)[1]
+        return layout(self.terms, self.edges)[1]
 
     @property
     def node_costs(self) -> Floats:
-        """Beyond its coefficients, a node pays for the choice of its place and frequency."""
+        """Each node's cost for the search over positions and frequencies that found it."""
         return _node_costs(self.frames, self.coefs)
 
     @property
@@ -130,20 +138,23 @@ class WaveletNetwork:
         return COEF_COST * self.n_coefs + self.node_costs.sum()
 
     def linearised(self, tiles: Tiles) -> tuple[Floats, Floats]:
-        return linearise(tiles.x, tiles.y, tiles.root_w, tiles.drift, *self.arrays, prior(self.d))
+        """The residuals and the normal equations; see `refining.linearise`."""
+        return linearise(
+            tiles.x, tiles.y, tiles.root_w, tiles.basis, *self.arrays, prior_precision(self.d)
+        )
 
-    def refined(self, tiles: Tiles, steps: int, damping: float = 1e-2) -> "Refined":
-        problem = tiles.x, tiles.y, tiles.root_w, tiles.drift, *self.arrays, prior(self.d)
-        coefs, residuals, objective, damping = descend(*problem, steps, damping)
+    def refined(self, tiles: Tiles, steps: int, damping: float = 1e-2) -> "Refinement":
+        problem = tiles.x, tiles.y, tiles.root_w, tiles.basis, *self.arrays, prior_precision(self.d)
+        coefs, residuals, objective, damping = levenberg_marquardt(*problem, steps, damping)
         network = WaveletNetwork(self.frames, coefs, self.terms, self.weights, self.edges)
-        return Refined(network, residuals, objective + self.cost, damping)
+        return Refinement(network, residuals, objective + self.cost, damping)
 
-    def put_back(self, left: Tiles) -> Tiles:
-        """Tiles aimed at a residual, aimed instead at the residual with these nodes added back."""
-        return left.aimed_at(-self.linearised(left.aimed_at(-left.y))[0])
+    def partial_residual(self, residual: Tiles) -> Tiles:
+        """The residual with these nodes' values added back: the target for refitting them."""
+        return residual.with_target(-self.linearised(residual.with_target(-residual.y))[0])
 
     def layer(self, share: float = 1.0, noise: float = 1.0) -> Wavelets:
-        """A weight's prior is as wide as the weight itself."""
+        """The fitted layer, times `share`. In an update, a weight's prior deviation is its size."""
         weights = share * self.weights
         return Wavelets(
             self.frames, self.coefs, self.terms, weights, noise**2 / (weights**2 + 1e-30)
@@ -154,7 +165,9 @@ class WaveletNetwork:
 
 
 @dataclass(frozen=True)
-class Refined:
+class Refinement:
+    """A network after Levenberg-Marquardt. `damping` is where a further call should start."""
+
     network: WaveletNetwork
     residuals: Floats
     score: float

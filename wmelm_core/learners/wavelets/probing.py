@@ -1,7 +1,7 @@
-"""Places between and just beyond the rows, where a network must stay near what the rows say.
+"""Probes: points between and just beyond the rows, at which a network is checked for spikes.
 
-Least squares is blind there. Refinement can hide a needle between two rows, or push a stray branch
-of an edge just past the outermost one.
+Least squares cannot see those points. Refinement may put a narrow spike between two rows, or a
+second branch of an edge just past the outermost row.
 """
 
 from dataclasses import dataclass
@@ -14,14 +14,14 @@ from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats
 
 NEIGHBOURS = 10
-PROBES, MOST_PROBES = 4, 16_000  # for each row, and in all
-ANCHOR = 0.1  # the weight of a made-up row: enough against a blind spot, and no more
-LEEWAY = 1.5  # times the range of the nearest rows, from its middle: as much again on either side
+PROBES, MAX_PROBES = 4, 16_000  # for each row, and in all
+ANCHOR_WEIGHT = 0.1  # of a synthetic row: enough to remove a spike, too little to bias the fit
+LEEWAY = 1.5  # the distance allowed from the middle of the nearest targets, in their ranges
 
 
 @dataclass(frozen=True)
 class Probes:
-    """`middle` and `span` are those of the targets of the rows nearest to each probe `x`."""
+    """`middle` and `span` are the midpoint and range of the targets nearest to each probe `x`."""
 
     x: Floats
     middle: Floats
@@ -29,8 +29,8 @@ class Probes:
 
     @classmethod
     def around(cls, data: Rows, rng: np.random.Generator) -> "Probes":
-        """Each probe is a row, moved by the step between two of its neighbours."""
-        tree, count = KDTree(data.x, balanced_tree=False), min(PROBES * len(data), MOST_PROBES)
+        """Each probe is a row, moved by part of the step between two of its neighbours."""
+        tree, count = KDTree(data.x, balanced_tree=False), min(PROBES * len(data), MAX_PROBES)
         rows = rng.integers(len(data), size=count)
         near = tree.query(data.x, NEIGHBOURS)[1]
         start, end = data.x[near[rows, rng.integers(NEIGHBOURS, size=(2, count))]]
@@ -40,11 +40,11 @@ class Probes:
         return cls(x, (low + high) / 2, high - low)
 
     def excess(self, network: WaveletNetwork) -> Floats:
-        """How far the network strays beyond its leeway at each probe."""
+        """How far the network lies outside the allowed range at each probe."""
         return np.maximum(np.abs(network.at(self.x) - self.middle) - LEEWAY * self.span, 0)
 
-    def anchored(self, data: Rows, strayed: Floats) -> Rows:
-        """`data`, and made-up rows that pull a network back where it has `strayed`."""
-        rows = np.flatnonzero(strayed)
-        w = np.append(data.w, np.full(len(rows), ANCHOR))
+    def anchored(self, data: Rows, excess: Floats) -> Rows:
+        """`data`, and a synthetic row at each probe with an `excess`, to pull the network back."""
+        rows = np.flatnonzero(excess)
+        w = np.append(data.w, np.full(len(rows), ANCHOR_WEIGHT))
         return Rows(np.vstack([data.x, self.x[rows]]), np.append(data.y, self.middle[rows]), w)

@@ -1,7 +1,7 @@
-"""Levenberg-Marquardt on the coefficients θ of a few nodes, or of all of them.
+"""Levenberg-Marquardt on the coefficients θ of a set of nodes.
 
-It minimises the whitened squared error, as `tiles` defines it, plus Σ (θ / prior)². A tile pays
-only for the nodes that reach it.
+It minimises the whitened squared error, as `tiles` defines it, plus Σ (θ / prior deviation)². The
+Jacobian is built a tile at a time, and only for the nodes whose windows reach that tile.
 """
 
 import numpy as np
@@ -22,11 +22,11 @@ from wmelm_core.numerics.compiled import inlined, kernel, lean
 from wmelm_core.stored import Floats, Ints
 
 FAINT = 12.0  # while fitting, a window below e⁻¹² counts as zero
-SETTLED = 0.3  # a step that gains less, in units of the noise variance, is the last
+TOLERANCE = 0.3  # stop after a step that gains less than this
 
 
 @kernel
-def number(terms: Ints, edges: Ints) -> tuple[Ints, int]:
+def layout(terms: Ints, edges: Ints) -> tuple[Ints, int]:
     """Where each node's coefficients of each role start in θ, and the length of θ.
 
     Nodes with the same number in `edges` share one edge, and so its coefficients.
@@ -47,8 +47,10 @@ def number(terms: Ints, edges: Ints) -> tuple[Ints, int]:
 
 @inlined
 def _products(left: Floats, a: int, right: Floats, b: int, out: Floats) -> None:
-    """Four rows of `left` times four of `right`, from rows a and b. On matrices this small,
-    sixteen sums held in registers are several times faster than a call to BLAS."""
+    """The 4 x 4 dot products of rows a to a + 3 of `left` with rows b to b + 3 of `right`.
+
+    On matrices this small, sixteen sums held in registers are several times faster than BLAS.
+    """
     p0 = p1 = p2 = p3 = q0 = q1 = q2 = q3 = r0 = r1 = r2 = r3 = s0 = s1 = s2 = s3 = 0.0
     for i in range(TILE):
         p, q, r, s = left[a, i], left[a + 1, i], left[a + 2, i], left[a + 3, i]
@@ -64,24 +66,27 @@ def _products(left: Floats, a: int, right: Floats, b: int, out: Floats) -> None:
 
 
 @lean
-def _add_tile(jacobian: Floats, used: Ints, drift: Floats, block: Floats, normal: Floats) -> None:
-    """Whiten the first rows of `jacobian`, and add their products to `normal`, below its diagonal
-    or above, at the places `used`."""
+def _add_tile(jacobian: Floats, used: Ints, basis: Floats, block: Floats, normal: Floats) -> None:
+    """Whiten the first len(`used`) rows of `jacobian`, and add their dot products to `normal`.
+
+    `used` gives each row's index in `normal`. A product goes to one triangle only, which may be
+    either.
+    """
     count = len(used)
     for a in range(0, count, 4):
-        for k in range(0, len(drift), 4):
-            _products(jacobian, a, drift, k, block)
+        for k in range(0, len(basis), 4):
+            _products(jacobian, a, basis, k, block)
             for row in range(min(4, count - a)):
                 p, q, r, s = block[row, 0], block[row, 1], block[row, 2], block[row, 3]
                 for i in range(TILE):
-                    along = p * drift[k, i] + q * drift[k + 1, i] + r * drift[k + 2, i]
-                    jacobian[a + row, i] -= along + s * drift[k + 3, i]
+                    along = p * basis[k, i] + q * basis[k + 1, i] + r * basis[k + 2, i]
+                    jacobian[a + row, i] -= along + s * basis[k + 3, i]
         for b in range(0, a + 1, 4):
             _products(jacobian, a, jacobian, b, block)
             for row in range(min(4, count - a)):
-                place = np.uint64(used[a + row])
+                target = np.uint64(used[a + row])
                 for column in range(min(4, a + row + 1 - b)):
-                    normal[place, np.uint64(used[b + column])] += block[row, column]
+                    normal[target, np.uint64(used[b + column])] += block[row, column]
 
 
 @kernel
@@ -89,20 +94,20 @@ def linearise(
     x: Floats,
     y: Floats,
     root_w: Floats,
-    drift: Floats,
+    basis: Floats,
     frames: Floats,
     coefs: Floats,
     terms: Ints,
     weights: Floats,
     edges: Ints,
-    prior: Floats,
+    prior_precision: Floats,
 ) -> tuple[Floats, Floats]:
     """The residuals r, and [J r]ᵀW[J r] with the prior added, where J = ∂f/∂θ.
 
-    The matrix holds the Hessian, the downhill direction in its last row, and the objective in its
-    last cell. `y` and `root_w` are (tiles, TILE), and `prior` is 1 / variance, (ROLES, TERMS).
+    The matrix holds the Gauss-Newton Hessian, with JᵀWr (the negative gradient) in its last row and
+    the objective in its last entry. `y` and `root_w` are (tiles, TILE).
     """
-    starts, size = number(terms, edges)
+    starts, size = layout(terms, edges)
     normal, residuals = np.zeros((size + 1, size + 1)), y.copy()
     table, jacobian, block = np.zeros(SCRATCH), np.zeros((size + 4, TILE)), np.empty((4, 4))
     used, slots = np.empty(size + 1, np.int64), np.full(size, -1)
@@ -124,12 +129,12 @@ def linearise(
                         count += 1
                     slot = slots[column]
                     for i in range(TILE):
-                        slope = table[PARTIAL + role, i] * table[monomial, i]
-                        jacobian[slot, i] += weight * root_w[tile, i] * slope
+                        derivative = table[PARTIAL + role, i] * table[monomial, i]
+                        jacobian[slot, i] += weight * root_w[tile, i] * derivative
         for i in range(TILE):
             jacobian[count, i] = root_w[tile, i] * residuals[tile, i]
         used[count] = size
-        _add_tile(jacobian, used[: count + 1], drift[tile], block, normal)
+        _add_tile(jacobian, used[: count + 1], basis[tile], block, normal)
         for a in range(count):
             slots[used[a]] = -1
     for a in range(size + 1):
@@ -139,18 +144,18 @@ def linearise(
         for role in range(ROLES):
             for term in range(terms[node, role]):
                 column, coef = starts[node, role] + term, coefs[node, role, term]
-                if slots[column] < 0:  # a shared edge pays its prior once
+                if slots[column] < 0:  # a shared edge's prior is added once
                     slots[column] = 0
-                    normal[column, column] += prior[role, term]
-                    normal[size, column] -= prior[role, term] * coef
-                    normal[column, size] -= prior[role, term] * coef
-                    normal[size, size] += prior[role, term] * coef * coef
+                    normal[column, column] += prior_precision[role, term]
+                    normal[size, column] -= prior_precision[role, term] * coef
+                    normal[column, size] -= prior_precision[role, term] * coef
+                    normal[size, size] += prior_precision[role, term] * coef * coef
     return residuals, normal
 
 
 @lean
 def _solve(normal: Floats, damping: float, factor: Floats, step: Floats) -> None:
-    """The damped step, by Cholesky's method; the extra row of `factor` is the forward solve."""
+    """The damped step, by Cholesky's method. The last row of `factor` holds the forward solve."""
     size = len(step)
     for b in range(size):
         scale = 0.0
@@ -168,23 +173,25 @@ def _solve(normal: Floats, damping: float, factor: Floats, step: Floats) -> None
 
 
 @kernel
-def descend(
+def levenberg_marquardt(
     x: Floats,
     y: Floats,
     root_w: Floats,
-    drift: Floats,
+    basis: Floats,
     frames: Floats,
     coefs: Floats,
     terms: Ints,
     weights: Floats,
     edges: Ints,
-    prior: Floats,
+    prior_precision: Floats,
     steps: int,
     damping: float,
 ) -> tuple[Floats, Floats, float, float]:
     """The coefficients, residuals, objective and damping after at most `steps` steps."""
-    starts, size = number(terms, edges)
-    residuals, normal = linearise(x, y, root_w, drift, frames, coefs, terms, weights, edges, prior)
+    starts, size = layout(terms, edges)
+    residuals, normal = linearise(
+        x, y, root_w, basis, frames, coefs, terms, weights, edges, prior_precision
+    )
     factor, step = np.empty((size + 1, size)), np.empty(size)
     if not np.isfinite(normal.sum()):
         return coefs, y, np.inf, damping
@@ -195,12 +202,14 @@ def descend(
             for role in range(ROLES):
                 for term in range(terms[node, role]):
                     trial[node, role, term] += step[starts[node, role] + term]
-        left, moved = linearise(x, y, root_w, drift, frames, trial, terms, weights, edges, prior)
-        gain = normal[size, size] - moved[size, size]
-        if gain > 0 and np.isfinite(moved.sum()):
-            coefs, residuals, normal = trial, left, moved
+        trial_residuals, trial_normal = linearise(
+            x, y, root_w, basis, frames, trial, terms, weights, edges, prior_precision
+        )
+        gain = normal[size, size] - trial_normal[size, size]
+        if gain > 0 and np.isfinite(trial_normal.sum()):
+            coefs, residuals, normal = trial, trial_residuals, trial_normal
             damping = max(damping / 5, 1e-9)
-            if gain < SETTLED:
+            if gain < TOLERANCE:
                 break
         else:
             damping = min(damping * 8, 1e3)

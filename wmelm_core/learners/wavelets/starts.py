@@ -1,4 +1,4 @@
-"""The nodes that a lead might turn out to be, as starting points for refinement."""
+"""Starting points for refinement: the first network, and the shapes to try at a detection."""
 
 from collections.abc import Iterator, Sequence
 
@@ -18,69 +18,77 @@ from wmelm_core.learners.wavelets.formula import (
     n_terms,
 )
 from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
-from wmelm_core.learners.wavelets.scanning import Lead
+from wmelm_core.learners.wavelets.scanning import Detection
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats
 
-STEP_SCALE = 0.25  # of the box; over this a step's height may come to vary
-CUSP_GAIN = 30  # a weaker lead cannot pay for the shape of its window
+STEP_SCALE = 0.25  # the length, in the unit box, over which a jump's height may vary
+CUSP_GAIN = 30  # a weaker detection cannot pay for a cusp's two further coefficients
 
 
 def trend(d: int) -> WaveletNetwork:
-    """A node without a window: a plane, which may later bend."""
-    node = _level(np.full(d, 0.5), 0.5)
+    """A network of one node without a window: a plane, which may later gain curvature."""
+    node = _constant(np.full(d, 0.5), 0.5)
     node.coefs[0, AMPLITUDE], node.terms[0, AMPLITUDE], node.weights[0] = 0, 1 + d, 10
     return node
 
 
 def trend_with_jumps(jumps: Floats) -> WaveletNetwork:
-    """The trend, and a step for each of a curve's jumps: its place, its width and its height."""
+    """The trend of a curve, and an edge for each row of `jumps`: position, width and height."""
     network = trend(1)
-    for place, width, height in jumps:
-        step = _with_edge(_level(np.full(1, place), STEP_SCALE), [0, 1], 6 * STEP_SCALE / width)
+    for position, width, height in jumps:
+        step = _with_edge(
+            _constant(np.full(1, position), STEP_SCALE), [0, 1], 6 * STEP_SCALE / width
+        )
         step.weights[0] = height / 2
         network += step
     return network
 
 
-def starts(lead: Lead, tiles: Tiles, wavelet: str) -> Iterator[WaveletNetwork]:
-    """Nodes of height 1 that resemble the residual `tiles.y` near the lead."""
-    x, rate = tiles.points, float(np.linalg.norm(lead.frequency))
-    u = (x - lead.centre) / lead.scale
-    taper, phase = np.exp(-(u**2).sum(axis=1)), float(np.angle(lead.amplitude))
-    tapered = taper * tiles.white.ravel()
-    crest = x[(tapered * np.cos(phase + u @ lead.frequency)).argmax()]
-    centre, scale = (crest, 2 * lead.scale / rate) if rate else (lead.centre, lead.scale)
+def starts(detection: Detection, tiles: Tiles, wavelet: str) -> Iterator[WaveletNetwork]:
+    """Bumps, cusps, waves and edges of height 1 that resemble `tiles.y` near the detection."""
+    x, wavenumber = tiles.points, float(np.linalg.norm(detection.frequency))
+    u = (x - detection.centre) / detection.scale
+    taper, phase = np.exp(-(u**2).sum(axis=1)), float(np.angle(detection.amplitude))
+    tapered = taper * tiles.whitened.ravel()
+    crest = x[(tapered * np.cos(phase + u @ detection.frequency)).argmax()]
+    centre, scale = (
+        (crest, 2 * detection.scale / wavenumber)
+        if wavenumber
+        else (detection.centre, detection.scale)
+    )
 
     yield _bump(centre, scale)
-    if lead.gain > CUSP_GAIN:
+    if detection.gain > CUSP_GAIN:
         cusp = _bump(crest, scale)
         cusp.terms[0, POWER:WINDOW], cusp.coefs[0, POWER:WINDOW, 0] = 1, (np.log(0.5), -1)
         yield cusp
-    if rate and wavelet != "gaussian":
-        yield _with_polynomial(_bump(lead.centre, lead.scale), PHASE, [phase, *lead.frequency])
+    if wavenumber and wavelet != "gaussian":
+        yield _with_polynomial(
+            _bump(detection.centre, detection.scale), PHASE, [phase, *detection.frequency]
+        )
     if wavelet != "auto":
         return
 
-    d, normals = x.shape[1], [lead.frequency] * bool(rate)
+    d, normals = x.shape[1], [detection.frequency] * bool(wavenumber)
     if d > 1:
         squares = EXPONENTS[d - 1, 1 : n_terms(d, 2)].max(axis=1) == 2
-        yield _with_edge(_level(centre, scale), [0.7, *-1.0 * squares], 2)  # a plateau
+        yield _with_edge(_constant(centre, scale), [0.7, *-1.0 * squares], 2)  # a disc
         plane = np.column_stack([np.ones(len(u)), u])
         gram = (plane.T * taper) @ plane + 1e-6 * np.eye(d + 1)
         normals.append(np.linalg.solve(gram, (plane.T * taper) @ tiles.y.ravel())[1:])
-    sharpness = 2 * rate if d == 1 else lead.rows ** (1 / d) / 2
-    bends = [0.0] * (n_terms(d, 2) - d - 1) * (d > 1)
+    sharpness = 2 * wavenumber if d == 1 else detection.rows ** (1 / d) / 2
+    curvature = [0.0] * (n_terms(d, 2) - d - 1) * (d > 1)
     for normal in normals:
         normal = normal / (np.linalg.norm(normal) + 1e-300)
         order = np.argsort(along := u @ normal)
         cut = np.abs(np.cumsum(tapered[order][:-1])).argmax()
-        place = lead.centre + lead.scale * normal * along[order[cut : cut + 2]].mean()
-        yield _with_edge(_level(place, lead.scale), [0, *normal, *bends], sharpness)
-        yield _with_edge(_bump(place, 2 * lead.scale), [0, *normal], 2 * sharpness)
+        position = detection.centre + detection.scale * normal * along[order[cut : cut + 2]].mean()
+        yield _with_edge(_constant(position, detection.scale), [0, *normal, *curvature], sharpness)
+        yield _with_edge(_bump(position, 2 * detection.scale), [0, *normal], 2 * sharpness)
 
 
-def _level(centre: Floats, scale: float) -> WaveletNetwork:
+def _constant(centre: Floats, scale: float) -> WaveletNetwork:
     """One node that is 1 everywhere."""
     frames = np.empty((1, 2, len(centre) + 1))
     frames[..., :-1], frames[..., -1] = centre, scale
@@ -90,7 +98,7 @@ def _level(centre: Floats, scale: float) -> WaveletNetwork:
 
 
 def _bump(centre: Floats, scale: float) -> WaveletNetwork:
-    d, node = len(centre), _level(centre, scale)
+    d, node = len(centre), _constant(centre, scale)
     for axis in range(d):
         node.coefs[0, WINDOW + axis, 1 + axis], node.terms[0, WINDOW + axis] = 1, 1 + d
     return node

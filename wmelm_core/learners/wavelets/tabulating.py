@@ -1,4 +1,4 @@
-"""Fold smooth nodes into a lattice, so that they cost one look-up however many they are."""
+"""Convert smooth nodes to a B-spline lattice, so that they all cost one look-up to predict."""
 
 import numpy as np
 from scipy.ndimage import correlate1d
@@ -7,25 +7,27 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.stored import Floats
 
-MOST_SHARP = 4  # nodes kept out of the lattice; each slows prediction
-TABLE_SIDES = (4096, 128, 32)  # of the lattice into which smooth nodes are folded
-FAITHFUL = 1e-3  # the error that folding one node may make, as a share of the noise
+MOST_SHARP = 4  # nodes that may stay out of the lattice; each slows prediction
+TABLE_SIDES = (4096, 128, 32)  # the lattice's side, for one, two and three inputs
+TOLERANCE = 1e-3  # the error allowed for one node, as a share of the noise
 
 
 def tabulated(network: WaveletNetwork, x: Floats, noise: float) -> tuple[Floats, list[Layer]]:
     """The lattice weights of the smooth nodes, and a layer of the others.
 
-    Weights of (−f₋ + 10f − f₊)/8 at the cells' centres match a quadratic, and miss by about a
-    hundredth of the third difference.
+    With f sampled at the B-splines' centres, weights of (−f₋ + 10f − f₊)/8 reproduce a quadratic.
+    Their error is about a hundredth of f's third difference.
     """
     d, side = network.d, TABLE_SIDES[network.d - 1]
     hidden = network.layer().hidden
     stencil = list(zip((-1.5, -0.5, 0.5, 1.5), (-1, 3, -3, 1), strict=True))
-    thirds = np.array(
+    third_differences = np.array(
         [sum(c * hidden(x + at * axis / side) for at, c in stencil) for axis in np.eye(d)]
     )
-    misses = np.abs(network.weights) * np.sqrt(np.mean(np.square(thirds), axis=(0, 1))) / 100
-    smooth = misses <= max(FAITHFUL * noise, 1e-7, *np.sort(misses)[:-MOST_SHARP])
+    errors = (
+        np.abs(network.weights) * np.sqrt(np.mean(np.square(third_differences), axis=(0, 1))) / 100
+    )
+    smooth = errors <= max(TOLERANCE * noise, 1e-7, *np.sort(errors)[:-MOST_SHARP])
 
     table = np.zeros([side + 4] * d)
     if smooth.any():

@@ -7,7 +7,7 @@ from tests.core.layers.test_wavelet_layers import atoms
 from tests.core.learners.wavelet.sampling import error, sample
 from wmelm_core.learners.wavelets.formula import PHASE, TERMS, TURN
 from wmelm_core.learners.wavelets.growing import Grower
-from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior_precision
 from wmelm_core.learners.wavelets.probing import Probes
 from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.learners.wavelets.tiles import Tiles
@@ -26,16 +26,16 @@ def test_the_normal_equations_match_a_jacobian_by_differences(run, d, background
     edges = np.where(layer.terms[:, TURN], np.arange(6), NO_EDGE)
     network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights, edges)
     tiles = Tiles.of(data, background)
-    tiles = tiles.calibrated(tiles.y, 0).tiles
+    tiles = tiles.noise_model(tiles.y, 0).tiles
 
     def white(coefs):
         fitted = replace(network, coefs=coefs).at(tiles.points).reshape(tiles.y.shape)
-        return tiles.aimed_at(tiles.y - fitted).white.ravel()
+        return tiles.with_target(tiles.y - fitted).whitened.ravel()
 
     used = np.arange(TERMS) < layer.terms[..., None]
     steps = 1e-6 * np.eye(used.size)[used.ravel()].reshape(-1, *used.shape)
     slopes = [(white(layer.coefs - step) - white(layer.coefs + step)) / 2e-6 for step in steps]
-    root = np.broadcast_to(prior(d), used.shape)[used] ** 0.5
+    root = np.broadcast_to(prior_precision(d), used.shape)[used] ** 0.5
     rows = np.block(
         [[np.array(slopes), np.diag(root)], [white(layer.coefs), -root * layer.coefs[used]]]
     )

@@ -7,9 +7,9 @@ from scipy.stats import multivariate_normal
 
 from tests.core.learners.wavelet.sampling import error, sample
 from wmelm_core.learners.changepoints.curve import Curve
-from wmelm_core.learners.changepoints.fitting import fit_changepoints
+from wmelm_core.learners.changepoints.fitting import fit_changepoints, fit_partition
 from wmelm_core.learners.changepoints.layer import ORDER
-from wmelm_core.learners.changepoints.partition import Partition, Prior, partition
+from wmelm_core.learners.changepoints.partition import Partition, Prior
 
 
 def plain_segment(found, first, last):
@@ -49,7 +49,7 @@ def test_the_mean_equals_a_sum_over_every_partition(seed):
 
 def test_jumps_are_placed_between_the_right_rows(run):
     data = sample(lambda x: x + 1.5 * (x > 0.3) - (x > 0.62), 3000)
-    jumps = partition(Curve.of(data), run).jumps()
+    jumps = fit_partition(Curve.of(data), run).jumps()
     np.testing.assert_allclose(jumps[:, 2], [1.5, -1], atol=0.05)
     assert (abs(jumps[:, 0] - [0.3, 0.62]) <= jumps[:, 1] / 2).all()
     assert (jumps[:, 1] < 0.003).all()
@@ -59,7 +59,7 @@ def test_a_corner_is_no_jump(run):
     def f(x):
         return 3 * abs(x - 0.4)
 
-    found = partition(Curve.of(sample(f, 1000)), run)
+    found = fit_partition(Curve.of(sample(f, 1000)), run)
     assert not len(found.jumps())
     assert error([found.layer()], f) < 0.015
 
@@ -67,7 +67,7 @@ def test_a_corner_is_no_jump(run):
 def test_repeated_rows_tell_the_noise(run):
     data = sample(np.sin, 2000, noise=0.2)
     data.x[:] = data.x.round(1)
-    assert partition(Curve.of(data), run).prior.noise ** 0.5 == pytest.approx(0.2, rel=0.1)
+    assert fit_partition(Curve.of(data), run).prior.noise ** 0.5 == pytest.approx(0.2, rel=0.1)
 
 
 def test_loud_noise_is_weighted_down_and_not_fitted(run):

@@ -90,5 +90,5 @@ def test_the_cascade_stays_bounded_between_noise_free_rows(run):
 
 def test_a_cell_that_is_all_but_fitted_keeps_its_scatter():
     x, r = np.linspace(0, 1, 500)[:, None], np.random.default_rng(0).normal(size=500)
-    cells = Bins.of(x, np.ones(500), r, np.array([1024])).left_with(1e-9 * r, np.array([1024]))
+    cells = Bins.of(x, np.ones(500), r, np.array([1024])).with_residuals(1e-9 * r, np.array([1024]))
     np.testing.assert_allclose(cells.scatter, (1e-9 * r) ** 2)
