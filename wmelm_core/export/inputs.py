@@ -18,22 +18,22 @@ def encoded(graph: Graph, schema: Schema) -> tuple[Value, Value]:
     """
     if all(isinstance(feature, Quantity) for feature in schema.inputs):
         rows = graph.input("X", float, [ROWS, len(schema.inputs)])
-        columns = [rows.columns(place) for place in range(len(schema.inputs))]
+        columns = [rows.columns(index) for index in range(len(schema.inputs))]
     else:
         columns = [
             graph.input(feature.name, float if isinstance(feature, Quantity) else object, [ROWS])
             for feature in schema.inputs
         ]
-    parts, doubts = [], []
+    parts, flags = [], []
     for feature, column in zip(schema.inputs, columns, strict=True):
         if isinstance(feature, Quantity):
-            part, doubt = _quantity(feature, column.unsqueeze(), schema.habits)
+            part, flag = _quantity(feature, column.unsqueeze(), schema.habits)
         else:
-            part, doubt = _category(feature, column, schema.habits)
+            part, flag = _category(feature, column, schema.habits)
         parts.append(part)
-        doubts += [doubt] if doubt else []
+        flags += [flag] if flag else []
     matrix = side_by_side(parts)
-    return matrix, side_by_side(doubts or [matrix.op("IsNaN")]).any()
+    return matrix, side_by_side(flags or [matrix.op("IsNaN")]).any()
 
 
 def _quantity(feature: Quantity, column: Value, habits: Habits) -> tuple[Value, Value | None]:
@@ -55,11 +55,11 @@ def _category(feature: Category, column: Value, habits: Habits) -> tuple[Value, 
     unseen = np.arange(len(patterns)) == len(spellings)
     for rows, _ in feature.encode(as_table(spellings).column(0), habits, patterns[:-1]):
         unseen[rows] = True
-    place = column.op(
+    index = column.op(
         "LabelEncoder",
         domain=ML,
         keys_strings=spellings,
         values_int64s=range(len(spellings)),
         default_int64=len(spellings),
     )
-    return place.look_up(patterns), place.look_up(unseen[:, None])
+    return index.look_up(patterns), index.look_up(unseen[:, None])

@@ -1,4 +1,4 @@
-"""Each kind of layer, by the formula in its docstring: (n, d) in the unit box to (n, k)."""
+"""The ONNX formula of each kind of layer, from (n, d) inputs in the unit box to (n, k) outputs."""
 
 from collections.abc import Callable, Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""What every kind of hidden layer can do."""
+"""The interface of a hidden layer, and its operations on a sum of layers."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
@@ -35,7 +35,7 @@ class Layer(Stored, ABC):
 
     @abstractmethod
     def hidden(self, x: Floats) -> Hidden:
-        """H, (n, m): the columns whose weights new rows may move. Nodes may be tied in groups."""
+        """H, (n, m): the columns whose weights an update may change. One may sum several nodes."""
 
     @property
     @abstractmethod
@@ -48,7 +48,7 @@ class Layer(Stored, ABC):
 
     @abstractmethod
     def check(self, n_inputs: int, n_outputs: int) -> None:
-        """Raise ValueError for any field, as from a foreign file, that kernels cannot trust."""
+        """Raise ValueError for a field that would make a kernel misbehave, as in a damaged file."""
 
     def places(self) -> tuple[Floats, Floats] | None:
         """Centres and half-widths, each (nodes, d), of those nodes that are local."""
@@ -56,7 +56,7 @@ class Layer(Stored, ABC):
 
 
 class Wrapper(Layer):
-    """A layer that holds others, and changes only what they see of the inputs."""
+    """A layer that holds other layers, and transforms or selects their inputs."""
 
     layers: tuple[Layer, ...]
 

@@ -1,4 +1,4 @@
-"""Layers that serve only the complete rows, or only those with a missing input."""
+"""Layers that apply only to the complete rows, or only to those with a missing input."""
 
 from dataclasses import dataclass
 
@@ -22,20 +22,20 @@ class Gated(Wrapper, kind="gated"):
     layers: tuple[Layer, ...]
 
     def served(self, x: Floats) -> tuple[Ints, Floats]:
-        """The rows that pass the gate, and what the layers see of them."""
+        """The rows that pass the gate, and their selected columns."""
         rows = np.flatnonzero((x[:, self.flags] < 0.5).all(axis=1) == self.complete)
         return rows, x[rows].take(self.columns, axis=1)
 
     def add_values(self, x: Floats, out: Floats) -> None:
-        rows, seen = self.served(x)
+        rows, selected = self.served(x)
         if len(rows):
-            out[rows] += base.values(self.layers, seen, out.shape[1])
+            out[rows] += base.values(self.layers, selected, out.shape[1])
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
-        rows, seen = self.served(x)
+        rows, selected = self.served(x)
         if len(rows):
-            cells = np.ix_(rows, np.arange(out.shape[1]), self.columns)
-            out[cells] += base.gradient(self.layers, seen, out.shape[1])
+            entries = np.ix_(rows, np.arange(out.shape[1]), self.columns)
+            out[entries] += base.gradient(self.layers, selected, out.shape[1])
 
     def hidden(self, x: Floats) -> Hidden:
         from scipy import sparse

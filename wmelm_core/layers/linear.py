@@ -1,4 +1,4 @@
-"""The constant and the straight-line trend."""
+"""The linear layer: an intercept and a slope for each input."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -9,9 +9,9 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, expect
 
-# All but flat: just enough to keep the solve regular when inputs are collinear.
+# Almost no penalty: just enough to keep the solve regular when inputs are collinear.
 TREND_PENALTY = 1e-8
-CLASS_PENALTY = 1.0  # logits would run away where the classes can be separated
+CLASS_PENALTY = 1.0  # keeps logits finite when the classes are separable
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""Smooth monotone maps of each input, which give crowded stretches more room."""
+"""Smooth monotone maps of each input, which spread out the ranges where rows are dense."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -62,7 +62,7 @@ class Warp(Stored, kind="warp"):
         return _hermite(x, self.knots, self.heights, self.slopes, True, np.empty(x.shape))
 
     def inverse(self, u: Floats) -> Floats:
-        """About the x that maps to `u`; good enough for pictures."""
+        """The x that maps to `u`, by linear interpolation, which is enough for plots."""
         curves = zip(u.T, self.heights, self.knots, strict=True)
         return np.column_stack([np.interp(*curve) for curve in curves])
 
@@ -76,7 +76,7 @@ class Warp(Stored, kind="warp"):
 
 @kernel
 def _hermite(
-    x: Floats, knots: Floats, heights: Floats, slopes: Floats, derive: bool, out: Floats
+    x: Floats, knots: Floats, heights: Floats, slopes: Floats, derivative: bool, out: Floats
 ) -> Floats:
     for row in range(len(x)):
         for axis in range(x.shape[1]):
@@ -89,7 +89,7 @@ def _hermite(
             rise = heights[axis, piece + 1] - heights[axis, piece]
             left, right = slopes[axis, piece] * width, slopes[axis, piece + 1] * width
             square, cube = 3 * rise - 2 * left - right, left + right - 2 * rise
-            if derive:
+            if derivative:
                 out[row, axis] = (left + t * (2 * square + 3 * t * cube)) * per_width
             else:
                 height = heights[axis, piece] + t * (left + t * (square + t * cube))

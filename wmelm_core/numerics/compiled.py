@@ -16,8 +16,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 from joblib import cpu_count
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
 from threadpoolctl import ThreadpoolController
 
 from wmelm_core.numerics.kernel_cache import KernelCache
@@ -25,7 +24,7 @@ from wmelm_core.numerics.kernel_cache import KernelCache
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Every fast-math licence but those that assume there is no NaN or infinity.
+# Every fast-math flag except those that assume there is no NaN or infinity.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
 _OPTIONS: dict[str, Any] = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
 
@@ -39,7 +38,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Any:
 
 
 def lean(function: Callable[..., Any]) -> Any:
-    """A kernel that allocates nothing. Reference counts would be a third of its time."""
+    """A kernel that allocates nothing, and so skips reference counting: a third of its time."""
     return kernel(function, _nrt=False)
 
 
@@ -47,21 +46,6 @@ inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS
 
 _LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
 _TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
-
-
-@intrinsic
-def _reinterpreted(context: Any, bits: Any) -> Any:
-    kind = types.float32 if bits == types.int32 else types.float64
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(kind))
-
-    return kind(bits), generate
-
-
-float_from_bits: Any = (
-    _reinterpreted  # in kernels: a float32 from an int32, a float64 from an int64
-)
 
 
 @inlined
@@ -73,7 +57,7 @@ def exp(x: float) -> float:
     c = _TAYLOR
     high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
     series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
-    return series * float_from_bits((np.int64(np.int32(k)) + 1023) << 52)
+    return series * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
 
 
 _cores = cache(cpu_count)

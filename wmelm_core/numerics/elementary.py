@@ -1,27 +1,20 @@
-"""Elementary functions that the compiler can vectorise."""
+"""Elementary functions that the compiler can vectorise, unlike those of the C library.
+
+With the library's exp, log, sin and cos, a default model of a surface took 26% longer to fit and
+3.5 times as long to predict, and one of a table 1.8 times as long to predict (one thread, AVX-512).
+"""
 
 import math
-from typing import Any
 
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from wmelm_core.numerics.compiled import exp, inlined
-
-
-@intrinsic
-def _bits(context: Any, value: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.bitcast(arguments[0], context.get_value_type(types.int64))
-
-    return types.int64(types.float64), generate
 
 
 @inlined
 def log(x: float) -> float:
     """ln x to 1e-13: the bits of x give a guess g, and ln x = g + 2 artanh((x − eᵍ)/(x + eᵍ))."""
-    bits: int = _bits(x)  # type: ignore[call-arg]
+    bits = np.float64(x).view(np.int64)
     guess = (np.int32(bits >> 32) * 2.0**-20 - 1022.957) * math.log(2)
     near = exp(guess)
     t = (x - near) / (x + near)

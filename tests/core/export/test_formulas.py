@@ -17,7 +17,7 @@ from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProc
 from wmelm_core.learners.ridgelets.layer import Ridgelets
 from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.learners.trees.layer import UNUSED, Trees
-from wmelm_core.learners.wavelets import formula as atom_formula
+from wmelm_core.learners.wavelets import formula as wavelet_formula
 from wmelm_core.learners.wavelets.layer import Wavelets
 
 RNG = np.random.default_rng(0)
@@ -39,14 +39,18 @@ def steps(n_outputs, lengths):
 
 def atoms(d):
     """Each node has its own choice of a phase, an edge and a power."""
-    terms = np.zeros((8, atom_formula.ROLES), np.int64)
-    terms[:, atom_formula.AMPLITUDE] = atom_formula.n_terms(d, 3)
-    terms[:, atom_formula.WINDOW : atom_formula.WINDOW + d] = d + 1
-    terms[1::2, atom_formula.PHASE] = atom_formula.n_terms(d, 2)
-    terms[2:6, [atom_formula.EDGE, atom_formula.SHARPNESS, atom_formula.TURN]] = d + 1, 1, 1
-    terms[4:, [atom_formula.POWER, atom_formula.ROUND]] = 1
-    coefs = normal(*terms.shape, atom_formula.TERMS) * (
-        range(atom_formula.TERMS) < terms[..., None]
+    terms = np.zeros((8, wavelet_formula.ROLES), np.int64)
+    terms[:, wavelet_formula.AMPLITUDE] = wavelet_formula.n_terms(d, 3)
+    terms[:, wavelet_formula.WINDOW : wavelet_formula.WINDOW + d] = d + 1
+    terms[1::2, wavelet_formula.PHASE] = wavelet_formula.n_terms(d, 2)
+    terms[2:6, [wavelet_formula.EDGE, wavelet_formula.SHARPNESS, wavelet_formula.TURN]] = (
+        d + 1,
+        1,
+        1,
+    )
+    terms[4:, [wavelet_formula.POWER, wavelet_formula.ROUND]] = 1
+    coefs = normal(*terms.shape, wavelet_formula.TERMS) * (
+        range(wavelet_formula.TERMS) < terms[..., None]
     )
     return Wavelets(RNG.uniform(0.3, 0.8, (8, 2, d + 1)), coefs, terms, normal(8), np.ones(8))
 

@@ -11,10 +11,10 @@ from wmelm_core.learners.gaussian_process.ard import evidence
 from wmelm_core.learners.linear import ridge_path
 from wmelm_core.learners.paper import rl_elm as swarm
 from wmelm_core.learners.ridgelets import pruning
-from wmelm_core.learners.ridgelets.descent import backpropagate
+from wmelm_core.learners.ridgelets.adam import backpropagate
+from wmelm_core.learners.ridgelets.fold_model import AdamModel, Schedule
 from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import wavelet
-from wmelm_core.learners.ridgelets.member import Member, Plan
 from wmelm_core.learners.trees import boosting
 from wmelm_core.learners.trees.layer import Trees
 from wmelm_core.rows import Rows
@@ -59,7 +59,7 @@ def test_the_ridge_evidence_is_that_of_a_gaussian(rng, shape):
 @pytest.mark.parametrize(("widths", "n_classes"), [((4,), 0), ((4, 3), 0), ((4, 3), 3)])
 def test_backpropagation_matches_finite_differences(rng, widths, n_classes):
     cv = some_task(rng, n_classes)
-    member = Member(cv, ScaledInputs.ranked(cv), Plan(widths, 1, 1), cv.left_out[-1], rng)
+    member = AdamModel(cv, ScaledInputs.ranked(cv), Schedule(widths, 1, 1), cv.left_out[-1], rng)
     x, theta = member.inputs.standard, rng.normal(size=member.state.shape[1]).astype(np.float32)
 
     def loss(theta):

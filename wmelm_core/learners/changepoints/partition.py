@@ -145,6 +145,4 @@ class Partition:
         clear = ((apart <= NEAR) @ probability > 0.8) & (neighbours @ probability < 0.3)
         clear &= ((apart <= NEAR) * probability).argmax(axis=1) == np.arange(len(cuts))
         clear &= np.abs(heights) > MIN_JUMP * probability * self.prior.noise**0.5
-        return np.column_stack([knots[:-1] + gaps / 2, gaps, heights / (probability + 1e-9)])[
-            clear
-        ]
+        return np.column_stack([knots[:-1] + gaps / 2, gaps, heights / (probability + 1e-9)])[clear]

@@ -1,4 +1,4 @@
-"""One whole resolution of the paper's WM-ELM."""
+"""One resolution level of the paper's WM-ELM: wavelets at every point of a dyadic grid."""
 
 from dataclasses import dataclass, replace
 from typing import Self
@@ -82,42 +82,44 @@ def _window(wavelet: int, size: int) -> int:
 
 @kernel
 def _factors(
-    point: Floats, wavelet: int, size: int, derived: int, first: Ints, factors: Floats
+    point: Floats, wavelet: int, size: int, derivative_axis: int, first: Ints, factors: Floats
 ) -> None:
     """For each input, the first shift that reaches `point`, and ψ at each shift from there on.
 
-    The input numbered `derived` gets dψ/dx instead. Inputs fill the last rows of the results.
+    Input `derivative_axis` gets dψ/dx instead. Inputs fill the last rows of the results.
     """
     window = _window(wavelet, size)
     for axis in range(len(point)):
-        slot, at, derive = 3 - len(point) + axis, point[axis] * size, axis == derived
+        slot, at, derivative = 3 - len(point) + axis, point[axis] * size, axis == derivative_axis
         first[slot] = min(max(int(at) - (window - 1) // 2, 0), size - window)
         at -= first[slot]
         if wavelet == GAUSSIAN:
             for shift in range(WINDOW):
                 t = at - shift
-                factors[slot, shift] = ((t * t - 1) * size if derive else -t) * exp(-t * t / 2)
+                factors[slot, shift] = ((t * t - 1) * size if derivative else -t) * exp(-t * t / 2)
         elif wavelet == MORLET:
             cos, sin = np.cos(MORLET_FREQUENCY * at), np.sin(MORLET_FREQUENCY * at)
             for shift in range(WINDOW):
                 t = at - shift
                 even = cos * _COSINES[shift] + sin * _SINES[shift]
                 odd = sin * _COSINES[shift] - cos * _SINES[shift]
-                wave = -(t * even + MORLET_FREQUENCY * odd) * size if derive else even
+                wave = -(t * even + MORLET_FREQUENCY * odd) * size if derivative else even
                 factors[slot, shift] = wave * exp(-t * t / 2)
         else:
             for shift in range(BSPLINE_WINDOW):
                 t = at - shift - 0.5
                 outer, inner = max(1.5 - abs(t), 0.0), max(0.5 - abs(t), 0.0)
                 slope = np.sign(t) * (3 * inner - outer) * size
-                factors[slot, shift] = slope if derive else (outer**2 - 3 * inner**2) / 2
+                factors[slot, shift] = slope if derivative else (outer**2 - 3 * inner**2) / 2
 
 
 @kernel
-def _add(x: Floats, wavelet: int, weights: Floats, derived: int, out: Floats, slot: int) -> None:
+def _add(
+    x: Floats, wavelet: int, weights: Floats, derivative_axis: int, out: Floats, slot: int
+) -> None:
     first, factors = np.zeros(3, np.int64), np.ones((3, WINDOW))
     for row in range(len(x)):
-        _factors(x[row], wavelet, weights.shape[2], derived, first, factors)
+        _factors(x[row], wavelet, weights.shape[2], derivative_axis, first, factors)
         total = 0.0
         for i in range(_window(wavelet, weights.shape[0])):
             for j in range(_window(wavelet, weights.shape[1])):

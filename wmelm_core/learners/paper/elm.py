@@ -1,4 +1,4 @@
-"""The plain ELM: random nodes, added five at a time, and cross-validation to say how many."""
+"""The plain ELM: random nodes, added five at a time, their number chosen by cross-validation."""
 
 from dataclasses import replace
 
@@ -14,7 +14,7 @@ from wmelm_core.settings import ELMParams
 from wmelm_core.stored import Floats
 
 STEP = 5
-# The spread of a node's argument over the data. Few inputs leave room for much steeper nodes.
+# The standard deviation of a node's argument over the data. Few inputs allow much steeper nodes.
 SCALES_FEW_INPUTS, SCALES_MANY_INPUTS = (1.0, 4.0, 16.0, 50.0), (0.5, 1.5)
 RIDGES = (1e-10, 1e-7, 1e-4)  # per row; the least is what float64 needs to stay regular
 SELECTION_ROWS = 4000
@@ -24,24 +24,26 @@ def fit(data: Rows, params: ELMParams, run: Run) -> Fit:
     """Choose the weight scale, the penalty and the size by leave-one-out error."""
     rows = run.rng.permutation(len(data))[:SELECTION_ROWS]
     sample = data.take(rows)
-    most = params.n_nodes or min(params.max_nodes, max(STEP, len(sample) // STEP * STEP))
-    sizes = [most] if params.n_nodes else [*range(STEP, most, STEP), most]
+    max_nodes = params.n_nodes or min(params.max_nodes, max(STEP, len(sample) // STEP * STEP))
+    sizes = [max_nodes] if params.n_nodes else [*range(STEP, max_nodes, STEP), max_nodes]
     scales: tuple[float, ...] = SCALES_FEW_INPUTS if data.x.shape[1] <= 3 else SCALES_MANY_INPUTS
     scales = (params.weight_scale,) if params.weight_scale else scales
 
     tried, residuals = [], []
     for scale in scales:
-        nodes = _random_nodes(sample.x, most, scale, run.rng)
+        nodes = _random_nodes(sample.x, max_nodes, scale, run.rng)
         hidden = nodes.hidden(sample.x) * np.sqrt(sample.w)[:, None]
         for ridge in RIDGES:
             tried.append((scale, replace(nodes, ridge=ridge * len(data))))
-            missed = _left_out(hidden, sample.y * np.sqrt(sample.w), ridge * len(sample))
-            residuals.append(missed[:, np.subtract(sizes, 1)])
+            loo_residuals = _leave_one_out(
+                hidden, sample.y * np.sqrt(sample.w), ridge * len(sample)
+            )
+            residuals.append(loo_residuals[:, np.subtract(sizes, 1)])
             run.progress(0.8 * len(tried) / (len(scales) * len(RIDGES)))
         if run.expired:
             break
-    missed = np.hstack(residuals)
-    errors = np.sqrt((missed**2).mean(axis=0)).reshape(len(tried), len(sizes))
+    loo_residuals = np.hstack(residuals)
+    errors = np.sqrt((loo_residuals**2).mean(axis=0)).reshape(len(tried), len(sizes))
     setting, size = np.unravel_index(errors.argmin(), errors.shape)
 
     scale, nodes = tried[setting]
@@ -53,7 +55,7 @@ def fit(data: Rows, params: ELMParams, run: Run) -> Fit:
         *normal_equations([layer], data.x, data.y[:, None], data.w), layer.ridge
     )
     # Each half of the rows is scored under the setting that the other half would choose.
-    halves = np.array_split(missed, 2)
+    halves = np.array_split(loo_residuals, 2)
     held = [half[:, (other**2).sum(axis=0).argmin()] for half, other in (halves, halves[::-1])]
     history = [{"nodes": n, "rmse": float(e)} for n, e in zip(sizes, errors[setting], strict=True)]
     return Fit(
@@ -65,7 +67,7 @@ def fit(data: Rows, params: ELMParams, run: Run) -> Fit:
 
 
 def _random_nodes(x: Floats, count: int, scale: float, rng: np.random.Generator) -> Sigmoids:
-    """Nodes that each turn over at a random row. The first is constant."""
+    """Nodes that each cross zero at a random row. The first is constant."""
     spread = np.maximum(x.std(axis=0), 0.01) * np.sqrt(x.shape[1])
     inputs = rng.normal(size=(x.shape[1], count)) * (scale / spread)[:, None]
     biases = -(x[rng.integers(len(x), size=count)] * inputs.T).sum(axis=1)
@@ -73,7 +75,7 @@ def _random_nodes(x: Floats, count: int, scale: float, rng: np.random.Generator)
     return Sigmoids(inputs, biases, np.zeros(count), 0.0)
 
 
-def _left_out(hidden: Floats, y: Floats, ridge: float) -> Floats:
+def _leave_one_out(hidden: Floats, y: Floats, ridge: float) -> Floats:
     """Leave-one-out residuals, (n, m), of the networks of the first 1, 2, ... m nodes.
 
     With LLᵀ = HᵀH + λI and Q = HL⁻ᵀ, fits and leverages are running sums over Q's columns.

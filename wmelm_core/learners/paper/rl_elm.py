@@ -22,7 +22,7 @@ from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 # The paper has no inertia or speed limit. These are the usual constricted values, which converge.
-INERTIA, PULL, SPEED_LIMIT = 0.73, 1.5, 0.2
+INERTIA, ACCELERATION, SPEED_LIMIT = 0.73, 1.5, 0.2
 SHIFTS, LOG_SCALES = (-2.0, 2.0), (-1.5, 1.5)  # for standardised inputs
 SEARCH_ROWS = 1000  # each fitness is taken on this many
 MAX_NODES, ROWS_PER_NODE = 40, 8
@@ -37,22 +37,22 @@ def directions(angles: Floats) -> Floats:
     return sines * np.concatenate([np.cos(angles), ones], axis=-1)
 
 
-def matrices(places: Floats) -> Floats:
+def matrices(positions: Floats) -> Floats:
     """Each node's [u, −b]/a, from its angles, shift and log scale."""
-    unscaled = np.concatenate([directions(places[..., :-2]), -places[..., -2:-1]], axis=-1)
-    return unscaled / np.exp(places[..., -1:])
+    unscaled = np.concatenate([directions(positions[..., :-2]), -positions[..., -2:-1]], axis=-1)
+    return unscaled / np.exp(positions[..., -1:])
 
 
 def fitness(
-    places: Floats, x: Floats, y: Floats, w: Floats, penalty: float
+    positions: Floats, x: Floats, y: Floats, w: Floats, penalty: float
 ) -> tuple[Floats, Floats, Floats]:
-    """Each particle's fitness, RMSE and |βᵢ|, for `places` of shape (particles, nodes, d + 1)."""
-    root, nodes = np.sqrt(w / w.sum()), matrices(places)
+    """Each particle's fitness, RMSE and |βᵢ|, for `positions`, (particles, nodes, d + 1)."""
+    root, nodes = np.sqrt(w / w.sum()), matrices(positions)
     hidden = wavelet(nodes[..., :-1] @ x.T + nodes[..., -1:])
     hidden -= (hidden @ root**2)[..., None]
     hidden *= root
     y = (y - root**2 @ y) * root[:, None]
-    weights = np.linalg.solve(hidden @ hidden.mT + RIDGE * np.eye(places.shape[1]), hidden @ y)
+    weights = np.linalg.solve(hidden @ hidden.mT + RIDGE * np.eye(positions.shape[1]), hidden @ y)
     error = np.linalg.norm(hidden.mT @ weights - y, axis=(1, 2))
     sizes = np.linalg.norm(weights, axis=2)
     return error + penalty * np.sqrt(sizes).sum(axis=1), error, sizes
@@ -69,38 +69,52 @@ def search(
     tails = np.sqrt(np.cumsum(drawn[..., :0:-1] ** 2, axis=-1))[..., ::-1]
     low, high = np.transpose([SHIFTS, LOG_SCALES])
     rest = rng.uniform(low, high, (*drawn.shape[:2], 2))
-    places = np.concatenate([np.arctan2(tails, drawn[..., :-1]), rest], axis=-1)
-    speeds, own, least = np.zeros(places.shape), places.copy(), np.full(len(places), np.inf)
-    errors, history = np.zeros(len(places)), []
+    positions = np.concatenate([np.arctan2(tails, drawn[..., :-1]), rest], axis=-1)
+    velocities, personal_best, best_scores = (
+        np.zeros(positions.shape),
+        positions.copy(),
+        np.full(len(positions), np.inf),
+    )
+    errors, history = np.zeros(len(positions)), []
     for step in range(params.n_steps):
-        score, error, _ = fitness(places, x, y, w, params.penalty)
-        better = score < least
-        own[better], least[better], errors[better] = places[better], score[better], error[better]
-        best = own[least.argmin()]
-        history.append(float(errors[least.argmin()]))
+        score, error, _ = fitness(positions, x, y, w, params.penalty)
+        better = score < best_scores
+        personal_best[better], best_scores[better], errors[better] = (
+            positions[better],
+            score[better],
+            error[better],
+        )
+        best = personal_best[best_scores.argmin()]
+        history.append(float(errors[best_scores.argmin()]))
         run.progress((step + 1) / params.n_steps)
-        if least.min() < params.tol or run.expired:
+        if best_scores.min() < params.tol or run.expired:
             break
-        pulls = PULL * rng.random((2, *places.shape))
-        speeds = INERTIA * speeds + pulls[0] * (own - places) + pulls[1] * (best - places)
-        speeds = speeds.clip(-SPEED_LIMIT * spans, SPEED_LIMIT * spans)
-        places = places + speeds
-        places[..., -2:] = places[..., -2:].clip(2 * low, 2 * high)
+        accelerations = ACCELERATION * rng.random((2, *positions.shape))
+        velocities = (
+            INERTIA * velocities
+            + accelerations[0] * (personal_best - positions)
+            + accelerations[1] * (best - positions)
+        )
+        velocities = velocities.clip(-SPEED_LIMIT * spans, SPEED_LIMIT * spans)
+        positions = positions + velocities
+        positions[..., -2:] = positions[..., -2:].clip(2 * low, 2 * high)
     _, (error,), (sizes,) = fitness(best[None], x, y, w, params.penalty)
     return matrices(best[sizes >= min(SMALL * error, sizes.max())]), history
 
 
 def fit(cv: CrossValidation, params: RLELMParams, run: Run) -> Candidate:
-    """Each member searches on a sample of its rows, and then solves on all of them."""
+    """Each fold model searches on a sample of its rows, and solves its weights on all of them."""
     centre, spread, y = cv.x.mean(axis=0), cv.x.std(axis=0) + 1e-9, cv.centred
     n_nodes = params.n_nodes or int(np.clip(len(y) // ROWS_PER_NODE, 2, MAX_NODES))
 
-    def member(job: tuple[Ints, np.random.Generator]) -> tuple[tuple[base.Layer, ...], list[float]]:
+    def fold_model(
+        job: tuple[Ints, np.random.Generator],
+    ) -> tuple[tuple[base.Layer, ...], list[float]]:
         fold, rng = job
-        some = rng.permutation(np.delete(np.arange(len(y)), fold))[:SEARCH_ROWS]
-        mine = replace(run.stage(0, 0) if len(fold) else run, rng=rng)
-        x = (cv.x[some] - centre) / spread
-        first, history = search(x, y[some], cv.w[some], n_nodes, params, mine)
+        sample = rng.permutation(np.delete(np.arange(len(y)), fold))[:SEARCH_ROWS]
+        fold_run = replace(run.stage(0, 0) if len(fold) else run, rng=rng)
+        x = (cv.x[sample] - centre) / spread
+        first, history = search(x, y[sample], cv.w[sample], n_nodes, params, fold_run)
         first[:, :-1] /= spread
         first[:, -1] -= first[:, :-1] @ centre
         weights = np.zeros((1, len(first), y.shape[1]))
@@ -110,8 +124,8 @@ def fit(cv: CrossValidation, params: RLELMParams, run: Run) -> Candidate:
         gram += nodes.ridge * np.eye(len(gram))
         return base.moved(layers, np.linalg.solve(gram, moment).astype(float)), history
 
-    members = in_threads(member, zip(cv.left_out, run.rng.spawn(len(cv.left_out)), strict=True))
-    outputs = [base.values(layers, cv.x, y.shape[1]) for layers, _ in members]
-    layers, errors = members[-1]
+    models = in_threads(fold_model, zip(cv.left_out, run.rng.spawn(len(cv.left_out)), strict=True))
+    outputs = [base.values(layers, cv.x, y.shape[1]) for layers, _ in models]
+    layers, errors = models[-1]
     history = [{"iteration": step + 1, "rmse": error} for step, error in enumerate(errors)]
     return replace(cv.candidate("ridgelets", layers, outputs), history=history)

@@ -1,4 +1,4 @@
-"""The paper's WM-ELM: whole resolutions, added one at a time without retraining."""
+"""The paper's WM-ELM: resolution levels are added one at a time, by extending one factorisation."""
 
 from dataclasses import replace
 from typing import Any
@@ -37,7 +37,7 @@ def fit(data: Rows, params: WMELMParams, run: Run) -> Fit:
     n_levels = max(1, int((counts <= min(2 * n_rows, MAX_NODES)).sum()))
 
     layers: list[Layer] = []
-    solve, trials = GrowingSolve(), [GrowingSolve() for _ in folds]
+    solve, fold_solves = GrowingSolve(), [GrowingSolve() for _ in folds]
     stages: list[tuple[tuple[Layer, ...], Floats]] = []
     history: list[dict[str, Any]] = []
     for level in range(n_levels + 1):
@@ -45,23 +45,25 @@ def fit(data: Rows, params: WMELMParams, run: Run) -> Fit:
             Dyadic.empty(wavelet, level, n_inputs) if level else Linear(np.zeros((1 + n_inputs, 1)))
         )
         gram, moment = _new_equations([*layers, layer], data)
-        parts = [_new_equations([*layers, layer], data.take(fold)) for fold in folds]
+        by_fold = [_new_equations([*layers, layer], data.take(fold)) for fold in folds]
         best = np.inf
         for ridge in np.multiply(RIDGES, n_rows) if level else [TREND_PENALTY]:
-            grown = [
-                trial.extended(gram - fold_gram, moment - fold_moment, ridge)
-                for trial, (fold_gram, fold_moment) in zip(trials, parts, strict=True)
+            extended = [
+                fold_solve.extended(gram - fold_gram, moment - fold_moment, ridge)
+                for fold_solve, (fold_gram, fold_moment) in zip(fold_solves, by_fold, strict=True)
             ]
             predicted = np.concatenate(
                 [
-                    base.values(base.moved([*layers, layer], trial.weights()), data.x[fold])[:, 0]
-                    for trial, fold in zip(grown, folds, strict=True)
+                    base.values(base.moved([*layers, layer], fold_solve.weights()), data.x[fold])[
+                        :, 0
+                    ]
+                    for fold_solve, fold in zip(extended, folds, strict=True)
                 ]
             )
             if (error := _rmse(predicted, held)) < best:
-                best, chosen = error, (float(ridge), grown, predicted)
+                best, chosen = error, (float(ridge), extended, predicted)
             run.progress(0.5 ** (n_levels + 1 - level))
-        ridge, trials, predicted = chosen
+        ridge, fold_solves, predicted = chosen
         layers.append(replace(layer, ridge=ridge) if isinstance(layer, Dyadic) else layer)
         solve = solve.extended(gram, moment, ridge)
         if not level:

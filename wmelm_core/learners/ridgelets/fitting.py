@@ -1,4 +1,4 @@
-"""Ridgelets as a part of a table's network: descend, prune, solve, and average the members."""
+"""Fit ridgelets: train each fold model, polish, prune, solve its output weights, and average."""
 
 from dataclasses import replace
 from functools import partial
@@ -8,9 +8,9 @@ import numpy as np
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.linear import ridge_path
+from wmelm_core.learners.ridgelets.fold_model import ROUNDS, AdamModel, RidgeletNetwork, Schedule
 from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import Ridgelets
-from wmelm_core.learners.ridgelets.member import ROUNDS, Member, Net, Plan
 from wmelm_core.learners.ridgelets.polishing import polished
 from wmelm_core.learners.ridgelets.pruning import pruned
 from wmelm_core.numerics.compiled import in_threads
@@ -21,18 +21,18 @@ from wmelm_core.validation import early_stopping
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
-STEPS, GROWTH = 2000, 0.65  # steps for a thousand rows, and the power of the rows that they follow
-SOLVED_ROWS = 50_000  # enough to settle a few hundred weights
-UPDATE_PRIOR = 1000.0  # new rows are expected to move a node's weight by about 0.03
+STEPS, GROWTH = 2000, 0.65  # Adam takes STEPS·(rows / 1000)^GROWTH steps
+SOLVED_ROWS = 50_000  # enough to determine a few hundred weights
+UPDATE_PRIOR = 1000.0  # an update is expected to move a node's weight by about 0.03
 
 
-def schedule_for(cv: CrossValidation, stages: int, width: int | None = None) -> Plan:
+def schedule_for(cv: CrossValidation, stages: int, width: int | None = None) -> Schedule:
     """Width and work grow more slowly than the rows. Small tables take smaller batches."""
     n = len(cv.x)
     width = width or 16 * int(np.clip(round(n**0.25 / (1 + stages)), 1, 8))
     batch = 32 if n < 3000 else 64 if n < 50_000 else 128
     steps = int(STEPS * (n / 1000) ** GROWTH * min(1, 64 / batch))
-    return Plan((width, max(16, width - 16))[:stages], max(steps, 4 * ROUNDS), batch)
+    return Schedule((width, max(16, width - 16))[:stages], max(steps, 4 * ROUNDS), batch)
 
 
 def _overfitting(stopping: early_stopping.EarlyStopping) -> bool:
@@ -40,24 +40,26 @@ def _overfitting(stopping: early_stopping.EarlyStopping) -> bool:
     return len(losses) > 4 and min(losses[-3:]) > 1.05 * min(losses)
 
 
-def fit(cv: CrossValidation, inputs: ScaledInputs, plan: Plan, run: Run) -> Candidate:
+def fit(cv: CrossValidation, inputs: ScaledInputs, schedule: Schedule, run: Run) -> Candidate:
     rngs = run.rng.spawn(len(cv.left_out))
-    members = [Member(cv, inputs, plan, *job) for job in zip(cv.left_out, rngs, strict=True)]
-    stopping = early_stopping.train(cv, members, ROUNDS, _overfitting, run.stage(0, 0.8))
-    nets = [member.nets[stopping.best_for(index)] for index, member in enumerate(members)]
-    if len(plan.widths) == 1:
+    models = [AdamModel(cv, inputs, schedule, *job) for job in zip(cv.left_out, rngs, strict=True)]
+    stopping = early_stopping.train(cv, models, ROUNDS, _overfitting, run.stage(0, 0.8))
+    nets = [model.nets[stopping.best_for(index)] for index, model in enumerate(models)]
+    if len(schedule.widths) == 1:
         if not cv.has_classes:
-            nets = polished(cv, inputs, nets, _error(cv, inputs, nets), run.stage(0.8, 1))
-        nets = in_threads(partial(pruned, inputs=inputs, error=_error(cv, inputs, nets)), nets)
+            nets = polished(cv, inputs, nets, _held_out_rmse(cv, inputs, nets), run.stage(0.8, 1))
+        nets = in_threads(
+            partial(pruned, inputs=inputs, error=_held_out_rmse(cv, inputs, nets)), nets
+        )
     if not cv.has_classes:
-        nets = _solved(cv, inputs, nets)
+        nets = _with_solved_weights(cv, inputs, nets)
     outputs = in_threads(lambda net: net(inputs.u), nets)
-    held = cv.out_of_fold(outputs)
-    averaged = (
+    out_of_fold = cv.out_of_fold(outputs)
+    fold_variance = (
         0.0 if cv.has_classes else np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean()
     )
     outputs[-1] = np.mean(outputs, axis=0)
-    nodes = _together([net.nodes for net in nets], UPDATE_PRIOR * cv.noise_variance(held))
+    nodes = _mean_layer([net.nodes for net in nets], UPDATE_PRIOR * cv.noise_variance(out_of_fold))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
     history = [{"round": done + 1} | cv.score(loss) for done, loss in enumerate(stopping.losses)]
     layers = (
@@ -66,46 +68,52 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, plan: Plan, run: Run) -> Cand
         else (Warped(inputs.warp, (Linear(line), nodes)),)
     )
     name = "ridgelets" if inputs.scales.ndim == 1 else "principal ridgelets"
-    return Candidate(name, layers, held, outputs, history, fold_variance=float(averaged))
+    return Candidate(
+        name, layers, out_of_fold, outputs, history, fold_variance=float(fold_variance)
+    )
 
 
-def _error(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> float:
-    held = [net(inputs.u[fold]) for net, fold in zip(nets, cv.folds, strict=False)]
-    return float(np.sqrt(cv.noise_variance(np.vstack(held))))
+def _held_out_rmse(cv: CrossValidation, inputs: ScaledInputs, nets: list[RidgeletNetwork]) -> float:
+    out_of_fold = [net(inputs.u[fold]) for net, fold in zip(nets, cv.folds, strict=False)]
+    return float(np.sqrt(cv.noise_variance(np.vstack(out_of_fold))))
 
 
-def _solved(cv: CrossValidation, inputs: ScaledInputs, nets: list[Net]) -> list[Net]:
+def _with_solved_weights(
+    cv: CrossValidation, inputs: ScaledInputs, nets: list[RidgeletNetwork]
+) -> list[RidgeletNetwork]:
     """The output weights, corrected by least squares in float64 under a validated penalty."""
 
-    def columns(net: Net, rows: Ints) -> Floats:
+    def columns(net: RidgeletNetwork, rows: Ints) -> Floats:
         return np.hstack([inputs.standard[rows], net.nodes.nodes(inputs.u[rows])])
 
     def solve(index: int) -> tuple[Floats, Floats]:
         net, fold = nets[index], cv.left_out[index]
         rows = subsample(np.delete(np.arange(len(cv.x)), fold), SOLVED_ROWS)
-        missed = cv.centred[rows] - net(inputs.u[rows])
-        path = ridge_path(columns(net, rows), missed, cv.w[rows])[0]
+        residual = cv.centred[rows] - net(inputs.u[rows])
+        path = ridge_path(columns(net, rows), residual, cv.w[rows])[0]
         return path, net(inputs.u[fold]) + path[:, :1] + columns(net, fold) @ path[:, 1:]
 
-    paths, held = zip(*in_threads(solve, range(len(nets))), strict=True)
+    paths, out_of_fold = zip(*in_threads(solve, range(len(nets))), strict=True)
     stopping = early_stopping.EarlyStopping(cv)
-    for candidate in np.concatenate(held, axis=1):
+    for candidate in np.concatenate(out_of_fold, axis=1):
         stopping.add(candidate)
     solved = []
     for index, (net, path) in enumerate(zip(nets, paths, strict=True)):
         ends = [1, 1 + inputs.standard.shape[1]]
-        level, slopes, weights = np.split(path[stopping.best_for(index)], ends)
-        line = net.line + inputs.unstandardised(np.vstack([slopes, level]).T).T
-        solved.append(Net(replace(net.nodes, weights=net.nodes.weights + weights), line))
+        intercept, slopes, weights = np.split(path[stopping.best_for(index)], ends)
+        line = net.line + inputs.unstandardised(np.vstack([slopes, intercept]).T).T
+        solved.append(
+            RidgeletNetwork(replace(net.nodes, weights=net.nodes.weights + weights), line)
+        )
     return solved
 
 
-def _together(members: list[Ridgelets], ridge: float) -> Ridgelets:
-    """The members' mean. Pruned ones differ in size, so those of one stage are joined into one."""
-    firsts = [member.first for member in members]
-    weights = [member.weights / len(members) for member in members]
-    if members[0].second.size:
-        seconds = [member.second for member in members]
+def _mean_layer(models: list[Ridgelets], ridge: float) -> Ridgelets:
+    """The mean of the networks. Those of one stage, whose sizes differ, become one wide one."""
+    firsts = [model.first for model in models]
+    weights = [model.weights / len(models) for model in models]
+    if models[0].second.size:
+        seconds = [model.second for model in models]
         return Ridgelets(np.vstack(firsts), np.vstack(seconds), np.vstack(weights), ridge)
     first = np.hstack(firsts)
     return Ridgelets(first, np.empty((1, 0, 1 + first.shape[1])), np.hstack(weights), ridge)

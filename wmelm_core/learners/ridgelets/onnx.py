@@ -5,13 +5,13 @@ from wmelm_core.learners.ridgelets.layer import Ridgelets
 
 
 def ridgelets(layer: Ridgelets, x: Value) -> Value:
-    members = []
+    networks = []
     for first, second, weights in zip(layer.first, layer.second, layer.weights, strict=True):
         nodes = gaussian(x @ first[:, :-1].T + first[:, -1])
         if len(second):
             nodes = side_by_side([nodes, gaussian(nodes @ second[:, 1:].T + second[:, 0])])
-        members.append(nodes @ weights)
-    return total(members)
+        networks.append(nodes @ weights)
+    return total(networks)
 
 
 def gaussian(t: Value) -> Value:

@@ -1,4 +1,4 @@
-"""Step nodes as a part of a table's network: how many clusters, of what size, on which inputs."""
+"""Cross-validated boosting: how many trees to grow, of what size, and on which inputs."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from wmelm_core.learners.trees.adding import add_clusters
-from wmelm_core.learners.trees.growing import Limits
-from wmelm_core.learners.trees.histograms import LANES
+from wmelm_core.learners.trees.adding import add_trees
+from wmelm_core.learners.trees.growing import SplitLimits
+from wmelm_core.learners.trees.histograms import SLOTS
 from wmelm_core.learners.trees.layer import Shorts, Trees, ranked
 from wmelm_core.rows import subsample
 from wmelm_core.run import Run
@@ -19,42 +19,45 @@ from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 MAX_EDGES = 1023
-PER_ROUND = 32  # clusters
-MAX_DRAWN = 100_000  # rows that shape one cluster
-FEW_INPUTS = 28  # a cluster sees this many inputs, or a quarter of them if that is more
-ROWS_PER_CELL = 25  # on average, in the largest cluster that a table may have
-# λ and a cell's least curvature, which for classes is at most a quarter of its count of rows.
+PER_ROUND = 32  # trees between checks of the held-out loss
+MAX_SAMPLED = 100_000  # rows on which one tree's splits are chosen
+FEW_INPUTS = 28  # a tree may use this many inputs, or a quarter of them if that is more
+ROWS_PER_LEAF = 25  # the mean leaf has at least this many rows
+# λ, and a leaf's least sum of Hessians. For classes a row's Hessian is at most a quarter.
 RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.6, 0.005)
 PATIENCE, TOLERANCE = 3, 0.002  # stop when this many rounds gain less than this share
-TASTE = 0.15  # or when this share of them does not help the other parts, and never will
-MORE_ROWS = 1.2  # the member that sees every row can bear this many times the others' clusters
-UPDATE_PRIOR = 10.0  # new rows are expected to rescale a run of clusters by about a third
+TRIAL_WEIGHT = 0.15  # also stop if blending in the trees at this weight raises the loss
+MORE_ROWS = 1.2  # the model of all the rows keeps this many times the best number of trees
+UPDATE_PRIOR = 10.0  # an update is expected to rescale a group of trees by about a third
 
 
 @dataclass(frozen=True)
-class Style:
-    """How clusters are grown; `floor` and `clear` are as in `Limits`."""
+class Preset:
+    """Boosting's settings. `min_gain` and `refine_gain` are as in `SplitLimits`."""
 
     name: str
     rounds: int  # at most; more would slow prediction for little gain
-    cells: int
-    rate: float  # the share of each cluster's Newton step that is taken
-    row_share: float  # of the rows, to shape a cluster
-    rows_per_grid: int
-    luck: float  # each input's gain is cut by up to this share, at random
-    floor: float
-    clear: float
+    leaves: int
+    rate: float  # the learning rate
+    row_share: float  # of the rows, on which a tree's splits are chosen
+    rows_per_bin: int
+    jitter: float  # each split's gain is lowered by up to this share, at random
+    min_gain: float
+    refine_gain: float
 
 
-# Many different large clusters suit rough, gradual effects; a few exact small ones suit rules.
-SOFT = Style("soft steps", 40, 48, 0.06, 0.6, 24, luck=0.8, floor=1e-3, clear=2.0)
-CRISP = Style("crisp steps", 16, 10, 0.12, 0.95, 6, luck=0.1, floor=6.0, clear=0.0)
-RESIDUAL = Style("residual steps", 20, 32, 0.08, 0.7, 24, luck=0.5, floor=1e-3, clear=1.0)
+# Many large, varied trees suit rough, gradual effects. A few small, exact ones suit rules. The
+# third preset corrects the residual of other learners.
+SOFT = Preset("soft steps", 40, 48, 0.06, 0.6, 24, jitter=0.8, min_gain=1e-3, refine_gain=2.0)
+CRISP = Preset("crisp steps", 16, 10, 0.12, 0.95, 6, jitter=0.1, min_gain=6.0, refine_gain=0.0)
+RESIDUAL = Preset(
+    "residual steps", 20, 32, 0.08, 0.7, 24, jitter=0.5, min_gain=1e-3, refine_gain=1.0
+)
 
 
 @dataclass(frozen=True)
 class BinnedInputs:
-    """Where steps may sit: `edges`, (d, e); the rows' `ranks` among them; each input's count."""
+    """The thresholds `edges`, (d, e), each row's `ranks` among them, and the ranks' counts."""
 
     edges: Floats
     ranks: Shorts
@@ -77,94 +80,101 @@ def _edges(ordered: Floats) -> Floats:
     return middles[np.linspace(0, len(middles) - 1, min(len(middles), MAX_EDGES)).astype(int)]
 
 
-class _Member:
+class _FoldModel:
+    """Boosting without the rows of `fold`, from the outputs `start`, a round at a time."""
+
     def __init__(
         self,
         cv: CrossValidation,
-        places: BinnedInputs,
-        style: Style,
+        binned: BinnedInputs,
+        preset: Preset,
         fold: Ints,
         start: Floats,
         rng: np.random.Generator,
     ) -> None:
-        self.cv, self.places, self.fold, self.rng = cv, places, fold, rng
-        self.style = style
+        self.cv, self.binned, self.fold, self.rng = cv, binned, fold, rng
+        self.preset = preset
         self.w = cv.weights_without(fold).astype(np.float32)
         self.targets = np.ascontiguousarray(cv.targets.T, np.float32)
         self.outputs = np.add(start.T, cv.intercept[:, None], order="C")
         n, d = cv.x.shape
-        self.cells = int(np.clip(n // ROWS_PER_CELL, 4, style.cells))
-        self.grid = int(np.clip(n // style.rows_per_grid, 16, 256))
-        self.seen = min(d, max(FEW_INPUTS, d // 4))
-        lanes = LANES * -(-self.seen // LANES)
-        self.luck = np.tile(1 - style.luck * rng.random((53, lanes), np.float32), self.grid)
+        self.leaves = int(np.clip(n // ROWS_PER_LEAF, 4, preset.leaves))
+        self.n_bins = int(np.clip(n // preset.rows_per_bin, 16, 256))
+        self.n_chosen = min(d, max(FEW_INPUTS, d // 4))
+        slots = SLOTS * -(-self.n_chosen // SLOTS)
+        self.jitter = np.tile(1 - preset.jitter * rng.random((53, slots), np.float32), self.n_bins)
         self.uses = np.zeros(d)
-        self.steps: list[Shorts] = []
+        self.splits: list[Shorts] = []
         self.weights: list[Floats] = []
 
     def _inputs(self) -> Shorts:
-        """Inputs for each cluster of a round, favouring those that made the early steps so far."""
-        lanes = self.luck.shape[1] // self.grid
-        appeal = self.uses + 0.2 * self.uses.mean() + 1e-9
-        order = (self.rng.exponential(size=(PER_ROUND, len(appeal))) / appeal).argsort(axis=1)
-        return np.ascontiguousarray(order[:, np.arange(lanes) % len(appeal)], np.uint16)
+        """Inputs for each tree of a round, favouring those that recent trees split on first."""
+        slots = self.jitter.shape[1] // self.n_bins
+        odds = self.uses + 0.2 * self.uses.mean() + 1e-9
+        order = (self.rng.exponential(size=(PER_ROUND, len(odds))) / odds).argsort(axis=1)
+        return np.ascontiguousarray(order[:, np.arange(slots) % len(odds)], np.uint16)
 
     def advance(self) -> Floats:
         (k, n), rng, chosen = self.outputs.shape, self.rng, self._inputs()
-        steps = np.empty((PER_ROUND, 3, self.cells), np.uint16)
-        weights = np.empty((PER_ROUND, self.cells, k))
-        grids = np.where(np.arange(PER_ROUND) % 2, self.grid, max(self.grid // 4, 16))
-        style = self.style
-        limits = Limits(*(CLASS_RIDGE if k > 1 else RIDGE), style.floor, style.clear)
-        seeds, share = rng.integers(2**31, size=PER_ROUND), min(style.row_share, MAX_DRAWN / n)
-        add_clusters(
-            self.places.ranks, self.places.n_ranks, self.targets, self.w, self.outputs, chosen,
-            grids, seeds, self.luck, share, style.rate, limits, steps, weights,
+        splits = np.empty((PER_ROUND, 3, self.leaves), np.uint16)
+        weights = np.empty((PER_ROUND, self.leaves, k))
+        bin_counts = np.where(np.arange(PER_ROUND) % 2, self.n_bins, max(self.n_bins // 4, 16))
+        preset = self.preset
+        limits = SplitLimits(
+            *(CLASS_RIDGE if k > 1 else RIDGE), preset.min_gain, preset.refine_gain
+        )
+        seeds = rng.integers(2**31, size=PER_ROUND)
+        share = min(preset.row_share, MAX_SAMPLED / n)
+        add_trees(
+            self.binned.ranks, self.binned.n_ranks, self.targets, self.w, self.outputs, chosen,
+            bin_counts, seeds, self.jitter, share, preset.rate, limits, splits, weights,
         )  # fmt: skip
-        self.steps.append(steps)
+        self.splits.append(splits)
         self.weights.append(weights)
-        made = (steps[:, 0] < self.cells) / np.arange(1, self.cells + 1)
-        self.uses = self.uses / 2 + np.bincount(steps[:, 1].ravel(), made.ravel(), len(self.uses))
+        made = (splits[:, 0] < self.leaves) / np.arange(1, self.leaves + 1)
+        self.uses = self.uses / 2 + np.bincount(splits[:, 1].ravel(), made.ravel(), len(self.uses))
         return self.outputs.T[self.fold] - self.cv.intercept
 
 
-def _stalled(rounds_allowed: int, rival: Floats, stopping: early_stopping.EarlyStopping) -> bool:
+def _stalled(rounds_allowed: int, others: Floats, stopping: early_stopping.EarlyStopping) -> bool:
+    """Whether the loss has levelled off, or the trees seem unable to help the `others`."""
     cv, losses = stopping.cv, stopping.losses
     if len(losses) <= PATIENCE:
         return False
-    pace = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
-    hope = min(losses) * pace ** ((rounds_allowed - len(losses)) / PATIENCE / 3)
-    mixed = cv.losses(rival + TASTE * (stopping.out_of_fold - rival)).mean()
-    return pace > 1 - TOLERANCE or min(hope, mixed) > cv.losses(rival).mean()
+    ratio = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
+    projected = min(losses) * ratio ** ((rounds_allowed - len(losses)) / PATIENCE / 3)
+    mixed = cv.losses(others + TRIAL_WEIGHT * (stopping.out_of_fold - others)).mean()
+    return ratio > 1 - TOLERANCE or min(projected, mixed) > cv.losses(others).mean()
 
 
 def fit(
-    style: Style,
+    preset: Preset,
     cv: CrossValidation,
-    places: BinnedInputs,
+    binned: BinnedInputs,
     starts: Sequence[Floats],
-    rival: Floats,
+    others: Floats,
     run: Run,
 ) -> Candidate:
-    """Steps on what each member's `starts` miss. `rival` is the other parts' held-out outputs."""
+    """Boost each fold model from its outputs in `starts`, which may be zero.
+
+    `others` has the ensemble's out-of-fold outputs so far. Boosting stops if it cannot help them.
+    """
     jobs = zip(cv.left_out, starts, run.rng.spawn(len(starts)), strict=True)
-    members = [_Member(cv, places, style, *job) for job in jobs]
+    models = [_FoldModel(cv, binned, preset, *job) for job in jobs]
     stopping = early_stopping.train(
-        cv, members, style.rounds, partial(_stalled, style.rounds, rival), run
+        cv, models, preset.rounds, partial(_stalled, preset.rounds, others), run
     )
-    whole = members[-1]
-    kept = min(round((stopping.best + 1) * MORE_ROWS), len(whole.steps))
-    parents, inputs, cuts = np.concatenate(whole.steps[:kept]).transpose(1, 0, 2).copy()
-    weights, ridge = (
-        np.concatenate(whole.weights[:kept]),
-        UPDATE_PRIOR * cv.noise_variance(stopping.out_of_fold),
-    )
-    layer = Trees(places.edges, parents, inputs, cuts, weights, ridge)
+    final = models[-1]
+    kept = min(round((stopping.best + 1) * MORE_ROWS), len(final.splits))
+    parents, inputs, cuts = np.concatenate(final.splits[:kept]).transpose(1, 0, 2).copy()
+    weights = np.concatenate(final.weights[:kept])
+    ridge = UPDATE_PRIOR * cv.noise_variance(stopping.out_of_fold)
+    layer = Trees(binned.edges, parents, inputs, cuts, weights, ridge)
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | cv.score(loss)
         for done, loss in enumerate(stopping.losses[:kept])
     ]
     before = cv.out_of_fold(starts)
     return Candidate(
-        style.name, (layer,), stopping.out_of_fold - before, (), history, bool(before.any())
+        preset.name, (layer,), stopping.out_of_fold - before, (), history, bool(before.any())
     )

@@ -1,7 +1,8 @@
-"""Grow one cluster of steps, always cutting the cell where a step gains most.
+"""Grow one tree leaf-wise: always split the leaf that gains most.
 
-Steps are sought on a coarse grid over each input's ranks, shifted at random for every cluster, so
-that the clusters add up to something smooth. A step moves off the grid only for a clear gain.
+Splits are sought between coarse bins of each input's ranks. The bins are shifted at random for each
+tree, so that many trees add up to a smooth function. A split moves off the bins' borders only for a
+clear gain. A *slot* is an input's position among those chosen for the tree.
 """
 
 from typing import Any, NamedTuple
@@ -9,35 +10,35 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wmelm_core.learners.trees.histograms import (
-    Bytes,
-    Pairs,
+    Derivatives,
     RowNumbers,
     Singles,
-    best_step,
-    count,
-    sharpened,
+    best_split,
+    fill_histograms,
+    refined_cut,
 )
-from wmelm_core.learners.trees.layer import UNUSED, Shorts
+from wmelm_core.learners.trees.layer import UNUSED, Bytes, Shorts
 from wmelm_core.numerics.compiled import inlined, kernel
 from wmelm_core.stored import Ints
 
-_FREE_STEPS = 3  # made for any gain, since inputs that act only together show none at first
+_FREE_SPLITS = 3  # made for any gain, since a pure interaction shows none at the first split
 
 
-class Limits(NamedTuple):
-    """λ; the least curvature H of a cell; and two gains, as multiples of a useless step's.
+class SplitLimits(NamedTuple):
+    """The ridge λ on leaf weights, a leaf's least sum of Hessians, and two thresholds.
 
-    Past its first few steps, a cluster grows only for `floor`. A step leaves the grid for `clear`.
+    Past its first few, a split must gain `min_gain`. It leaves the bins' borders only if that gains
+    `refine_gain` more. Both are multiples of the gain expected from noise.
     """
 
     ridge: float
-    least: float
-    floor: float
-    clear: float
+    min_hessian: float
+    min_gain: float
+    refine_gain: float
 
 
 @kernel
-def _divide(ranks: Shorts, cut: int, rows: RowNumbers, spare: RowNumbers) -> np.int64:
+def _partition(ranks: Shorts, cut: int, rows: RowNumbers, spare: RowNumbers) -> np.int64:
     """Put the rows that are not above the cut first, in order, and count them."""
     below, above = np.uint64(0), np.uint64(0)
     for i in range(len(rows)):
@@ -52,7 +53,7 @@ def _divide(ranks: Shorts, cut: int, rows: RowNumbers, spare: RowNumbers) -> np.
 
 
 @inlined
-def scrambled(number: Any) -> Any:
+def hashed(number: Any) -> Any:
     """A well-mixed 32-bit hash: a random number for each row, in a loop that vectorises."""
     number = np.uint32(number)
     number = np.uint32(np.uint32(number ^ (number >> 16)) * np.uint32(0x7FEB352D))
@@ -61,65 +62,72 @@ def scrambled(number: Any) -> Any:
 
 
 @kernel
-def _coarsen(
-    ranks: Shorts, n_ranks: Shorts, chosen: Shorts, grid: int, seed: int, coarse: Bytes
+def _bin_rows(
+    ranks: Shorts, n_ranks: Shorts, chosen: Shorts, n_bins: int, seed: int, binned: Bytes
 ) -> tuple[Ints, Ints]:
-    """Fill in each row's grid cell, (rank·pitch + offset) >> 16, and return pitches and offsets."""
+    """Fill in each row's bin, (rank·pitch + offset) >> 16, and return pitches and offsets."""
     pitches, offsets = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.int64)
-    for lane in range(len(chosen)):
-        column, mine = ranks[chosen[lane]], coarse[lane]
-        pitches[lane] = min((grid - 1) * 65_536 // n_ranks[chosen[lane]], 65_536)
-        offsets[lane] = scrambled(seed - lane - 1) >> 16
-        pitch, offset = np.uint32(pitches[lane]), np.uint32(offsets[lane])
+    for slot in range(len(chosen)):
+        column, mine = ranks[chosen[slot]], binned[slot]
+        pitches[slot] = min((n_bins - 1) * 65_536 // n_ranks[chosen[slot]], 65_536)
+        offsets[slot] = hashed(seed - slot - 1) >> 16
+        pitch, offset = np.uint32(pitches[slot]), np.uint32(offsets[slot])
         for row in range(len(mine)):
             mine[row] = np.uint32(column[row] * pitch + offset) >> 16
     return pitches, offsets
 
 
 @kernel
-def grow(
-    ranks: Shorts, n_ranks: Shorts, chosen: Shorts, grid: int, rows: RowNumbers, pairs: Pairs,
-    limits: Limits, noise: float, luck: Singles, seed: int, coarse: Bytes, steps: Shorts,
+def grow_tree(
+    ranks: Shorts, n_ranks: Shorts, chosen: Shorts, n_bins: int, rows: RowNumbers,
+    derivatives: Derivatives, limits: SplitLimits, noise: float, jitter: Singles, seed: int,
+    binned: Bytes, splits: Shorts,
 ) -> None:  # fmt: skip
-    """Fill `steps`, (3, cells), with the parents, inputs and cuts of a cluster on `chosen` inputs.
+    """Fill `splits`, (3, leaves), with the parents, inputs and cuts of a tree on `chosen` inputs.
 
-    The grid has at most 256 cells. `noise` is the gain expected of a useless step. Each cell's
-    gains are multiplied by a row of `luck`. `coarse`, (chosen, n), is room to work in.
+    `n_bins` is at most 256, and `noise` is the gain expected from noise. Each leaf's gains are
+    multiplied by a row of `jitter`. `binned`, (chosen, n), is scratch space.
     """
-    size, lanes, margin = steps.shape[1], len(chosen), limits.clear * noise
-    ridge, least = np.float32(limits.ridge), np.float32(limits.least)
-    pitches, offsets = _coarsen(ranks, n_ranks, chosen, grid, seed, coarse)
-    counts = np.empty((size + 1, grid, lanes), np.complex64)
-    room, fine = np.empty(grid * lanes, np.float32), np.empty(512, np.complex64)
-    spare, gains = np.empty(len(rows), np.uint32), np.empty(size)
-    state = np.empty((size, 5), np.int64)  # start, end, histogram, best lane, best grid cell
+    n_leaves, slots, margin = splits.shape[1], len(chosen), limits.refine_gain * noise
+    ridge, min_hessian = np.float32(limits.ridge), np.float32(limits.min_hessian)
+    pitches, offsets = _bin_rows(ranks, n_ranks, chosen, n_bins, seed, binned)
+    histograms = np.empty((n_leaves + 1, n_bins, slots), np.complex64)
+    scratch, fine = np.empty(n_bins * slots, np.float32), np.empty(512, np.complex64)
+    spare, gains = np.empty(len(rows), np.uint32), np.empty(n_leaves)
+    # Each leaf's first row, end, histogram, best slot and best bin.
+    state = np.empty((n_leaves, 5), np.int64)
     state[0, 0], state[0, 1], state[0, 2] = 0, len(rows), 0
-    count(coarse, rows[0:], pairs, counts[0])
+    fill_histograms(binned, rows[0:], derivatives, histograms[0])
     parent = 0
-    for step in range(size):
-        steps[0, step], steps[1, step], steps[2, step] = UNUSED, 0, 0
-    for step in range(1, size):
-        for cell in range(parent, step, max(step - 1 - parent, 1)):  # the two that changed
-            mine, lucky = counts[state[cell, 2]], luck[(seed + step + cell) % len(luck)]
-            best = best_step(mine, lucky, ridge, least, room, counts[size])
-            gains[cell], state[cell, 3], state[cell, 4] = best
-        for cell in range(step):
-            parent = cell if gains[cell] > gains[parent] else parent
-        if not gains[parent] > (limits.floor if step > _FREE_STEPS else 1e-3) * noise:
+    for split in range(n_leaves):
+        splits[0, split], splits[1, split], splits[2, split] = UNUSED, 0, 0
+    for split in range(1, n_leaves):
+        for leaf in range(parent, split, max(split - 1 - parent, 1)):  # the two changed leaves
+            mine, factors = histograms[state[leaf, 2]], jitter[(seed + split + leaf) % len(jitter)]
+            best = best_split(mine, factors, ridge, min_hessian, scratch, histograms[n_leaves])
+            gains[leaf], state[leaf, 3], state[leaf, 4] = best
+        for leaf in range(split):
+            parent = leaf if gains[leaf] > gains[parent] else parent
+        if not gains[parent] > (limits.min_gain if split > _FREE_SPLITS else 1e-3) * noise:
             return
-        start, end, old, lane, place = state[parent]
-        column, pitch = ranks[chosen[lane]], pitches[lane]
-        cut = ((place + 1) * 65_536 - offsets[lane] - 1) // pitch
+        start, end, old, slot, bin_ = state[parent]
+        column, pitch = ranks[chosen[slot]], pitches[slot]
+        cut = ((bin_ + 1) * 65_536 - offsets[slot] - 1) // pitch
         if pitch < 65_536 and gains[parent] > margin:
             reach = 65_536 // pitch
-            cut = sharpened(column, rows[start:end], pairs, cut, reach, ridge, least, margin, fine)
-        cut = min(cut, n_ranks[chosen[lane]] - 2)
-        middle = start + _divide(column, cut, rows[start:end], spare)
-        steps[0, step], steps[1, step], steps[2, step] = parent, chosen[lane], cut
-        state[parent, 1], state[step, 0], state[step, 1] = middle, middle, end
-        small, large = (parent, step) if middle - start < end - middle else (step, parent)
-        state[small, 2], state[large, 2] = step, old
-        count(coarse, rows[state[small, 0] : state[small, 1]], pairs, counts[step])
-        whole, part = counts[old].reshape(-1), counts[step].reshape(-1)
+            cut = refined_cut(
+                column, rows[start:end], derivatives, cut, reach, ridge, min_hessian, margin, fine
+            )
+        cut = min(cut, n_ranks[chosen[slot]] - 2)
+        middle = start + _partition(column, cut, rows[start:end], spare)
+        splits[0, split], splits[1, split], splits[2, split] = parent, chosen[slot], cut
+        state[parent, 1], state[split, 0], state[split, 1] = middle, middle, end
+        small, large = (parent, split) if middle - start < end - middle else (split, parent)
+        state[small, 2], state[large, 2] = split, old
+        fill_histograms(
+            binned, rows[state[small, 0] : state[small, 1]], derivatives, histograms[split]
+        )
+        # The larger leaf's histograms are its parent's less the smaller leaf's.
+        whole, part = histograms[old].reshape(-1), histograms[split].reshape(-1)
         for i in range(len(whole)):
             whole[i] -= part[i]

@@ -1,9 +1,8 @@
-"""Products of one-input Haar steps, in clusters that each divide the box into cells.
+"""Fitted trees, stored as the sequence of splits that grew them.
 
-A cluster starts as one cell, number 0. Its step s = 1, 2, ... cuts cell `parents[s]` in two: the
-rows with x[inputs[s]] > edges[inputs[s], cuts[s]] move to the new cell s. A cell's indicator is the
-product of the steps on the way to it, and the layer is the sum of every cell's weight times its
-indicator. It is flat between steps, so its gradient is 0.
+A tree starts as one leaf, number 0. Its split s = 1, 2, ... divides leaf `parents[s]` in two: the
+rows with x[inputs[s]] > edges[inputs[s], cuts[s]] move to the new leaf s. The prediction is the sum
+over trees of the weight of the row's leaf. It is flat between splits, so its gradient is 0.
 """
 
 from dataclasses import dataclass, replace
@@ -14,22 +13,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.numerics.compiled import kernel
-from wmelm_core.numerics.vectors import TILE, locate
+from wmelm_core.numerics.compiled import inlined, kernel
 from wmelm_core.stored import Floats, expect
 
 Shorts = NDArray[np.uint16]
+Bytes = NDArray[np.uint8]
 
-UNUSED = 65_535  # as a parent: this step, and those after it in its cluster, cut nothing
-MOVABLE = 12  # new rows rescale about this many runs of clusters
-_FEW_ROWS = 24  # below this, vectors run across clusters instead of across rows
+UNUSED = 65_535  # as a parent: this split, and the later ones of its tree, were never made
+UPDATE_GROUPS = 12  # an update rescales about this many groups of consecutive trees
+TILE = 512  # rows that pass through a tree together
+_FEW_ROWS = 24  # below this, prediction is vectorised across trees instead of across rows
 
 
 @dataclass(frozen=True, eq=False)
 class Trees(Layer, kind="steps"):
-    """`edges` is (d, e), each row rising; `weights` is (clusters, cells, k).
+    """`edges`, (d, e), has each input's thresholds, rising. `weights` is (trees, leaves, k).
 
-    `parents`, `inputs` and `cuts` are (clusters, cells); column 0 means nothing.
+    `parents`, `inputs` and `cuts` are (trees, leaves), and their column 0 is not used.
     """
 
     edges: Floats
@@ -44,44 +44,44 @@ class Trees(Layer, kind="steps"):
         return int((self.parents[:, 1:] != UNUSED).sum())
 
     @cached_property
-    def _by_step(self) -> tuple[Shorts, ...]:
+    def _by_split(self) -> tuple[Shorts, ...]:
         return self.parents.T.copy(), self.inputs.T.copy(), self.cuts.T.copy()
 
     def add_values(self, x: Floats, out: Floats) -> None:
         if len(x) < _FEW_ROWS:
-            _add_each_row(x, self.edges, *self._by_step, self.weights, out)
+            _add_each_row(x, self.edges, *self._by_split, self.weights, out)
         else:
-            self._add_run(x, slice(None), out)
+            self._add_group(x, slice(None), out)
 
-    def _add_run(self, x: Floats, run: slice, out: Floats) -> None:
-        steps = self.parents[run], self.inputs[run], self.cuts[run]
-        _add_many_rows(x, self.edges, *steps, self.weights[run], out)
+    def _add_group(self, x: Floats, group: slice, out: Floats) -> None:
+        splits = self.parents[group], self.inputs[group], self.cuts[group]
+        _add_many_rows(x, self.edges, *splits, self.weights[group], out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         pass
 
     @property
-    def _runs(self) -> list[slice]:
-        clusters, _, k = self.weights.shape
-        ends = np.unique(np.geomspace(1, clusters + 1, 2 + MOVABLE // k).round().astype(int) - 1)
+    def _groups(self) -> list[slice]:
+        trees, _, k = self.weights.shape
+        ends = np.unique(np.geomspace(1, trees + 1, 2 + UPDATE_GROUPS // k).round().astype(int) - 1)
         return list(map(slice, ends[:-1], ends[1:]))
 
     def hidden(self, x: Floats) -> Floats:
-        """Each run of clusters is tied into one column for each output."""
-        runs = self._runs
-        sums = np.zeros((len(runs), len(x), self.weights.shape[2]))
-        for run, out in zip(runs, sums, strict=True):
-            self._add_run(x, run, out)
+        """One column for each group of trees and each output: the group's sum."""
+        groups = self._groups
+        sums = np.zeros((len(groups), len(x), self.weights.shape[2]))
+        for group, out in zip(groups, sums, strict=True):
+            self._add_group(x, group, out)
         return np.hstack(list(sums))
 
     @property
     def penalty(self) -> Floats:
-        return np.full(len(self._runs) * self.weights.shape[2], self.ridge)
+        return np.full(len(self._groups) * self.weights.shape[2], self.ridge)
 
     def moved(self, delta: Floats) -> Self:
         weights = self.weights.copy()
-        for run, mixing in zip(self._runs, np.split(delta, len(self._runs)), strict=True):
-            weights[run] += weights[run] @ mixing
+        for group, mixing in zip(self._groups, np.split(delta, len(self._groups)), strict=True):
+            weights[group] += weights[group] @ mixing
         return replace(self, weights=weights)
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
@@ -90,9 +90,9 @@ class Trees(Layer, kind="steps"):
         for indices in (self.parents, self.inputs, self.cuts):
             expect(indices, self.weights.shape[:2], np.uint16)
         if not self.weights.size or self.weights.shape[1] > 255 or not self.ridge > 0:
-            raise ValueError("step nodes need 1 to 255 cells, and a positive penalty")
+            raise ValueError("trees need 1 to 255 leaves, and a positive penalty")
         if self.inputs.max() >= n_inputs or not self.cuts.max() < self.edges.shape[1] < UNUSED:
-            raise ValueError("a step names an input or an edge that does not exist")
+            raise ValueError("a split names an input or an edge that does not exist")
 
 
 def ranked(x: Floats, edges: Floats) -> Shorts:
@@ -122,27 +122,42 @@ def rank(x: Floats, edges: Floats, out: Shorts, start: int) -> None:
             out[axis, start + row] = low[row] + np.uint64(at[row] > mine[low[row]])
 
 
+@inlined
+def find_leaves(
+    ranks: Shorts, start: int, parents: Shorts, inputs: Shorts, cuts: Shorts, leaves: Bytes
+) -> None:
+    """Fill `leaves` with those of one tree for the TILE rows from `start`, without branching."""
+    for row in range(TILE):
+        leaves[row] = 0
+    for split in range(1, len(parents)):
+        column, cut = ranks[inputs[split], start:], cuts[split]
+        parent, new = np.uint8(parents[split]), np.uint8(split)
+        for row in range(TILE):
+            moves = (leaves[row] == parent) & (column[row] > cut)
+            leaves[row] = max(leaves[row], np.uint8(new * moves))
+
+
 @kernel
 def _add_many_rows(
     x: Floats, edges: Floats, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats,
     out: Floats,
 ) -> None:  # fmt: skip
-    room = np.zeros(x.shape[1] * TILE + 32, np.uint16)
-    aligned = room[(64 - np.int64(room.ctypes.data) % 64) // 2 :]  # to a cache line
-    ranks = aligned[: x.shape[1] * TILE].reshape(-1, TILE)
-    cells, sums = np.empty((2, TILE), np.uint8), np.empty((out.shape[1], TILE))
+    ranks = np.zeros((x.shape[1], TILE), np.uint16)
+    leaves, sums = np.empty((2, TILE), np.uint8), np.empty((out.shape[1], TILE))
     for start in range(0, len(x), TILE):
         some = x[start : start + TILE]
         rank(some, edges, ranks, 0)
         sums.fill(0)
-        for one in range(0, len(weights), 2):  # two clusters a pass halve the stores
+        for one in range(0, len(weights), 2):  # two trees a pass halve the stores
             two = min(one + 1, len(weights) - 1)
-            locate(ranks, 0, parents[one], inputs[one], cuts[one], cells, 0)
-            locate(ranks, 0, parents[two], inputs[two], cuts[two], cells, 1)
+            find_leaves(ranks, 0, parents[one], inputs[one], cuts[one], leaves[0])
+            find_leaves(ranks, 0, parents[two], inputs[two], cuts[two], leaves[1])
             for output in range(len(sums)):
                 first, second = weights[one, :, output], weights[two, :, output]
                 for row in range(len(some)):
-                    sums[output, row] += first[cells[0, row]] + (two - one) * second[cells[1, row]]
+                    sums[output, row] += (
+                        first[leaves[0, row]] + (two - one) * second[leaves[1, row]]
+                    )
         for row in range(len(some)):
             for output in range(len(sums)):
                 out[start + row, output] += sums[output, row]
@@ -155,20 +170,20 @@ def _add_each_row(
 ) -> None:  # fmt: skip
     ranks = np.empty((x.shape[1], len(x)), np.uint16)
     rank(x, edges, ranks, 0)
-    cells, mine = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)
+    leaves, mine = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)
     for row in range(len(out)):
-        for cluster in range(len(cells)):
-            cells[cluster] = 0
-        for step in range(1, len(parents)):
-            new = np.uint16(step)
-            for cluster in range(len(cells)):
-                mine[cluster] = ranks[inputs[step, cluster], row]
-            for cluster in range(len(cells)):
-                cell = cells[cluster]
-                moves = (cell == parents[step, cluster]) & (mine[cluster] > cuts[step, cluster])
-                cells[cluster] = max(cell, np.uint16(new * moves))
+        for tree in range(len(leaves)):
+            leaves[tree] = 0
+        for split in range(1, len(parents)):
+            new = np.uint16(split)
+            for tree in range(len(leaves)):
+                mine[tree] = ranks[inputs[split, tree], row]
+            for tree in range(len(leaves)):
+                leaf = leaves[tree]
+                moves = (leaf == parents[split, tree]) & (mine[tree] > cuts[split, tree])
+                leaves[tree] = max(leaf, np.uint16(new * moves))
         for output in range(out.shape[1]):
             total = 0.0
-            for cluster in range(len(cells)):
-                total += weights[cluster, cells[cluster], output]
+            for tree in range(len(leaves)):
+                total += weights[tree, leaves[tree], output]
             out[row, output] += total

@@ -46,7 +46,7 @@ class Scanner:
         self._levels: list[tuple[slice, tuple[int, ...]]] = []
         patches, entries, n_bins = [], [], 0
         side = rng.uniform(1.2, 2.4)
-        shifts = np.enough((1, 1, d), (1 - 1 / side) / 2)
+        shifts = np.full((1, 1, d), (1 - 1 / side) / 2)
         for _ in range(FINEST_LEVEL):
             corner, within = np.divmod((x / side + shifts).reshape(-1, d), 1)
             key = corner @ (2 + 1 // side) ** np.arange(d) * len(shifts)
@@ -70,7 +70,7 @@ class Scanner:
             taper = np.sin(np.pi * within).prod(axis=1)
             energy = np.bincount(patch, w[row] * taper**2) + 1e-9
             entries.append((w[row] * taper / energy[patch] ** 0.5, n_bins + bin_, row))
-            patches.append((centres, np.enough(len(centres), side), energy, count[enough]))
+            patches.append((centres, np.full(len(centres), side), energy, count[enough]))
             span = slice(n_bins, n_bins := n_bins + len(centres) * bins**d)
             self._levels.append((span, (len(centres), *[bins] * d)))
             side /= 2
