@@ -1,4 +1,4 @@
-"""PostgreSQL and an S3 server (SeaweedFS) on loopback, for benchmarks and tests."""
+"""PostgreSQL, PgBouncer and an S3 server (SeaweedFS) on loopback, for benchmarks and tests."""
 
 import os
 import shutil
@@ -6,7 +6,7 @@ import signal
 import subprocess
 from contextlib import suppress
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import httpx
 import psycopg
@@ -16,6 +16,7 @@ from benchmarks.launch import Program, free_port, until
 # Where Debian and .ci/services put them.
 _PLACES = [
     *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True),
+    Path("/usr/sbin"),
     Path(__file__).parents[1] / ".venv/services/bin",
 ]
 
@@ -24,30 +25,17 @@ def find(program: str) -> str | None:
     return shutil.which(program, path=os.pathsep.join([os.environ["PATH"], *map(str, _PLACES)]))
 
 
-class Postgres(Program):
-    """PostgreSQL refuses to run as root; there, nobody must be able to reach `folder`."""
+class _SqlServer(Program):
+    """These refuse to run as root. There they run as `nobody`, who must be able to reach `home`."""
 
-    def __init__(self, folder: Path) -> None:
-        port, data = free_port(), folder / "postgres"
-        self.url = f"postgresql://wmelm@127.0.0.1:{port}/postgres"
-        options = ["-h", "127.0.0.1", "-p", port, "-k", "", "-F"]
-        super().__init__([find("postgres"), "-D", data, *options], folder / "postgres.log")
-        data.mkdir()
+    url: str
+
+    def __init__(self, words: list[Any], home: Path) -> None:
+        super().__init__(words, home.with_suffix(".log"))
+        home.mkdir()
         if os.geteuid() == 0:
-            self.options = {"user": "nobody", "cwd": data}
-            shutil.chown(data, "nobody")
-        command = [
-            str(find("initdb")),
-            "-D",
-            str(data),
-            "-U",
-            "wmelm",
-            "-A",
-            "trust",
-            "-N",
-            "-EUTF8",
-        ]
-        subprocess.run(command, check=True, capture_output=True, **self.options)
+            self.options = {"user": "nobody", "cwd": home}
+            shutil.chown(home, "nobody")
 
     def start(self) -> Self:
         super().start()
@@ -59,8 +47,40 @@ class Postgres(Program):
             return True
         return False
 
+
+class Postgres(_SqlServer):
+    def __init__(self, folder: Path) -> None:
+        self.port, data = free_port(), folder / "postgres"
+        self.url = f"postgresql://wmelm@127.0.0.1:{self.port}/postgres"
+        options = ["-h", "127.0.0.1", "-p", self.port, "-k", "", "-F"]
+        super().__init__([find("postgres"), "-D", data, *options], data)
+        command = [str(find("initdb")), "-D", str(data), "-Uwmelm", "-Atrust", "-N", "-EUTF8"]
+        subprocess.run(command, check=True, capture_output=True, **self.options)
+
+    def create(self, name: str, encoding: str) -> None:
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            options = f"ENCODING '{encoding}' LOCALE 'C' TEMPLATE template0"
+            connection.execute(f"CREATE DATABASE {name} {options}")
+
     def stop(self, how: int = signal.SIGQUIT) -> int:
         """By default as in a crash: connections drop, and the next start recovers."""
+        return super().stop(how)
+
+
+class PgBouncer(_SqlServer):
+    """Pools by transaction, and takes its sessions in turn, so that a client keeps changing."""
+
+    def __init__(self, folder: Path, database: Postgres) -> None:
+        port, config = free_port(), folder / "pgbouncer" / "pgbouncer.ini"
+        self.url = f"postgresql://wmelm@127.0.0.1:{port}/postgres"
+        super().__init__([find("pgbouncer"), config], config.parent)
+        config.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={database.port} user=wmelm\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\n"
+        )
+
+    def stop(self, how: int = signal.SIGKILL) -> int:
         return super().stop(how)
 
 

@@ -54,14 +54,14 @@ class Program:
 
     def __init__(self, words: list[Any], log: Path, **settings: Any) -> None:
         ours = [sys.executable, "-m", "wmelm_cli"] if words[0] == "wmelm" else words[:1]
-        self._words, self._log = [*map(str, ours + words[1:])], log
+        self.words, self._log = [*map(str, ours + words[1:])], log
         self.settings = settings
         self.options: dict[str, Any] = {}  # for Popen
 
     def start(self) -> Self:
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                self._words,
+                self.words,
                 env=environment(**self.settings),
                 stdout=log,
                 stderr=log,

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 from anyio import CapacityLimiter
@@ -14,12 +15,13 @@ from starlette.concurrency import run_in_threadpool
 from service.incoming import Incoming
 from service.jobs.trainer import Trainer
 from service.problems import Outage, unavailable
-from service.registry.database import Database
+from service.registry.database import Database, recover_misplaced
 from service.registry.directory import Directory
 from service.registry.orphans import Orphans
 from service.registry.queue import Queue
-from service.registry.records import Record, Saved
+from service.registry.records import Record
 from service.registry.registry import Registry
+from service.registry.saved import Saved
 from service.settings import Settings, StartError
 from service.store import Store
 
@@ -40,19 +42,22 @@ class Parts:
         self.settings = settings
         with _starting(f"the data folder {settings.data_dir}"):
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            settings.ensure_temporary_folder()
             self._incoming = Incoming(settings.incoming)
         with _starting(f"the store {settings.store}"):
             self.store = Store(settings.store)
-            with _unless_full():
+            with _tolerating_full_disk():
                 self.store.check()
         with _starting("the database"):
+            if isinstance(settings.database, Path):
+                recover_misplaced(settings.database)
             database = Database(settings.database)
             database.upgrade()
             orphans = Orphans(database, self.store, settings.replica)
             queue = Queue(database, orphans, settings)
-            # This server holds its address, so what is left under that name is from a dead one.
-            with _unless_full():
-                orphans.disown()
+            # No other live server has this address, so whatever is recorded under it is left over.
+            with _tolerating_full_disk():
+                orphans.expire_own()
                 queue.release(orderly=False)
         self.registry = Registry(database, orphans, settings.max_queue)
         self.directory = Directory(self.registry)
@@ -61,19 +66,19 @@ class Parts:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        self.trainer.start()
         await self.directory.refresh()
-        chores = [
+        tasks = [
             asyncio.create_task(self.trainer.supervise(self.directory.refresh)),
             asyncio.create_task(_repeat(self.directory.refresh, self.settings.sync_seconds)),
+            asyncio.create_task(_repeat(self.trainer.fail_stranded_jobs, 1)),
             asyncio.create_task(_repeat(lambda: run_in_threadpool(self._sweep), _SWEEP_SECONDS)),
         ]
         try:
             yield
         finally:
-            for chore in chores:
-                chore.cancel()
-            await asyncio.wait(chores)
+            for task in tasks:
+                task.cancel()
+            await asyncio.wait(tasks)
             self.trainer.stop(orderly=True)
             self.close()
 
@@ -86,7 +91,7 @@ class Parts:
             raise unavailable("server" if self.directory.closing else "database")
 
     async def change(self, write: Callable[..., Result], *arguments: Any, **options: Any) -> Result:
-        """Write to the registry. Predictions and the trainer follow before this returns."""
+        """Write to the registry. Predictions reflect the change by the time this returns."""
         try:
             result = await run_in_threadpool(write, *arguments, **options)
         finally:
@@ -105,12 +110,12 @@ class Parts:
         self._incoming.sweep()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(task: Callable[[], Awaitable[None]], seconds: float) -> None:
     while True:
         try:
-            await chore()
+            await task()
         except Exception:
-            log.exception("chore_failed")
+            log.exception("background_task_failed")
         await asyncio.sleep(seconds)
 
 
@@ -128,8 +133,8 @@ def _starting(part: str) -> Iterator[None]:
 
 
 @contextmanager
-def _unless_full() -> Iterator[None]:
-    """A full disk is no reason to serve no predictions. Leases and sweeps catch up later."""
+def _tolerating_full_disk() -> Iterator[None]:
+    """Start even on a full disk, so as to predict. The skipped clean-up happens later."""
     try:
         yield
     except Outage as outage:

@@ -1,10 +1,13 @@
 """Every setting of the service. Each is also an environment variable, WMELM_ and its name."""
 
+import os
 import socket
+import tempfile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationError
+from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
 if TYPE_CHECKING:
@@ -21,6 +24,13 @@ def _split_commas(value: Any) -> Any:
     return value.replace(",", " ").split() if isinstance(value, str) else value
 
 
+def _skip_service_link(value: Any) -> Any:
+    """Beside a Service named wmelm, Kubernetes sets WMELM_PORT to its address: tcp://IP:PORT."""
+    if str(value).startswith(("tcp://", "udp://", "sctp://")):
+        raise PydanticUseDefault
+    return value
+
+
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
 
 
@@ -30,7 +40,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="WMELM_", env_ignore_empty=True, frozen=True)
 
     host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
+    port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_skip_service_link)] = 8000
     api_key: SecretStr | None = None
     allow_open: bool = False
     allowed_hosts: Words = []
@@ -51,6 +61,8 @@ class Settings(BaseSettings):
     cluster_secret: SecretStr | None = None
     max_queue: int = Field(100, ge=1)
     max_attempts: int = Field(5, ge=1)
+    max_job_seconds: float = Field(6 * 3600, gt=0)
+    worker_wait_seconds: float | None = Field(None, gt=0)
     lease_seconds: float = Field(10, ge=1)
 
     max_upload_bytes: ByteSize = ByteSize(4 << 30)
@@ -63,7 +75,7 @@ class Settings(BaseSettings):
 
     @classmethod
     def read(cls, **overrides: Any) -> Self:
-        """The environment's settings, under those overrides that are not None."""
+        """The settings from the environment. Overrides that are not None take precedence."""
         try:
             return cls(**{name: value for name, value in overrides.items() if value is not None})
         except ValidationError as error:
@@ -71,15 +83,29 @@ class Settings(BaseSettings):
             name = str(fault["loc"][0])
             raise StartError(f"Setting {name} (WMELM_{name.upper()}): {fault['msg']}.") from None
 
+    def ensure_temporary_folder(self) -> None:
+        """On a read-only file system, keep temporary files in the data folder."""
+        try:
+            tempfile.gettempdir()
+        except FileNotFoundError:
+            (folder := self.data_dir.resolve() / "tmp").mkdir(parents=True, exist_ok=True)
+            os.environ["TMPDIR"] = str(folder)
+
     @property
-    def database(self) -> str:
+    def database(self) -> str | Path:
+        """A URL, or the path of an SQLite file."""
         if self.database_url:
             return self.database_url.get_secret_value()
-        return f"sqlite:///{self.data_dir.resolve() / 'registry.db'}"
+        return self.data_dir.resolve() / "registry.db"
 
     @property
     def store(self) -> str:
         return self.store_url or (self.data_dir.resolve() / "store").as_uri()
+
+    @property
+    def worker_wait(self) -> float:
+        """How long jobs wait while training is down. A shared cluster may be being redeployed."""
+        return self.worker_wait_seconds or (900 if self.scheduler else 60)
 
     @property
     def incoming(self) -> Path:

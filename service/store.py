@@ -61,7 +61,7 @@ class Store:
             # In one piece: S3 would keep the parts of an upload whose writer was killed.
             obstore.put(self._files, key, content, use_multipart=False)
         if self._root:
-            # obstore renames the file into place, but leaves it in the kernel's cache.
+            # obstore renames the file into place, but does not flush it to the disk.
             for path in (Path(key), *Path(key).parents):
                 descriptor = os.open(self._root / path, os.O_RDONLY)
                 try:
@@ -73,6 +73,11 @@ class Store:
         """The file's content, or FileNotFoundError."""
         with _outages():
             return obstore.get(self._files, key).bytes().to_bytes()
+
+    def holds(self, key: str, content: bytes) -> bool:
+        with suppress(FileNotFoundError):
+            return self.get(key) == content
+        return False
 
     def remove(self, folder: str) -> None:
         if self._root:
@@ -93,7 +98,7 @@ class Store:
             self.remove(folder)
 
     def load(self, record: Entry) -> "Model":
-        """A ready model. Only the very bytes that the service saved are ever unpickled."""
+        """A ready model. By its checksum, only bytes that the service saved are unpickled."""
         from wmelm_core.model.saving import load_joblib
 
         assert record.file

@@ -19,4 +19,6 @@ class State:
     @classmethod
     def around(cls, parts: Parts) -> Self:
         models = ModelCache(parts.directory, parts.store, parts.settings.cache_bytes)
-        return cls(parts, models, Lanes(parts.settings.incoming), Metrics(parts.registry, models))
+        metrics = Metrics(parts.registry, models)
+        metrics.registry.register(parts.trainer)
+        return cls(parts, models, Lanes(parts.settings.incoming), metrics)

@@ -1,4 +1,4 @@
-"""Moves jobs from the queue to Dask, and their outcomes back. The row is the truth throughout."""
+"""Sends queued jobs to Dask, and records their outcomes. Only the database holds job state."""
 
 import asyncio
 import logging
@@ -18,7 +18,8 @@ from service.jobs.worker import PROGRESS_TOPIC
 from service.problems import Outage, Problem, unavailable
 from service.registry.orphans import Orphans
 from service.registry.queue import Job, Queue
-from service.registry.records import Record, Saved
+from service.registry.records import Record
+from service.registry.saved import Saved
 from service.settings import Settings
 
 log = logging.getLogger("wmelm.training")
@@ -45,7 +46,7 @@ class Dispatcher:
 
     async def run(self, client: Client) -> None:
         """Dispatch until the link to the scheduler is lost."""
-        client.subscribe_topic(PROGRESS_TOPIC, self._hear)
+        client.subscribe_topic(PROGRESS_TOPIC, self._on_progress)
         link = client.scheduler_comm
         while client.scheduler_comm is link and not link.closed():
             self.wake.clear()
@@ -56,7 +57,7 @@ class Dispatcher:
                 async with asyncio.timeout(_BUSY_TICK if self._running else _IDLE_TICK):
                     await self.wake.wait()
 
-    def _hear(self, event: tuple[float, Any]) -> None:
+    def _on_progress(self, event: tuple[float, Any]) -> None:
         for graph in self._graphs.values():
             graph.report(*event[1])
 
@@ -71,9 +72,9 @@ class Dispatcher:
             slots = len(await client.scheduler.ncores_running())
             if not (job := await to_thread(self._queue.claim, slots)):
                 return
-            self._running[job.key] = job, asyncio.create_task(self._see_through(client, job))
+            self._running[job.key] = job, asyncio.create_task(self._run_job(client, job))
 
-    async def _see_through(self, client: Client, job: Job) -> None:
+    async def _run_job(self, client: Client, job: Job) -> None:
         started, about = time.monotonic(), {"model_id": job.id, "attempt": job.attempt}
         log.info("job_started", extra=about)
         try:
@@ -100,23 +101,31 @@ class Dispatcher:
                     f"The server or scheduler stopped during each of {job.strikes - 1} attempts."
                 )
                 raise Problem(422, "too_many_attempts", f"{detail} Send the job again.")
-            base = await _persist(self._queue.base_of, job)
+            base = await _retrying(self._queue.base_of, job)
             saved = await self._compute(client, job, base)
-            done = await _persist(self._queue.complete, job, saved, base)
+            done = await _retrying(self._queue.complete, job, saved, base)
             return "ready" if done else "unwanted"
         except Problem as problem:
             if isinstance(problem, Outage) and job.strikes < self._settings.max_attempts:
-                await _persist(self._queue.postpone, job, 2 ** (job.strikes - 1))
+                await _retrying(self._queue.postpone, job, 2 ** (job.strikes - 1))
                 return f"postponed: {problem.code}"
             if trace := problem.extra.get("trace"):
                 log.error("job_crashed", extra={"model_id": job.id, "trace": trace})
-            await _persist(self._queue.fail, job, problem)
+            await _retrying(self._queue.fail, job, problem)
             return f"failed: {problem.code}"
 
     async def _compute(self, client: Client, job: Job, base: Record | None) -> Saved:
         graph = self._graphs[job.key] = Graph(client, job.key, self._store, Plan(**job.plan), base)
+        limit = self._settings.max_job_seconds
         try:
-            return await graph.result
+            async with asyncio.timeout(limit):
+                return await graph.result
+        except TimeoutError:
+            detail = (
+                f"Training was stopped after {limit:g} s. Send less data, set `time_limit` in "
+                "`params`, or allow jobs longer (WMELM_MAX_JOB_SECONDS)."
+            )
+            raise Problem(422, "job_timed_out", detail) from None
         except KilledWorker as killed:
             # Dask also blames the tasks that were only waiting on those workers.
             if not graph.has_started(killed.task) and job.strikes < self._settings.max_attempts:
@@ -133,8 +142,8 @@ class Dispatcher:
             graph.result.release()
 
 
-async def _persist(change: Callable[..., Any], *arguments: Any) -> Any:
-    """Wait out an absent database, so that finished work is not thrown away."""
+async def _retrying(change: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `change` until the database is available, so that finished work is not lost."""
     while True:
         try:
             return await to_thread(change, *arguments)

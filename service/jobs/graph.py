@@ -18,8 +18,8 @@ from service.jobs.plan import Plan
 from service.jobs.worker import run_step
 from service.registry.records import Record
 
-# Summaries that one task adds up, and so holds in memory. Also chunks that one task draws from,
-# since one alone takes little longer than Dask does to schedule it.
+# How many summaries one task adds up, and so holds in memory. It is also how many chunks one task
+# samples, since sampling a single chunk takes little longer than scheduling the task.
 _FAN_IN = 4
 _SAMPLE_SHARE = 0.5  # of a large fit's progress
 
@@ -63,7 +63,7 @@ class Graph:
         return task in self._fractions
 
     def report(self, task: str, fraction: float) -> None:
-        """Take in a task's progress, if the task is one of this job's."""
+        """Record a task's progress, if the task is one of this job's."""
         if task in self._shares:
             self._fractions[task] = fraction
             done = sum(self._shares[key] * part for key, part in self._fractions.items())

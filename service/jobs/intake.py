@@ -18,13 +18,13 @@ from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.preprocessing.columns.faults import CellError, not_finite
 from wmelm_core.settings import Recipe
 
-# What one chunk may lack although the whole table does not.
-_OF_THE_WHOLE = {"too_few_rows", "one_class", "no_inputs", "no_rows", "invalid_weights"}
+# Errors that may be true of one chunk but not of the whole table.
+_WHOLE_TABLE_ERRORS = {"too_few_rows", "one_class", "no_inputs", "no_rows", "invalid_weights"}
 
 
 @dataclass(frozen=True)
 class Rows:
-    """A table as one batch or more (see batches.py), and after the last, how it was read."""
+    """A table in batches (see batches.py). After the last one, `reading` says how it was read."""
 
     batches: Iterator[pl.DataFrame]
     reading: Callable[[], dict[str, Any] | None] = lambda: None
@@ -50,7 +50,7 @@ def accept(
     fingerprint: str | None = None,
 ) -> Record:
     """Queue the job, or raise with nothing left stored."""
-    # Not at the top: the machines would add a fifth to the time that the server takes to start.
+    # Imported late, since the learners would add a fifth to the server's start-up time.
     from wmelm_core.pipeline.training import check, sample_size
 
     model_id = new_id()
@@ -94,12 +94,12 @@ def accept(
 def _checked(
     chunks: Iterator[pl.DataFrame], check_all: Callable[[pl.DataFrame], None], task: str
 ) -> Iterator[pl.DataFrame]:
-    """The first chunk gets the library's own checks. Later ones can only add faulty cells."""
+    """The first chunk gets all of the library's checks. Later ones are checked for bad cells."""
     head = list(itertools.islice(chunks, 2))
     try:
         check_all(head[0])
     except InputError as error:
-        if len(head) == 1 or error.code not in _OF_THE_WHOLE:
+        if len(head) == 1 or error.code not in _WHOLE_TABLE_ERRORS:
             raise
     if len(head) == 1:
         yield head.pop()

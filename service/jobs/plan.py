@@ -8,8 +8,8 @@ from typing import Any
 class Plan:
     """The rows lie in `folder` of the store, as one file for each entry of `chunk_rows`.
 
-    A fit to more than `sample_rows` rows chooses its nodes on a sample of that many, and then
-    learns its output weights from them all.
+    With more than `sample_rows` rows, the model is fitted to a sample of that many, and then
+    updated with the other rows.
     """
 
     folder: str

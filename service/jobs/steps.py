@@ -13,7 +13,8 @@ from service.formats.tables import remember
 from service.jobs import batches
 from service.jobs.plan import Plan
 from service.problems import Problem
-from service.registry.records import Record, Saved
+from service.registry.records import Record
+from service.registry.saved import Saved
 from service.store import Store
 from wmelm_core.model.model import Model
 from wmelm_core.pipeline import updating
@@ -24,7 +25,7 @@ from wmelm_core.settings import Recipe
 Progress = Callable[[float], None]
 
 _ROW = "row"  # a sampled row's number in the whole table
-_ROWS_PER_CLASS = 3  # from each chunk, at least, so that the sample misses no rare class
+_ROWS_PER_CLASS = 3  # the fewest taken from each chunk, so that no rare class is missed
 _store = cache(Store)
 
 
@@ -78,7 +79,7 @@ def absorb(progress: Progress, plan: Plan, model: Model, sampled: bool, *parts: 
     report["rows_without_target"] = skipped - plan.weightless_rows
     if summary.n_rows:
         model = updating.absorb(model, summary)
-    # The rest of one table is no update, unless there is something to say about it.
+    # Folding in the unsampled rows is reported only if it set rows aside or advises retraining.
     if (update := model.report.get("update")) and (update["retrain"] or update["rows_set_aside"]):
         report["rest"] = update
     return Saved.of(replace(model, report=report), reading=plan.reading)

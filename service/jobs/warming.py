@@ -1,8 +1,8 @@
-"""Gets a worker's kernels ready without ever making a job wait for them.
+"""Compiles and loads a worker's kernels in the background, without delaying its jobs.
 
 Numba compiles under one lock for each process, so a worker that compiled ahead would hold up its
 own first job. An empty cache is filled by a separate process instead, one for the whole machine and
-at the lowest priority. A job that comes meanwhile compiles only what it needs and does not find.
+at the lowest priority. A job that arrives meanwhile compiles the kernels that it still lacks.
 """
 
 import fcntl
@@ -25,7 +25,7 @@ _LOWEST_PRIORITY = 19
 
 
 def warm(idle: threading.Event) -> None:
-    """Fill the cache if need be, then load from it, a machine at a time while `idle` is set."""
+    """Fill the cache if need be. Then load from it, one learner at a time, while `idle` is set."""
     for folder in kernel_cache.folders():
         with suppress(OSError):  # a read-only folder
             folder.mkdir(parents=True, exist_ok=True)
@@ -38,7 +38,7 @@ def warm(idle: threading.Event) -> None:
 
 
 def fill_cache(stamp: Path, compiler: list[str]) -> None:
-    """Run `compiler`, unless `stamp` says that it has been run on this very source."""
+    """Run `compiler`, unless `stamp` says that it has been run on the same source code."""
     digest = hashlib.sha256(f"{sys.version} {numba.__version__}".encode())
     for path in sorted(Path(wmelm_core.__file__).parent.rglob("*.py")):
         digest.update(path.read_bytes())
@@ -46,7 +46,7 @@ def fill_cache(stamp: Path, compiler: list[str]) -> None:
         fcntl.flock(file, fcntl.LOCK_EX)
         if stamp.read_text() == digest.hexdigest():
             return
-        # The child shares the lock, which so outlasts a worker that is killed.
+        # The child inherits the lock, so it stays held even if this worker is killed.
         with subprocess.Popen(compiler, pass_fds=[file.fileno()]) as child:
             os.setpriority(os.PRIO_PROCESS, child.pid, _LOWEST_PRIORITY)
         if child.returncode == 0:

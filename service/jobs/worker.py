@@ -10,31 +10,38 @@ import traceback
 from collections.abc import Callable
 from typing import Any
 
-from distributed import Worker, get_worker
+from distributed import get_worker
 
 from service.problems import Problem, as_problem
 
 PROGRESS_TOPIC = "wmelm-progress"
 _WATCH_SECONDS = 0.1
-# A step that is no longer wanted has this long to notice, before its process is ended.
+# A cancelled step has this long to stop by itself. Then its process is ended.
 _GRACE_SECONDS = 1.0
 
 _idle = threading.Event()
+_step_listeners: list[Callable[[], object]] = []
 
 
-def dask_setup(worker: Worker) -> None:
-    """Load the kernels while the worker would otherwise be idle. Dask calls this by name."""
-    from service.jobs import steps, warming  # noqa: F401
+def prepare(on_step: Callable[[], object]) -> None:
+    """Import the numerical code before the worker connects, so that no job waits for that."""
+    from service.jobs import steps  # noqa: F401
 
+    _step_listeners.append(on_step)
     _idle.set()
+
+
+def warm_when_idle() -> None:
+    from service.jobs import warming
+
     threading.Thread(target=warming.warm, args=[_idle], name="warm", daemon=True).start()
 
 
 class _Watch(threading.Thread):
     """Reports a running step's progress, and stops the step once nobody waits for it.
 
-    Dask only marks such a task as cancelled. That covers the user's cancelling and deleting, a
-    lost lease and a dead server alike.
+    Dask marks such a task as cancelled but lets it run. It happens when a job is cancelled, deleted
+    or out of time, and when its server has died or lost the lease.
     """
 
     def __init__(self) -> None:
@@ -69,6 +76,8 @@ def run_step(step: str, *arguments: Any) -> Any:
     from service.jobs import steps
 
     function: Callable[..., Any] = getattr(steps, step)
+    for listener in _step_listeners:
+        listener()
     watch = _Watch()
     watch.report(0)
     watch.start()

@@ -1,8 +1,8 @@
-"""Keeps the store free of orphans, whatever dies.
+"""Orphan clean-up: removes files that no model owns from the store, even after a crash.
 
-A folder is listed as orphans before its first file is written, and struck off in the transaction
-that gives it to a model. Deleting the model lists it again. Only listed folders are ever removed,
-so a server that is pointed at the wrong database cannot empty the store.
+A folder is listed in the database before its first file is written, and taken off the list in the
+transaction that gives it to a model. Deleting the model lists it again. Only listed folders are
+ever removed, so a server that is pointed at the wrong database cannot empty the store.
 """
 
 import logging
@@ -14,13 +14,13 @@ import sqlalchemy as sql
 
 from service.problems import Outage, unavailable
 from service.registry.database import Database
-from service.registry.records import Saved
+from service.registry.saved import Saved
 from service.registry.tables import orphans
 from service.store import Store, checksum
 
 log = logging.getLogger("wmelm.store")
 
-# How long after a write began its folder is left alone: longer than the store's own time limit.
+# A folder is safe from sweeps for this long after each write begins. No write takes as long.
 _GRACE_SECONDS = 600
 
 
@@ -30,7 +30,7 @@ class Orphans:
 
     @contextmanager
     def staging(self, folder: str) -> Iterator[Callable[[str, bytes], None]]:
-        """A function that writes files to a new folder, all of which go if the block fails."""
+        """A function that writes files to a new folder. They are removed if the block fails."""
         due = self._database.now + _GRACE_SECONDS
         listed = False
 
@@ -38,7 +38,7 @@ class Orphans:
             nonlocal listed
             with self._database.connect() as connection:
                 if listed:
-                    self._settle(connection, orphans.update().values(due=due), folder)
+                    self._change_entry(connection, orphans.update().values(due=due), folder)
                 else:
                     entry = orphans.insert().values(folder=folder, owner=self._owner, due=due)
                     connection.execute(entry)
@@ -53,23 +53,27 @@ class Orphans:
             raise
 
     def stage_model(self, folder: str, saved: Saved) -> dict[str, Any]:
-        """Write a model's file, and return the columns of a ready row."""
+        """Write a model's file and read it back. Returns the columns of a ready row."""
+        file = f"{folder}/model.joblib"
         with self.staging(folder) as write:
             write("model.joblib", saved.content)
+            if not self._store.holds(file, saved.content):
+                log.error("write_corrupted", extra={"file": file})
+                raise unavailable("store")
         return {
             "status": "ready",
             "progress": 1.0,
-            "file": f"{folder}/model.joblib",
+            "file": file,
             "checksum": checksum(saved.content),
             "facts": saved.facts,
             "report": saved.report,
         }
 
     def keep(self, connection: sql.Connection, folder: str) -> None:
-        """Strike a staged folder off the list."""
-        self._settle(connection, orphans.delete(), folder)
+        """Take a staged folder off the list, since a model now owns it."""
+        self._change_entry(connection, orphans.delete(), folder)
 
-    def _settle(self, connection: sql.Connection, change: Any, folder: str) -> None:
+    def _change_entry(self, connection: sql.Connection, change: Any, folder: str) -> None:
         unswept = (orphans.c.folder == folder) & (orphans.c.due > self._database.now)
         if not connection.execute(change.where(unswept)).rowcount:
             raise unavailable("store")
@@ -91,8 +95,8 @@ class Orphans:
                 listed = connection.execute(entry).rowcount
             self._remove([folder] if listed else [])
 
-    def disown(self) -> None:
-        """At a start: nothing will finish what this server was writing when it last stopped."""
+    def expire_own(self) -> None:
+        """Mark for removal whatever this server was still writing when it last stopped."""
         with self._database.connect() as connection:
             connection.execute(orphans.update().where(orphans.c.owner == self._owner).values(due=0))
 

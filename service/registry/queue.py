@@ -1,4 +1,8 @@
-"""Jobs, as the rows of unfinished models: claimed under a lease, and fenced by attempt number."""
+"""The job queue, which is the rows of unfinished models.
+
+A server claims a job under a lease that it must renew. Each claim raises the row's attempt number,
+and every later write checks it, so a server that has lost its lease can change nothing.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -9,16 +13,19 @@ from service.problems import Problem
 from service.registry import records
 from service.registry.database import Database
 from service.registry.orphans import Orphans
-from service.registry.records import UNFINISHED, Record, Saved, upload_folder
+from service.registry.records import UNFINISHED, Record, upload_folder
+from service.registry.saved import Saved
 from service.registry.tables import models
 from service.settings import Settings
+
+Condition = sql.ColumnElement[bool]
 
 
 @dataclass(frozen=True)
 class Job:
     id: str
     attempt: int
-    strikes: int
+    strikes: int  # the attempts that count towards WMELM_MAX_ATTEMPTS
     plan: dict[str, Any]
     base: str | None
 
@@ -27,7 +34,7 @@ class Job:
         return f"{self.id}-{self.attempt}"
 
     @property
-    def held(self) -> sql.ColumnElement[bool]:
+    def held(self) -> Condition:
         """True of the job's row until it is finished, cancelled, deleted or claimed again."""
         row = models.c
         return (row.id == self.id) & (row.attempt == self.attempt) & (row.status == "training")
@@ -103,7 +110,7 @@ class Queue:
         strikes = models.c.strikes - int(orderly)
         self._change(self._mine, status="queued", progress=0, held_until=0, strikes=strikes)
 
-    def _change(self, which: sql.ColumnElement[bool], **values: Any) -> bool:
+    def _change(self, which: Condition, **values: Any) -> bool:
         with self._database.connect() as connection:
             return bool(connection.execute(models.update().where(which).values(values)).rowcount)
 
@@ -112,19 +119,42 @@ class Queue:
         try:
             ready = self._orphans.stage_model(folder, saved)
             with self._database.write(announce=True) as connection:
-                if done := self._finish(connection, job, **ready, parent=base and base.id):
+                if done := self._finish(connection, job.held, **ready, parent=base and base.id):
                     self._orphans.keep(connection, folder)
-            return done
+            return bool(done)
         finally:
             self._orphans.abandon(folder)
 
     def fail(self, job: Job, problem: Problem) -> bool:
-        error = {"code": problem.code, "detail": problem.detail}
         with self._database.write(announce=True) as connection:
-            return self._finish(connection, job, status="failed", error=error)
+            return bool(self._fail(connection, job.held, problem))
 
-    def _finish(self, connection: sql.Connection, job: Job, **values: Any) -> bool:
+    def fail_stranded(self, problem: Problem, seconds: float) -> list[str]:
+        """Fail the jobs older than `seconds`, for a server that cannot train. Returns their ids.
+
+        While another server is training, the jobs that this one does not hold are left to it.
+        """
+        now, other = self._database.now, models.alias()
+        others_train = sql.exists().where(
+            other.c.status == "training",
+            other.c.held_until > now,
+            other.c.owner != self._settings.replica,
+        )
+        old = models.c.status.in_(UNFINISHED) & (models.c.created_at < now - seconds)
+        stranded = old & (self._mine | ~others_train)
+        with self._database.connect() as connection:
+            if not connection.scalar(sql.select(models.c.id).where(stranded).limit(1)):
+                return []
+        with self._database.write(announce=True) as connection:
+            return self._fail(connection, stranded, problem)
+
+    def _fail(self, connection: sql.Connection, which: Condition, problem: Problem) -> list[str]:
+        error = {"code": problem.code, "detail": problem.detail}
+        return self._finish(connection, which, status="failed", error=error)
+
+    def _finish(self, connection: sql.Connection, which: Condition, **values: Any) -> list[str]:
         values |= {"plan": None, "finished_at": self._database.now}
-        if done := connection.execute(models.update().where(job.held).values(values)).rowcount:
-            self._orphans.discard(connection, [upload_folder(job.id)])
-        return bool(done)
+        change = models.update().where(which).values(values).returning(models.c.id)
+        ids = list(connection.scalars(change))
+        self._orphans.discard(connection, map(upload_folder, ids))
+        return ids

@@ -4,15 +4,12 @@ import re
 import secrets
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import sqlalchemy as sql
 
 from service.problems import Problem
 from service.registry.tables import models, names
-
-if TYPE_CHECKING:
-    from wmelm_core.model.model import Model
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "training")
@@ -35,7 +32,7 @@ def upload_folder(model_id: str) -> str:
 
 
 def model_folder(model_id: str) -> str:
-    """A new one for each write, so that a late or repeated write cannot touch a live file."""
+    """A new folder for each write, so that a late or repeated write cannot touch a live file."""
     return f"models/{model_id}-{secrets.token_hex(4)}"
 
 
@@ -81,22 +78,6 @@ class Record:
         return Problem(409, "model_not_ready", f"Model {self.id} {advice}", model_id=self.id)
 
 
-@dataclass(frozen=True)
-class Saved:
-    """A trained model on its way to the store and the registry."""
-
-    content: bytes
-    facts: dict[str, Any]
-    report: dict[str, Any]
-
-    @classmethod
-    def of(cls, model: "Model", **notes: Any) -> "Saved":
-        from wmelm_core.model.saving import dump_joblib
-
-        facts = {key: getattr(model, key) for key in FACTS}
-        return cls(dump_joblib(model), facts, {**model.report, **notes})
-
-
 def _timestamp(seconds: float | None) -> str | None:
     if seconds is None:
         return None
@@ -127,7 +108,10 @@ def not_found(reference: str) -> Problem:
 
 
 def find(connection: sql.Connection, reference: str, *, unfinished_first: bool = False) -> Record:
-    """The model referred to: for a name, the pinned, else the newest ready, else the newest."""
+    """The model referred to. A name means its pinned version, or else its newest ready one.
+
+    If none is ready it means the newest. `unfinished_first` prefers a version that is in training.
+    """
     order = [PINNED, models.c.status == "ready", models.c.version]
     if unfinished_first:
         order.insert(0, models.c.status.in_(UNFINISHED))

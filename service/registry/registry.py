@@ -10,7 +10,8 @@ from service.problems import Problem
 from service.registry import records
 from service.registry.database import Database
 from service.registry.orphans import Orphans
-from service.registry.records import UNFINISHED, Record, Saved, upload_folder
+from service.registry.records import UNFINISHED, Record, upload_folder
+from service.registry.saved import Saved
 from service.registry.tables import models, names
 
 
@@ -29,7 +30,7 @@ class Submission:
 
 
 class Registry:
-    """Every method blocks, and raises `Outage` while the database is away."""
+    """Every method blocks, and raises `Outage` while the database is unreachable."""
 
     def __init__(self, database: Database, orphans: Orphans, max_queue: int) -> None:
         self.database, self.orphans, self._max_queue = database, orphans, max_queue
@@ -62,7 +63,7 @@ class Registry:
     def check_room(self, idempotency_key: str | None) -> None:
         """Refuse a job before its body is read, unless it may be the repeat of an earlier one."""
         with self.database.connect() as connection:
-            if not (idempotency_key and _holder(connection, idempotency_key)):
+            if not (idempotency_key and _keyed_row(connection, idempotency_key)):
                 self._check_room(connection)
 
     def _check_room(self, connection: sql.Connection) -> None:
@@ -118,7 +119,7 @@ class Registry:
         return records.find(connection, model_id)
 
     def pin(self, reference: str, *, pinned: bool) -> Record:
-        """Pin a version, or free its name. Returns the model that the name now serves."""
+        """Pin a version, or unpin its name. Returns the model that the name now serves."""
         with self.database.write(announce=True) as connection:
             record = records.find(connection, reference)
             if record.name is None:
@@ -170,7 +171,7 @@ def _count(connection: sql.Connection, *conditions: sql.ColumnElement[bool]) -> 
 
 
 def _next_version(connection: sql.Connection, name: str) -> int:
-    """Numbers are not used twice while the name lives, even if their models are deleted."""
+    """A deleted version's number is not used again, unless the whole name is deleted."""
     step = names.update().where(names.c.name == name).values(last_version=names.c.last_version + 1)
     if version := connection.scalar(step.returning(names.c.last_version)):
         return version
@@ -178,13 +179,13 @@ def _next_version(connection: sql.Connection, name: str) -> int:
     return 1
 
 
-def _holder(connection: sql.Connection, key: str) -> sql.Row[Any] | None:
+def _keyed_row(connection: sql.Connection, key: str) -> sql.Row[Any] | None:
     query = sql.select(*models.c["id", "fingerprint"]).where(models.c.idempotency_key == key)
     return connection.execute(query).first()
 
 
 def _repeated(connection: sql.Connection, key: str, fingerprint: str | None) -> Record | None:
-    if not (earlier := _holder(connection, key)):
+    if not (earlier := _keyed_row(connection, key)):
         return None
     if earlier.fingerprint != fingerprint:
         detail = (

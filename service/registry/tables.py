@@ -3,7 +3,7 @@
 from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, Table, Text
 from sqlalchemy import UniqueConstraint as Unique
 
-# The newest file in migrations/versions. A database that is already there starts without Alembic.
+# The newest file in migrations/versions. A database at this revision starts without Alembic.
 REVISION = "0001"
 
 metadata = MetaData()
@@ -32,7 +32,7 @@ models = Table(
     Column("plan", JSON),
     Column("base", Text),  # for an update, the id or name to start from
     Column("owner", Text),
-    Column("attempt", Integer, nullable=False),  # fences off earlier holders of the job
+    Column("attempt", Integer, nullable=False),  # raised by each claim; see queue.py
     Column("strikes", Integer, nullable=False),  # attempts that count towards giving up
     Column("held_until", Double, nullable=False),  # the end of a lease, or of a pause
     Unique("name", "version"),
@@ -46,7 +46,7 @@ names = Table(
     Column("pinned", Text),
 )
 
-# Folders of the store that no model owns, and when each may be removed.
+# Folders of the store that no model owns, and when each may be removed; see orphans.py.
 orphans = Table(
     "litter",  # its name in existing databases
     metadata,
@@ -55,5 +55,5 @@ orphans = Table(
     Column("due", Double, nullable=False),
 )
 
-# One row. Every writer locks it, and replicas poll it to hear of changes.
+# One row. Every writer locks it, and replicas poll it to learn of changes.
 changes = Table("changes", metadata, Column("count", BigInteger, nullable=False))

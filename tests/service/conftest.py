@@ -1,7 +1,9 @@
+import os
 from contextlib import ExitStack
 
 import pytest
 
+from benchmarks import backends
 from benchmarks.launch import Server
 from tests.service import saboteur
 from tests.service.served import guarded, mixed, neighbour, pair, plane, sorter  # noqa: F401
@@ -13,6 +15,13 @@ DEFAULTS = {
     "DASK_DISTRIBUTED__WORKER__PRELOAD": repr([saboteur.__file__]),
 }
 _shared = {}
+
+
+def require(*programs):
+    """Skip the test unless these are installed. In CI, fail it."""
+    if absent := [name for name in programs if not backends.find(name)]:
+        give_up = pytest.fail if os.environ.get("WMELM_REQUIRE_SERVICES") else pytest.skip
+        give_up(f"this test needs {' and '.join(absent)}; .ci/services installs them")
 
 
 @pytest.fixture(scope="session")

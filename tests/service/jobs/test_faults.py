@@ -1,4 +1,4 @@
-"""Real processes, really killed. One server takes every blow, as a server would."""
+"""Real processes, really killed. One server suffers every fault in turn."""
 
 import random
 import signal
@@ -46,10 +46,12 @@ def test_workers_run_below_the_server_and_listen_on_loopback_only(victim):
     assert {link.laddr.ip for link in links} == {"127.0.0.1"}
 
 
-def test_a_job_outlives_its_worker(victim):
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGINT, signal.SIGSTOP])
+def test_a_job_outlives_its_worker(victim, how):
     job = under_way(victim)
     (worker,) = victim.workers()
-    worker.kill()
+    worker.send_signal(how)
+    until(lambda: not alive(worker), 60)
     assert outcome(victim, job)["status"] == "ready"
     assert slope(victim, job) == 2
 

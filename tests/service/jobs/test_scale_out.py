@@ -1,7 +1,6 @@
 """Two replicas on PostgreSQL and S3, with a scheduler and a worker of their own."""
 
 import asyncio
-import os
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
@@ -16,7 +15,7 @@ from benchmarks import backends
 from benchmarks.launch import Program, Server, alive, free_port, until
 from tests.service import saboteur
 from tests.service.asking import CURVE, line, outcome, predict, slope, submit, when
-from tests.service.conftest import DEFAULTS
+from tests.service.conftest import DEFAULTS, require
 
 pytestmark = pytest.mark.xdist_group("scale-out")
 SECRET = "a secret for the tests alone"
@@ -24,9 +23,7 @@ SECRET = "a secret for the tests alone"
 
 @pytest.fixture(scope="module")
 def site():
-    if absent := [name for name in ("postgres", "weed") if not backends.find(name)]:
-        give_up = pytest.fail if os.environ.get("WMELM_REQUIRE_SERVICES") else pytest.skip
-        give_up(f"the scale-out tests need {' and '.join(absent)}; .ci/services installs them")
+    require("postgres", "weed")
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         folder.chmod(0o755)

@@ -1,5 +1,7 @@
 """The queue and the orphans list, at the moments that a killed process can stop between."""
 
+from contextlib import closing
+
 import pytest
 import sqlalchemy as sql
 from alembic.autogenerate import compare_metadata
@@ -10,8 +12,9 @@ from service.parts import Parts
 from service.problems import Outage, Problem
 from service.registry import tables
 from service.registry.queue import Queue
-from service.registry.records import Saved, new_id, upload_folder
+from service.registry.records import new_id, upload_folder
 from service.registry.registry import Submission
+from service.registry.saved import Saved
 from service.settings import Settings, StartError
 
 SAVED = Saved(b"a model", {}, {})
@@ -116,3 +119,35 @@ def test_half_received_uploads_go_at_a_start_unless_another_server_is_running(tm
     first.close()
     Incoming(tmp_path).close()
     assert not upload.exists()
+
+
+def test_a_server_that_cannot_train_leaves_the_queue_to_one_that_does(start):
+    (registry, broken), (_, healthy) = start(1), start(2)
+    running, queued = (registry.submit(stage(registry)).id for _ in range(2))
+    job, problem = healthy.claim(slots=1), Problem(503, "training_unavailable", "")
+    assert broken.fail_stranded(problem, -1) == []
+    healthy.complete(job, SAVED, None)
+    assert broken.fail_stranded(problem, 60) == []
+    assert broken.fail_stranded(problem, -1) == [queued]
+    assert [registry.find(each).status for each in (running, queued)] == ["ready", "failed"]
+
+
+@pytest.mark.parametrize("name", ["what?x=1", "a%20b", "a b#c", "100%", "é:@&"])
+def test_everything_lies_inside_the_data_folder_whatever_its_name(tmp_path, name):
+    for _ in range(2):
+        with closing(Parts(Settings(data_dir=tmp_path / name))) as parts:
+            record = parts.registry.add_ready(SAVED, "probe")
+    assert record.version == 2
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    assert (tmp_path / name / "registry.db").is_file()
+    assert (tmp_path / name / "store" / record.file).read_bytes() == SAVED.content
+
+
+def test_a_database_that_the_first_release_put_outside_its_folder_is_recovered(tmp_path):
+    folder = tmp_path / "data?"
+    as_released = Settings(data_dir=folder, database_url=f"sqlite:///{folder}/registry.db")
+    with closing(Parts(as_released)) as parts:
+        record = parts.registry.add_ready(SAVED, "probe")
+    assert (tmp_path / "data").is_file()
+    with closing(Parts(Settings(data_dir=folder))) as parts:
+        assert parts.registry.find("probe").id == record.id
