@@ -1,87 +1,136 @@
-"""Up to some thousands of rows: a few fits that fail in different ways, weighed on held-out rows.
+"""The ensemble for curves and surfaces, which have one to three inputs.
 
-1. Whole levels alone, which is kriging.
-2. For a curve, polynomial segments; for a surface, plateaus.
-3. Grown nodes, with whole levels on what they leave if that has a texture.
+No one learner suits smooth stretches, rough ground, chirps and jumps alike. So a few that fail in
+different ways are fitted, and blended by their errors on held-out rows:
+
+1. A multiscale Gaussian process.
+2. For a curve, polynomials between change points. For a rough surface, boosted trees.
+3. Grown wavelets: alone, or with a second Gaussian process on their residuals.
+
+Tables too large for that go to `few_inputs_large`.
 """
 
 from dataclasses import replace
 
 import numpy as np
 
-from wmelm_core.ensemble import blending
-from wmelm_core.ensemble.blending import FOLDS, Part
-from wmelm_core.ensemble.plateaus import plateaus
-from wmelm_core.ensemble.reporting import report
-from wmelm_core.ensemble.runs import Runs
-from wmelm_core.layers.base import Layer
-from wmelm_core.learners.changepoints.curve import Curve
+from wmelm_core.ensemble import candidates, few_inputs_large
+from wmelm_core.ensemble.blender import Blender
+from wmelm_core.ensemble.reporting import describe_nodes
+from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds, leaves_rough_field
 from wmelm_core.learners.changepoints.fitting import fit_changepoints
-from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS, Partition
+from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
-from wmelm_core.learners.gaussian_process.solvers import Solver, solver_for
+from wmelm_core.learners.gaussian_process.solvers import solver_for
 from wmelm_core.learners.noise_weights import precision
-from wmelm_core.learners.wavelets.probing import Probes
+from wmelm_core.learners.wavelets.growing import WaveletFit
 from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
-from wmelm_core.numerics.neighbourhoods import folds
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
-from wmelm_core.stored import Floats, Ints
+from wmelm_core.stored import Floats
+from wmelm_core.validation.cross_validation import CrossValidation
+
+# The Gaussian process's time grows with the square of the rows. It is worth that for longer on a
+# rough surface, where the error of B-splines is 20 to 80% larger.
+MAX_ROWS, MAX_ROUGH_ROWS = 20_000, 40_000
+TRIAL_ROUNDS = 3  # of growth, before wavelets are compared with the best candidate so far
+BOTH_FORMS_ROWS = 1000  # below this, wavelets are cheap enough to try with and without a process
+PROCESS_GAIN = 15  # the deviance that a second process must save over growing more wavelets
+MAX_LOSS_ALONE = 0.12  # wavelets alone may have this much more log penalised squared error
+MAX_LOSS_WITH_PROCESS = 1.25  # and with a process, this many times the held-out squared error
 
 
-def fit(data: Rows, wavelet: str, run: Run) -> Fit:
-    n, d = data.x.shape
-    kernel = fit_kernel(data, run.stage(0, 0.15))
-    alone = solver_for(kernel, data.x, data.w)
-    parts, history = [_levels(alone, data.y, run.stage(0.9, 1))], list[tuple[int, float]]()
-    fold, evenness = folds(data.x, FOLDS, run.rng), np.ones(n)
+def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
+    """Naming a kind of `wavelet` leaves out the change points and the trees."""
+    if wavelet == "bspline" or _is_large(rows, run.stage(0, 0)):
+        return few_inputs_large.fit(rows, wavelet, run)
 
-    if len(np.unique(data.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
-        seen, start = replace(data, x=kernel.warped(data.x)), trend(d)
-        if d == 1 and wavelet == "auto":
-            found, evenness = fit_changepoints(seen, run.stage(0.15, 0.25))
-            seen, start = replace(seen, w=data.w * evenness), trend_with_jumps(found.jumps())
-            parts.append(_segments(found, seen, fold, alone))
+    cv, n_inputs = CrossValidation.of(rows, run.rng), rows.x.shape[1]
+    kernel = fit_kernel(rows, run.stage(0, 0.15))
+    process = solver_for(kernel, rows.x, rows.w)
+    found = [candidates.gaussian_process(cv, process, run.stage(0.9, 1))]
+    noise_weights, growth = np.ones(len(rows)), []
+
+    if len(np.unique(rows.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
+        warped, start = replace(rows, x=kernel.warped(rows.x)), trend(n_inputs)
+        has_changepoints = n_inputs == 1 and wavelet == "auto"
+        if has_changepoints:
+            partition, noise_weights = fit_changepoints(warped, run.stage(0.15, 0.25))
+            warped = replace(warped, w=rows.w * noise_weights)
+            found.append(candidates.changepoints(cv, partition, warped, kernel))
+            start = trend_with_jumps(partition.jumps())
         elif wavelet == "auto" and not kernel.smooth:
-            parts += plateaus(data, fold, parts[0].held(fold), run.stage(0.15, 0.25))
-        seeds = run.rng.integers(2**62, size=FOLDS)
-        runs = Runs(seen, fold, wavelet, start, alone, Probes.around(seen, run.rng), seeds)
-        rival = min(parts, key=lambda part: seen.w @ part.held(fold) ** 2).held(fold)
-        if not run.expired and (pilot := runs.pilot(rival, run.stage(0.25, 0.45))):
-            if d > 1 or wavelet != "auto":
-                evenness = precision(seen.x, data.y - rival, pilot.left)
-                runs = replace(runs, data=replace(seen, w=data.w * evenness))
-            parts += runs.parts(pilot, run.stage(0.45, 0.9))
-            history = pilot.history
+            # One smooth edge cannot turn a corner, as plateaus do.
+            trees = candidates.trees(cv, found[0].out_of_fold, run.stage(0.15, 0.25))
+            found += [] if trees is None else [trees]
 
-    n_runs = min(part.errors.shape[1] for part in parts)
-    held = np.flatnonzero(fold < n_runs)
-    errors = np.stack([part.errors[held, :n_runs] for part in parts], axis=1)
-    shares = blending.shares(errors, fold[held], (data.w * evenness**0.5)[held])
-    missed = errors[np.arange(len(held)), :, fold[held]] @ shares
-    used = [(part, share) for part, share in zip(parts, shares, strict=True) if share]
-    layers = [layer for part, share in used for layer in part.layers(share)]
+        best = min(found, key=lambda c: noise_weights[cv.held_out] @ cv.losses(c.out_of_fold))
+        predicted = cv.intercept + found[0].outputs[0][:, 0]
+        predicted[cv.held_out] = cv.intercept + best.out_of_fold[:, 0]
+        folds = WaveletFolds.of(cv, warped, wavelet, start, process, run.rng)
+        forms, rounds = _try_wavelets(folds, rows.y - predicted, run.stage(0.25, 0.45))
+        if forms:
+            first, growth = folds.refitted(0, forms, run.stage(0.45, 0.45)), folds.history(rounds)
+            if not has_changepoints:
+                noise_weights = precision(warped.x, predicted, first[0].refitted.whitened())
+                if np.ptp(noise_weights):
+                    folds, first = (
+                        replace(folds, rows=replace(warped, w=rows.w * noise_weights)),
+                        [],
+                    )
+            cv, wavelets = folds.candidates(list(forms), first, run.stage(0.45, 0.9))
+            found = [each.on_first_folds(len(cv.held_out)) for each in found] + wavelets
 
-    shown = fold[held] == 0 if history else slice(None)
-    before, after = (np.mean(each[shown] ** 2) ** 0.5 for each in (data.y[held], missed))
-    noise = min(sum(share * part.noise for part, share in used), np.mean(missed**2) ** 0.5)
-    told = report(layers, [(0, before), *history], after, noise)
-    return Fit(tuple(layers), held, data.y[held] - missed, told)
-
-
-def _levels(levels: Solver, y: Floats, run: Run) -> Part:
-    errors = np.tile(levels.residuals(y[:, None]), FOLDS)
-    return Part(errors, levels.kernel.noise, lambda share: levels.layers(share * y, run))
+    fit = Blender.averaging(cv, found, noise_weights**0.5).fit()
+    noise = found[np.argmax([part["weight"] for part in fit.report["parts"]])].noise
+    return replace(fit, report=fit.report | describe_nodes(fit, rows, growth, noise))
 
 
-def _segments(found: Partition, data: Rows, fold: Ints, levels: Solver) -> Part:
-    def errors(k: int) -> Floats:
-        curve = Curve.of(replace(data, w=data.w * (fold != k)))
-        return data.y - replace(found, curve=curve).layer().at(data.x)
+def _is_large(rows: Rows, run: Run) -> bool:
+    if len(rows) <= MAX_ROWS or len(rows) > MAX_ROUGH_ROWS or rows.x.shape[1] == 1:
+        return len(rows) > MAX_ROWS
+    return few_inputs_large.kernel_of_sample(rows, run).smooth
 
-    def layers(share: float) -> list[Layer]:
-        return [levels.kernel.within(found.layer(share))]
 
-    noise = (found.prior.noise * np.mean(1 / data.w)) ** 0.5
-    return Part(np.column_stack([errors(k) for k in range(FOLDS)]), noise, layers)
+def _try_wavelets(
+    folds: WaveletFolds, rival: Floats, run: Run
+) -> tuple[dict[bool, WaveletFit], list[WaveletFit]]:
+    """Grow wavelets without the first fold, to learn in which forms they are worth having.
+
+    `rival` holds the out-of-fold residuals of the best candidate so far. Returns the fit of each
+    such form, of which there may be none, and the fit after each round.
+    """
+    if run.expired:
+        return {}, []
+    grower, rounds = folds.grower(0, run), list[WaveletFit]()
+    for fit in folds.rounds_with_background(grower):
+        rounds.append(fit)
+        if len(rounds) > TRIAL_ROUNDS and _loses_with_process(folds, fit, rival):
+            return {}, []
+    further = [] if leaves_rough_field(fit) else grower.without_background(fit)
+    if further and len(folds.rows) < BOTH_FORMS_ROWS:
+        return {WITH_PROCESS: fit, ALONE: further[-1]}, rounds + further
+    needs_process = not further or further[-1].score >= fit.score + PROCESS_GAIN
+    if not needs_process and not _loses_alone(folds, further[-1], rival):
+        return {ALONE: further[-1]}, rounds + further
+    return ({} if _loses_with_process(folds, fit, rival) else {WITH_PROCESS: fit}), rounds
+
+
+def _loses_alone(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
+    """By the squared error on the rows that it was grown on, with the cost of its nodes."""
+    w, cost = folds.rows.w.copy(), fit.network.cost / len(fit.order)
+    w[folds.cv.folds[0]] = 0
+    return bool(w @ folds.residuals(fit) ** 2 >= np.exp(MAX_LOSS_ALONE - cost) * (w @ rival**2))
+
+
+def _loses_with_process(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
+    """On the first fold. On a rough field any loss counts; elsewhere wavelets may yet catch up."""
+    if folds.rows.x.shape[1] == 1 or folds.process.kernel.smooth:
+        return False
+    fold = folds.cv.folds[0]
+    residuals = folds.process.residuals(folds.residuals(fit)[:, None])[fold, 0]
+    w, rival = folds.rows.w[fold], rival[fold]
+    if leaves_rough_field(fit):
+        return bool(w**0.5 @ abs(residuals) > w**0.5 @ abs(rival))
+    return bool(w @ residuals**2 > MAX_LOSS_WITH_PROCESS * (w @ rival**2))

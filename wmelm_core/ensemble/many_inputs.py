@@ -1,58 +1,57 @@
-"""The machine for tables: a line, ridgelets, bells and steps, weighed on held-out rows."""
+"""The ensemble for tables of many inputs, and for classes.
+
+A linear model, a ridgelet network, a Gaussian process (a kernel ELM) and boosted trees are fitted
+in turn, and blended by their errors on held-out rows.
+"""
 
 import time
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
-from wmelm_core.ensemble import stacking
-from wmelm_core.learners import linear as line
+from wmelm_core.ensemble.blender import Blender
+from wmelm_core.learners import linear
 from wmelm_core.learners.fit import Fit
-from wmelm_core.learners.gaussian_process.ard import fitting as bells
-from wmelm_core.learners.ridgelets import fitting as ridges
+from wmelm_core.learners.gaussian_process.ard import fitting as gaussian_process
+from wmelm_core.learners.ridgelets import fitting as ridgelets
 from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.trees import boosting
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
-from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 
-def fit(data: Rows, params: Any, run: Run) -> Fit:
-    cv = CrossValidation.of(data, run.rng)
-    return stacking.stack(cv, grow_parts(cv, run))
+def fit(rows: Rows, run: Run) -> Fit:
+    cv = CrossValidation.of(rows, run.rng)
+    found = [linear.fit(cv)]
+    if linear.is_exact(cv, found[0]):
+        return Blender(cv, found).fit()
 
-
-def grow_parts(cv: CrossValidation, run: Run) -> list[Candidate]:
-    """The smooth parts; steps alone, in two styles; and steps on what the smooth parts miss."""
-    smooth = [line.fit(cv)]
-    if line.is_exact(cv, smooth[0]):
-        return smooth
-    smooth.append(
-        ridges.fit(cv, ScaledInputs.ranked(cv), ridges.schedule_for(cv, 2), _turn(run, 0, 0.3))
-    )
-    if not run.expired and (components := ScaledInputs.principal(cv)):
-        smooth.append(ridges.fit(cv, components, ridges.schedule_for(cv, 1), _turn(run, 0.3, 0.4)))
-    if bells.affordable(cv, run):
-        smooth.append(bells.fit(cv, _turn(run, 0.4, 0.55)))
+    two_stages = ridgelets.schedule_for(cv, 2)
+    found.append(ridgelets.fit(cv, ScaledInputs.ranked(cv), two_stages, _turn(run, 0, 0.3)))
+    if not run.expired and (components := ScaledInputs.principal(cv)):  # collinear inputs
+        one_stage = ridgelets.schedule_for(cv, 1)
+        found.append(ridgelets.fit(cv, components, one_stage, _turn(run, 0.3, 0.4)))
+    if gaussian_process.affordable(cv, run):
+        found.append(gaussian_process.fit(cv, _turn(run, 0.4, 0.55)))
     if run.expired:
-        return smooth
+        return Blender(cv, found).fit()
 
-    weights, places = stacking.weigh(cv, smooth), boosting.BinnedInputs.of(cv.x)
-    members = zip(*(part.outputs for part in smooth), strict=True)
-    fitted = [np.tensordot(weights, outputs, 1) for outputs in members]
-    nothing = [np.zeros(cv.targets.shape)] * len(fitted)
-    parts = list(smooth)
+    # Trees are grown on the target in two styles, and then on the residuals of the learners above.
+    weights, binned = Blender(cv, found).weights(), boosting.BinnedInputs.of(cv.x)
+    by_fold = zip(*(candidate.outputs for candidate in found), strict=True)
+    smooth = [np.tensordot(weights, outputs, 1) for outputs in by_fold]
+    zeros = [np.zeros(cv.targets.shape)] * len(smooth)
     for style, starts, span in (
-        (boosting.SOFT, nothing, (0.55, 0.75)),
-        (boosting.CRISP, nothing, (0.75, 0.85)),
-        (boosting.RESIDUAL, fitted, (0.85, 1.0)),
+        (boosting.SOFT, zeros, (0.55, 0.75)),
+        (boosting.CRISP, zeros, (0.75, 0.85)),
+        (boosting.RESIDUAL, smooth, (0.85, 1.0)),
     ):
         if not run.expired:
-            rival = stacking.blended(parts, stacking.weigh(cv, parts))
-            parts.append(boosting.fit(style, cv, places, starts, rival, _turn(run, *span)))
-    return parts
+            blender = Blender(cv, found)
+            rival = blender.predicted(blender.weights())
+            found.append(boosting.fit(style, cv, binned, starts, rival, _turn(run, *span)))
+    return Blender(cv, found).fit()
 
 
 def _turn(run: Run, start: float, end: float) -> Run:

@@ -9,22 +9,26 @@ import numpy as np
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.changepoints.layer import PiecewisePolynomial
+from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.learners.trees.layer import Trees
 from wmelm_core.learners.wavelets.formula import AMPLITUDE, PHASE, POWER, TURN, WINDOW
 from wmelm_core.learners.wavelets.layer import Wavelets
+from wmelm_core.rows import Rows
 
 # A node is named for the first of these that it has.
 KINDS = {TURN: "edge", PHASE: "morlet", POWER: "peak", WINDOW: "gaussian", AMPLITUDE: "trend"}
 
 
-def report(
-    layers: Sequence[Layer], rounds: Sequence[tuple[int, float]], rmse: float, noise: float
+def describe_nodes(
+    fit: Fit, rows: Rows, growth: Sequence[tuple[int, float]], noise: float = np.inf
 ) -> dict[str, Any]:
-    """`rounds` holds the nodes and the held-out error as one run grew; `rmse` is the final one."""
+    """`growth` holds the number of nodes and the held-out RMSE as one network grew."""
+    y = rows.y[fit.held_rows]
+    rmse, rounds = np.mean((y - fit.held_values) ** 2) ** 0.5, [(0, np.mean(y**2) ** 0.5), *growth]
     kinds, levels = Counter[str](), Counter[int]()
-    for kind, width, count in _census(layers):
+    for kind, width, count in _census(fit.layers):
         kinds[kind] += count
         levels[max(0, round(-np.log2(width)))] += count
     steps = sorted((dict(rounds) | {kinds.total(): rmse}).items())
@@ -33,7 +37,7 @@ def report(
         "wavelets": dict(kinds.most_common()),
         "nodes_per_level": {str(level): levels[level] for level in sorted(levels)},
         "history": [{"nodes": nodes, "rmse": error} for nodes, error in steps],
-        "noise": noise,
+        "noise": min(noise, rmse),
     }
 
 
@@ -43,11 +47,11 @@ def _census(layers: Sequence[Layer]) -> Iterator[tuple[str, float, int]]:
         if isinstance(layer, Warped):
             yield from _census(layer.layers)
         elif isinstance(layer, MultiscaleProcess):
-            yield "gaussian levels", 1 / np.linalg.norm(layer.metric, 2), layer.n_nodes
+            yield "gaussian process", 1 / np.linalg.norm(layer.metric, 2), layer.n_nodes
         elif isinstance(layer, SplineLattice):
             yield "bspline", 1 / (max(layer.weights.shape) - 2), layer.n_nodes
         elif isinstance(layer, Trees):
-            yield "haar", 1 / layer.edges.shape[1], layer.n_nodes
+            yield "trees", 1 / layer.edges.shape[1], layer.n_nodes
         elif isinstance(layer, PiecewisePolynomial):
             yield from (("polynomial", 2 * half, 1) for half in layer.places()[1][:, 0])
         elif isinstance(layer, Wavelets):

@@ -1,9 +1,9 @@
-"""RL-ELM: one layer of ridgelets, and a straight line."""
+"""RL-ELM: one layer of ridgelets, blended with a linear model."""
 
 from dataclasses import replace
 
-from wmelm_core.ensemble.stacking import stack
-from wmelm_core.learners import linear as line
+from wmelm_core.ensemble.blender import Blender
+from wmelm_core.learners import linear
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.paper import rl_elm as swarm
 from wmelm_core.learners.ridgelets import fitting
@@ -16,17 +16,20 @@ from wmelm_core.validation.cross_validation import CrossValidation
 ONE_FOLD_ROWS = 500  # a swarm is slow, so from here on one fold has to do for scoring it
 
 
-def fit(data: Rows, params: RLELMParams, run: Run) -> Fit:
-    cv = CrossValidation.of(data, run.rng)
+def fit(rows: Rows, params: RLELMParams, run: Run) -> Fit:
+    cv = CrossValidation.of(rows, run.rng)
     if params.search == "pso":
-        cv = replace(cv, folds=cv.folds[:1]) if len(data) >= ONE_FOLD_ROWS else cv
-        return stack(cv, [swarm.fit(cv, params, run)])
+        cv = replace(cv, folds=cv.folds[:1]) if len(rows) >= ONE_FOLD_ROWS else cv
+        return Blender(cv, [swarm.fit(cv, params, run)]).fit()
 
-    parts = [line.fit(cv)]
-    if not line.is_exact(cv, parts[0]):
-        plan, components = fitting.schedule_for(cv, 1, params.n_nodes), ScaledInputs.principal(cv)
+    found = [linear.fit(cv)]
+    if not linear.is_exact(cv, found[0]):
+        schedule, components = (
+            fitting.schedule_for(cv, 1, params.n_nodes),
+            ScaledInputs.principal(cv),
+        )
         middle = 0.5 if components else 1
-        parts.append(fitting.fit(cv, ScaledInputs.ranked(cv), plan, run.stage(0, middle)))
+        found.append(fitting.fit(cv, ScaledInputs.ranked(cv), schedule, run.stage(0, middle)))
         if components and not run.expired:
-            parts.append(fitting.fit(cv, components, plan, run.stage(middle, 1)))
-    return stack(cv, parts)
+            found.append(fitting.fit(cv, components, schedule, run.stage(middle, 1)))
+    return Blender(cv, found).fit()

@@ -20,6 +20,10 @@ class Linear(Layer, kind="linear"):
 
     weights: Floats
 
+    @classmethod
+    def constant(cls, values: Floats, n_inputs: int) -> Self:
+        return cls(np.vstack([values, np.zeros((n_inputs, len(values)))]))
+
     @property
     def n_nodes(self) -> int:
         return 0

@@ -5,9 +5,7 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wmelm_core.ensemble import adaptive
-from wmelm_core.ensemble import many_inputs as blend
-from wmelm_core.ensemble import ridgelets_only as ridgelet
+from wmelm_core.ensemble import few_inputs, many_inputs, ridgelets_only
 from wmelm_core.errors import InputError
 from wmelm_core.layers.gated import Gated
 from wmelm_core.learners.fit import Fit
@@ -37,17 +35,17 @@ def grow(data: Rows, flags: NDArray[np.bool_], recipe: Recipe, run: Run) -> tupl
     if recipe.algorithm == "elm":
         return "elm", elm.fit(data, settings, run)
     if recipe.algorithm == "rl-elm":
-        return "rl-elm", ridgelet.fit(data, settings, run)
+        return "rl-elm", ridgelets_only.fit(data, settings, run)
     if recipe.params.get("growth") == "levels":
         return "wm-elm", levels.fit(data, settings, run)
 
     if not data.n_classes and (~flags).sum() <= FEW_INPUTS:
         wavelet = WMELMParams(**recipe.params)
         if not flags.any():
-            return "wm-elm", adaptive.fit(data, wavelet, run)
+            return "wm-elm", few_inputs.fit(data, wavelet.wavelet, run)
         if (fit := _complete_rows_apart(data, flags, wavelet, run)) is not None:
             return "wm-elm", fit
-    return "rl-elm" if recipe.algorithm == "auto" else "wm-elm", blend.fit(data, settings, run)
+    return "rl-elm" if recipe.algorithm == "auto" else "wm-elm", many_inputs.fit(data, run)
 
 
 def _complete_rows_apart(
@@ -63,8 +61,8 @@ def _complete_rows_apart(
     too_few = len(complete) < max(3, MIN_COMPLETE_SHARE * len(data))
     if too_few or not x.size or not np.ptp(x, axis=0).all() or not np.ptp(y):
         return None
-    main = adaptive.fit(Rows(x, y, w / w.mean()), params, run.stage(0, 0.6))
-    rest = blend.fit(data, params, run.stage(0.6, 1))
+    main = few_inputs.fit(Rows(x, y, w / w.mean()), params.wavelet, run.stage(0, 0.6))
+    rest = many_inputs.fit(data, run.stage(0.6, 1))
     others = ~np.isin(rest.held_rows, complete)
     return Fit(
         (

@@ -1,8 +1,10 @@
 """A fitted learner that an ensemble may use."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from typing import Any, Self
 
 from wmelm_core.layers.base import Layer
 from wmelm_core.stored import Floats
@@ -19,6 +21,7 @@ class Candidate:
     fits_residuals: whether it was fitted to other candidates' residuals, and so cannot stand alone.
     fold_variance: the variance among the fold models, if `layers` is their mean. A single fold
         model's squared error overstates that of the mean by this much.
+    noise: the learner's estimate of the noise's standard deviation, if it makes one.
     """
 
     name: str
@@ -28,7 +31,24 @@ class Candidate:
     history: list[dict[str, Any]] = field(default_factory=list)
     fits_residuals: bool = False
     fold_variance: float = 0.0
+    noise: float = math.inf
 
     @property
     def n_nodes(self) -> int:
         return sum(layer.n_nodes for layer in self.layers)
+
+    def on_first_folds(self, n_held_out: int) -> Self:
+        return replace(self, out_of_fold=self.out_of_fold[:n_held_out])
+
+
+class Deferred(Sequence[Layer]):
+    """Layers that are solved for on first use, since a candidate of weight 0 never needs them."""
+
+    def __init__(self, solve: Callable[[], list[Layer]]) -> None:
+        self._layers = cache(solve)
+
+    def __getitem__(self, index: Any) -> Any:
+        return self._layers()[index]
+
+    def __len__(self) -> int:
+        return len(self._layers())

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime, minimize
 
-from wmelm_core.ensemble import stacking
+from wmelm_core.ensemble import blender
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.ard import evidence
 from wmelm_core.learners.linear import ridge_path
@@ -131,11 +131,11 @@ def test_class_weights_minimise_the_penalised_log_loss(rng):
     parts = [Candidate("", (), size * signal + rng.normal(size=(60, 3))) for size in (1, 0.5, -1)]
 
     def loss(weights):
-        penalty = stacking.CLASS_PRIOR * weights @ weights / 2
-        return cv.losses(stacking.blended(parts, weights)).sum() + penalty
+        penalty = blender.CLASS_PRIOR * weights @ weights / 2
+        return cv.losses(blender.blended(parts, weights)).sum() + penalty
 
     expected = minimize(loss, np.ones(3), bounds=[(0, None)] * 3).x
-    assert_allclose(stacking.weigh(cv, parts), expected, atol=0.005)
+    assert_allclose(blender.weigh(cv, parts), expected, atol=0.005)
 
 
 def test_pruning_drops_a_twin_and_a_tiny_node(rng):

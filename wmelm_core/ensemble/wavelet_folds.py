@@ -1,0 +1,155 @@
+"""Wavelets as a candidate: grown without each of a few folds, refitted to all rows, and averaged.
+
+They come in two forms. `WITH_PROCESS` leaves a smooth background for a Gaussian process to fit,
+and `ALONE` goes on growing until only noise is left.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import reduce
+from operator import add
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from wmelm_core.ensemble.candidates import from_residuals
+from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
+from wmelm_core.learners.gaussian_process.solvers import Solver, solver_for
+from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
+from wmelm_core.learners.wavelets.network import WaveletNetwork
+from wmelm_core.learners.wavelets.probing import Probes
+from wmelm_core.numerics.compiled import in_threads
+from wmelm_core.rows import Rows
+from wmelm_core.run import Run
+from wmelm_core.stored import Floats, Ints
+from wmelm_core.validation.candidate import Candidate
+from wmelm_core.validation.cross_validation import CrossValidation
+
+WITH_PROCESS, ALONE = True, False
+GROWING_ROWS = 6000  # more would find little else, and slowly
+BUDGET = 9000  # rows times inputs times folds, so that a large table uses fewer folds
+ROUGH_ROUNDS = 6  # of growth at most, where the background is a rough field
+# Two fits this close, in noise variances for each coefficient, gain nothing from further ones.
+SAME_FIT = 0.3
+# The fits are weighted by exp(−score / this). The likelihood would have 2, but errors cancel.
+TEMPERATURE = 30
+MIN_SHARE = 0.08  # a fit with a smaller share of the average is not worth its nodes
+
+
+class FoldFit(NamedTuple):
+    """One form of the wavelets: grown without a fold, and then refitted to all the rows."""
+
+    without_fold: WaveletFit
+    refitted: WaveletFit
+
+
+@dataclass(frozen=True)
+class WaveletFolds:
+    """`rows` are those of `cv`, warped as `process` warps them and weighted by their noise."""
+
+    cv: CrossValidation
+    rows: Rows
+    wavelet: str
+    start: WaveletNetwork
+    process: Solver
+    probes: Probes
+    seeds: Ints
+
+    @classmethod
+    def of(
+        cls, cv: CrossValidation, rows: Rows, wavelet: str, start: WaveletNetwork,
+        process: Solver, rng: np.random.Generator,
+    ) -> Self:  # fmt: skip
+        seeds = rng.integers(2**62, size=len(cv.folds))
+        return cls(cv, rows, wavelet, start, process, Probes.around(rows, rng), seeds)
+
+    def grower(self, fold: int, run: Run) -> Grower:
+        rng = np.random.default_rng(self.seeds[fold])
+        seen = rng.permutation(np.delete(np.arange(len(self.rows)), self.cv.folds[fold]))
+        return Grower(self.rows.take(seen[:GROWING_ROWS]), self.wavelet, replace(run, rng=rng))
+
+    def rounds_with_background(self, grower: Grower) -> Iterator[WaveletFit]:
+        for done, fit in enumerate(grower.rounds(self.start, background=True)):
+            yield fit
+            if leaves_rough_field(fit) and done >= ROUGH_ROUNDS:
+                return
+
+    def residuals(self, fit: WaveletFit) -> Floats:
+        return self.rows.y - fit.finished.at(self.rows.x)
+
+    def history(self, rounds: Sequence[WaveletFit]) -> list[tuple[int, float]]:
+        """The number of nodes after each round, and their RMSE on the first fold."""
+        held = self.rows.take(self.cv.folds[0])
+        errors = (np.mean((held.y - fit.network.at(held.x)) ** 2) ** 0.5 for fit in rounds)
+        return [(len(fit.network), error) for fit, error in zip(rounds, errors, strict=True)]
+
+    def refitted(self, fold: int, forms: dict[bool, WaveletFit], run: Run) -> list[FoldFit]:
+        fits = []
+        for form, fit in forms.items():
+            seeded = replace(run, rng=np.random.default_rng(self.seeds[fold]))
+            fits.append(FoldFit(fit, refit(self.rows, fit.network, form, self.probes, seeded)))
+        return fits
+
+    def candidates(
+        self, forms: list[bool], first: list[FoldFit], run: Run
+    ) -> tuple[CrossValidation, list[Candidate]]:
+        """The folds that were used, and a candidate for each form.
+
+        `first` holds the fits without the first fold, if they have been made already.
+        """
+        n_folds = min(max(BUDGET // self.rows.x.size, 2), len(self.cv.folds))
+
+        def grow(fold: int) -> list[FoldFit]:
+            if fold == 0 and first:
+                return first
+            stage = run.stage(0.8 * fold / n_folds, 0.8 * (fold + 1) / n_folds)
+            grower = self.grower(fold, stage)
+            *_, fit = self.rounds_with_background(grower)
+            grown = {f: fit if f else grower.without_background(fit)[-1] for f in forms}
+            return self.refitted(fold, grown, stage)
+
+        fits = in_threads(grow, range(min(n_folds, 2)))
+        if n_folds > 2 and not run.expired and not all(map(_same, *fits)):
+            fits += in_threads(grow, range(2, n_folds))
+        cv = replace(self.cv, folds=self.cv.folds[: len(fits)])
+        by_form = zip(forms, zip(*fits, strict=True), strict=True)
+        return cv, [self._candidate(cv, *each, run.stage(0.8, 1)) for each in by_form]
+
+    def _candidate(
+        self, cv: CrossValidation, form: bool, fits: Sequence[FoldFit], run: Run
+    ) -> Candidate:
+        residuals = np.column_stack([self.residuals(fit.without_fold) for fit in fits])
+        network, kernel = _average([fit.refitted for fit in fits]), self.process.kernel
+        noise = fits[0].refitted.noise_model.noise
+        layers = [kernel.within(network.layer(noise=noise))]
+        if form is ALONE:
+            noise *= np.mean(1 / self.rows.w) ** 0.5
+            return from_residuals("wavelets", cv, residuals, noise, lambda: layers)
+        rest = replace(cv.rows, y=self.rows.y - network.at(self.rows.x), w=self.rows.w)
+        process = solver_for(fit_kernel(rest, run, kernel), rest.x, rest.w)
+        return from_residuals(
+            "wavelets and gaussian process",
+            cv,
+            process.residuals(residuals),
+            process.kernel.noise,
+            lambda: layers + process.layers(rest.y, run.stage(1, 1)),
+        )
+
+
+def leaves_rough_field(fit: WaveletFit) -> bool:
+    """Whether the background has detail down to the rows. A curve's tiles are too short to tell."""
+    return fit.noise_model.rough and fit.network.d > 1
+
+
+def _same(first: FoldFit, second: FoldFit) -> bool:
+    apart = np.sum((first.refitted.whitened() - second.refitted.whitened()) ** 2)
+    return bool(apart < SAME_FIT * first.refitted.network.n_coefs)
+
+
+def _average(fits: Sequence[WaveletFit]) -> WaveletNetwork:
+    """The mean of networks that were fitted to the same rows, leaning to the better ones."""
+    scores = np.array([fit.score for fit in fits])
+    shares = np.exp((scores.min() - scores) / TEMPERATURE)
+    shares *= shares >= MIN_SHARE * shares.sum()
+    kept = [(fit.finished, s / shares.sum()) for fit, s in zip(fits, shares, strict=True) if s]
+    return reduce(add, (replace(net, weights=share * net.weights) for net, share in kept))
