@@ -56,7 +56,9 @@ class Blender:
 
         def with_fold_variance(candidate: Candidate) -> Candidate:
             among = np.var([fold[held, 0] for fold in candidate.outputs] or [0 * w], axis=0)
-            capped = np.minimum(total * robust * among, MAX_FOLD_VARIANCE * np.mean(robust * losses))
+            capped = np.minimum(
+                total * robust * among, MAX_FOLD_VARIANCE * np.mean(robust * losses)
+            )
             return replace(candidate, fold_variance=capped.sum() / (total @ robust))
 
         return cls(cv, list(map(with_fold_variance, candidates)), w * robust)

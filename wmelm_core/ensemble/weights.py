@@ -28,7 +28,7 @@ def least_squares(
     wanted = q.T @ np.r_[y, np.zeros(size), noise * in_sum.max()]
     credit = solve_triangular(r, np.diag(np.sqrt(w.sum() * fold_variances)), trans="T")
     credit = credit @ credit.T
-    credit *= MAX_CREDIT / max(np.linalg.norm(credit, 2), MAX_CREDIT)
+    credit *= MAX_CREDIT / max(float(np.linalg.norm(credit, 2)), MAX_CREDIT)
     factor = np.linalg.cholesky(np.eye(size) - credit)
     return nnls(factor.T @ r, np.linalg.solve(factor, wanted), maxiter=200)[0]
 

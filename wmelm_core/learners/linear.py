@@ -56,4 +56,4 @@ def fit(cv: CrossValidation) -> Candidate:
 
     models = in_threads(fold_model, cv.left_out)
     outputs = [weights[0] + columns @ weights[1:] for weights in models]
-    return cv.candidate("line", [Linear(models[-1] / np.r_[1, spread][:, None])], outputs)
+    return cv.candidate("linear", [Linear(models[-1] / np.r_[1, spread][:, None])], outputs)

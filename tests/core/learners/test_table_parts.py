@@ -3,9 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.optimize import approx_fprime, minimize
+from scipy.optimize import approx_fprime
 
-from wmelm_core.ensemble import blender
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.ard import evidence
 from wmelm_core.learners.linear import ridge_path
@@ -19,7 +18,6 @@ from wmelm_core.learners.trees import boosting
 from wmelm_core.learners.trees.layer import Trees
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
-from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 from wmelm_core.validation.early_stopping import EarlyStopping
 
@@ -123,19 +121,6 @@ def test_a_contest_does_not_flatter_the_luckiest_candidate(rng):
     for _ in range(300):
         stopping.add(rng.normal(size=(60, 1)))
     assert cv.losses(stopping.out_of_fold).mean() > 1.2 * min(stopping.losses)
-
-
-def test_class_weights_minimise_the_penalised_log_loss(rng):
-    cv = some_task(rng, 3)
-    signal = cv.targets[cv.held_out]
-    parts = [Candidate("", (), size * signal + rng.normal(size=(60, 3))) for size in (1, 0.5, -1)]
-
-    def loss(weights):
-        penalty = blender.CLASS_PRIOR * weights @ weights / 2
-        return cv.losses(blender.blended(parts, weights)).sum() + penalty
-
-    expected = minimize(loss, np.ones(3), bounds=[(0, None)] * 3).x
-    assert_allclose(blender.weigh(cv, parts), expected, atol=0.005)
 
 
 def test_pruning_drops_a_twin_and_a_tiny_node(rng):

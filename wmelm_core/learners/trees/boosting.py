@@ -48,10 +48,10 @@ class Preset:
 
 # Many large, varied trees suit rough, gradual effects. A few small, exact ones suit rules. The
 # third preset corrects the residual of other learners.
-SOFT = Preset("soft steps", 40, 48, 0.06, 0.6, 24, jitter=0.8, min_gain=1e-3, refine_gain=2.0)
-CRISP = Preset("crisp steps", 16, 10, 0.12, 0.95, 6, jitter=0.1, min_gain=6.0, refine_gain=0.0)
+SOFT = Preset("soft trees", 40, 48, 0.06, 0.6, 24, jitter=0.8, min_gain=1e-3, refine_gain=2.0)
+CRISP = Preset("crisp trees", 16, 10, 0.12, 0.95, 6, jitter=0.1, min_gain=6.0, refine_gain=0.0)
 RESIDUAL = Preset(
-    "residual steps", 20, 32, 0.08, 0.7, 24, jitter=0.5, min_gain=1e-3, refine_gain=1.0
+    "residual trees", 20, 32, 0.08, 0.7, 24, jitter=0.5, min_gain=1e-3, refine_gain=1.0
 )
 
 

@@ -29,4 +29,4 @@ def fit(cv: CrossValidation, run: Run) -> Candidate:
     ):  # the same values, with a prior variance of 1 for what new rows add to a logit
         total = bells.heights.sum()
         bells = replace(bells, heights=bells.heights / total, weights=bells.weights * total)
-    return cv.candidate("bells", [Warped(warp, (bells,))], outputs)
+    return cv.candidate("gaussian process", [Warped(warp, (bells,))], outputs)

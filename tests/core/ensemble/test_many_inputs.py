@@ -1,12 +1,11 @@
-"""What the machines for tables learn, and how they behave while they do."""
+"""What the ensembles for tables learn, and how they behave while they do."""
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wmelm_core import AutoELMClassifier, AutoELMRegressor, RLELMRegressor
-from wmelm_core.ensemble import many_inputs as blend
-from wmelm_core.ensemble import ridgelets_only as ridgelet
+from wmelm_core.ensemble import many_inputs, ridgelets_only
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.ard import fitting as bells
 from wmelm_core.rows import Rows
@@ -52,13 +51,13 @@ def test_the_swarm_improves_on_its_start(d):
     assert error(model, truth, d) < 0.25
 
 
-def test_thresholds_on_top_of_a_wave_need_steps():
+def test_thresholds_on_top_of_a_wave_need_trees():
     def truth(x):
         return wave(x) + (x[:, 3] > 0.4) * (x[:, 4] < 0.7)
 
     model = AutoELMRegressor().fit(*draw(truth, 700))
     assert error(model, truth) < 0.12
-    assert sum(weight for name, weight in weights(model).items() if "steps" in name) > 0.2
+    assert sum(weight for name, weight in weights(model).items() if "trees" in name) > 0.2
     assert model.report_["history"][-1]["nodes"] == model.n_nodes_
 
 
@@ -117,43 +116,46 @@ def test_a_class_of_one_row_does_no_harm():
     assert AutoELMClassifier().fit(x, labels).metrics_["accuracy"] > 0.8
 
 
-def machine_data(n=300):
+def some_rows(n=300):
     x, y = draw(lambda x: wave(x) + (x[:, 3] > 0.5), n)
     return Rows(x, (y - y.mean()) / y.std(), np.ones(n))
 
 
-MACHINES = [(blend.fit, None), (ridgelet.fit, RLELMParams())]
-each_machine = pytest.mark.parametrize(
-    ("fit", "params"), [*MACHINES, (ridgelet.fit, RLELMParams(search="pso", n_steps=3))]
+ENSEMBLES = [
+    (lambda rows, _, run: many_inputs.fit(rows, run), None),
+    (ridgelets_only.fit, RLELMParams()),
+]
+each_ensemble = pytest.mark.parametrize(
+    ("fit", "params"), [*ENSEMBLES, (ridgelets_only.fit, RLELMParams(search="pso", n_steps=3))]
 )
 
 
-@each_machine
+@each_ensemble
 def test_one_seed_gives_one_model_whatever_the_threads(monkeypatch, fit, params):
-    data, values = machine_data(), []
+    data, values = some_rows(), []
     for threads in "13":
         monkeypatch.setenv("WMELM_THREADS", threads)
         values.append(base.values(fit(data, params, Run(np.random.default_rng(0))).layers, data.x))
     assert_array_equal(*values)
 
 
-@each_machine
+@each_ensemble
 def test_ridgelets_and_blends_take_classes(fit, params):
-    data = machine_data()
+    data = some_rows()
     data = Rows(data.x, 1.0 * (data.y > 0), data.w, 2)
     found = fit(data, params, Run(np.random.default_rng(0)))
     assert np.mean(found.held_values.argmax(axis=1) == data.y[found.held_rows]) > 0.7
 
 
-@each_machine
+@each_ensemble
 def test_a_fit_out_of_time_returns_what_it_has(fit, params):
-    data = machine_data()
+    data = some_rows()
     found = fit(data, params, Run(np.random.default_rng(0), deadline=0))
     assert np.std(base.values(found.layers, data.x)[:, 0] - data.y) < 0.9
     assert all(len(part["history"]) == 1 for part in found.report["parts"])
 
 
-@each_machine
+@each_ensemble
 def test_progress_is_heard_and_can_cancel(fit, params):
     heard = []
 
@@ -163,7 +165,7 @@ def test_progress_is_heard_and_can_cancel(fit, params):
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        fit(machine_data(), params, Run(np.random.default_rng(0), listen))
+        fit(some_rows(), params, Run(np.random.default_rng(0), listen))
     assert len(heard) > 1 and 0 <= min(heard) < 0.6 < max(heard) <= 1
 
 

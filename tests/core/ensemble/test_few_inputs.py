@@ -1,4 +1,4 @@
-"""The whole machine, on each of its paths."""
+"""The ensemble for curves and surfaces, on each of its paths."""
 
 from dataclasses import replace
 
@@ -6,11 +6,14 @@ import numpy as np
 import pytest
 
 from tests.core.learners.wavelet.sampling import error, sample
-from wmelm_core.ensemble import adaptive
-from wmelm_core.ensemble.blending import shares
+from wmelm_core.ensemble import few_inputs
 from wmelm_core.layers import base
 from wmelm_core.run import Run
-from wmelm_core.settings import WMELMParams
+
+
+@pytest.fixture
+def run():
+    return Run(np.random.default_rng(0))
 
 
 def curve(x):
@@ -39,7 +42,7 @@ PATHS = {
 def test_a_fit_is_accurate_honest_and_reported(run, path):
     (f, n, d, bound), heard = PATHS[path], []
     data = sample(f, n, d)
-    fit = adaptive.fit(data, WMELMParams(), replace(run, progress=heard.append))
+    fit = few_inputs.fit(data, "auto", replace(run, progress=heard.append))
     assert error(fit.layers, f, d) < bound
     assert 0.094 < np.std(data.y[fit.held_rows] - fit.held_values) < 0.112
     assert np.ptp(data.x[fit.held_rows], axis=0).min() > 0.95
@@ -61,7 +64,7 @@ def test_a_seed_gives_one_fit_on_any_number_of_threads(monkeypatch, run, path):
     data, fits = sample(*PATHS[path][:3]), []
     for threads in "13":
         monkeypatch.setenv("WMELM_THREADS", threads)
-        fit = adaptive.fit(data, WMELMParams(), Run(np.random.default_rng(1)))
+        fit = few_inputs.fit(data, "auto", Run(np.random.default_rng(1)))
         fits.append(base.values(fit.layers, data.x[:500]))
     np.testing.assert_array_equal(*fits)
 
@@ -69,7 +72,7 @@ def test_a_seed_gives_one_fit_on_any_number_of_threads(monkeypatch, run, path):
 @pytest.mark.parametrize("path", ["curve", "long curve", "large surface"])
 def test_a_fit_out_of_time_is_still_of_use(run, path):
     f, n, d, _ = PATHS[path]
-    fit = adaptive.fit(sample(f, n, d), WMELMParams(), replace(run, deadline=0))
+    fit = few_inputs.fit(sample(f, n, d), "auto", replace(run, deadline=0))
     assert error(fit.layers, f, d) < 0.1
 
 
@@ -79,30 +82,22 @@ def test_growth_can_be_cancelled(run):
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        adaptive.fit(sample(curve, 300), WMELMParams(), replace(run, progress=progress))
+        few_inputs.fit(sample(curve, 300), "auto", replace(run, progress=progress))
 
 
 @pytest.mark.parametrize("n", [30, 3000])
 def test_b_splines_can_be_asked_for(run, n):
-    fit = adaptive.fit(sample(np.exp, n), WMELMParams(wavelet="bspline"), run)
+    fit = few_inputs.fit(sample(np.exp, n), "bspline", run)
     assert list(fit.report["wavelets"]) == ["bspline"]
     assert error(fit.layers, np.exp) < 0.5 / n**0.5
 
 
-def test_shares_go_to_the_best_part_or_to_errors_that_cancel(run):
-    noise, misses = run.rng.normal(size=(2000, 1)), run.rng.normal(size=(2000, 3))
-    fold, w = np.zeros(2000, np.int64), np.ones(2000)
-    assert shares((noise + misses * [0, 1, 1])[..., None], fold, w).tolist() == [1, 0, 0]
-    mixed = shares((noise + misses * [0.5, 0.5, 9])[..., None], fold, w)
-    np.testing.assert_allclose(mixed, [0.5, 0.5, 0], atol=0.1)
-
-
-def test_plateaus_with_corners_get_steps(run):
+def test_plateaus_with_corners_get_trees(run):
     def f(x, y):
         return 1.0 * ((x > 0.3) ^ (y > 0.6) ^ (x > 0.7))
 
-    fit = adaptive.fit(sample(f, 1200, 2), WMELMParams(), run)
-    assert "haar" in fit.report["wavelets"]
+    fit = few_inputs.fit(sample(f, 1200, 2), "auto", run)
+    assert "trees" in fit.report["wavelets"]
     assert error(fit.layers, f, 2) < 0.09
 
 
@@ -110,13 +105,13 @@ def test_many_rows_at_a_few_settings_are_fitted(run):
     data = sample(np.zeros_like, 25_000)
     data.x[:] = (3 * data.x).round() / 3
     data.y[:] += curve(data.x[:, 0])
-    fitted = base.values(adaptive.fit(data, WMELMParams(), run).layers, data.x)[:, 0]
+    fitted = base.values(few_inputs.fit(data, "auto", run).layers, data.x)[:, 0]
     assert abs(fitted - curve(data.x[:, 0])).max() < 0.03
 
 
 @pytest.mark.parametrize("seed", range(4))
 def test_noise_is_not_taken_for_fine_detail(run, seed):
     data = sample(lambda x, y: 0 * x, 400, 2, noise=1, seed=seed)
-    fit = adaptive.fit(data, WMELMParams(), run)
+    fit = few_inputs.fit(data, "auto", run)
     assert base.values(fit.layers, data.x).std() < 0.3
     assert fit.report["noise"] > 0.85
