@@ -5,6 +5,7 @@ name: wmelm
 x-wmelm: &wmelm
   build: .
   init: true
+  read_only: true
   restart: unless-stopped
 
 x-access: &access
@@ -29,7 +30,17 @@ services:
     ports: ["127.0.0.1:8000:8000"]
     volumes: ["data:/data"]
 
+  # One address for all the replicas.
   api:
+    image: nginx:1.28-alpine
+    profiles: [scale-out]
+    restart: unless-stopped
+    configs: [{ source: proxy, target: /etc/nginx/conf.d/default.conf }]
+    ports: ["127.0.0.1:8001:8000"]
+    depends_on:
+      replica: { condition: service_healthy }
+
+  replica:
     <<: *wmelm
     profiles: [scale-out]
     deploy: { replicas: 2 }
@@ -38,7 +49,6 @@ services:
       WMELM_DATABASE_URL: postgresql://wmelm@database/wmelm
       PGPASSWORD: ${POSTGRES_PASSWORD:-}
       WMELM_STORE_URL: s3://wmelm
-    ports: ["127.0.0.1:8001-8002:8000"]
     networks: [default, inner]
     depends_on:
       database: { condition: service_healthy }
@@ -91,6 +101,30 @@ services:
       retries: 60
     volumes: ["store:/data"]
     networks: [inner]
+
+configs:
+  proxy:
+    # Docker's name server lists the replicas, and nginx sends requests to each in turn.
+    # The service sets its own limits on the size of a request and on the time that it takes.
+    content: |
+      upstream replicas {
+        zone replicas 64k;
+        resolver 127.0.0.11 valid=2s ipv6=off;
+        server replica:8000 resolve;
+      }
+      server {
+        listen 8000;
+        client_max_body_size 0;
+        location / {
+          proxy_pass http://replicas;
+          proxy_http_version 1.1;
+          proxy_set_header Host $$http_host;
+          proxy_request_buffering off;
+          proxy_buffering off;
+          proxy_connect_timeout 2s;
+          proxy_read_timeout 1d;
+        }
+      }
 
 networks:
   inner: { internal: true }
