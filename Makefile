@@ -2,7 +2,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SYNC := $(BIN)/uv sync --quiet --locked --inexact --python $(BIN)/python
-IS_SUPPORTED := -c 'import sys; sys.exit(not (3, 11) <= sys.version_info[:2] <= (3, 14))'
 unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: serve test lint bench-setup venv
@@ -26,12 +25,5 @@ lint: venv
 bench-setup: venv
 	$(SYNC) --group bench
 
-# A .venv whose Python is missing or unsupported is made again.
 venv:
-	@$(BIN)/python $(IS_SUPPORTED) 2>/dev/null || { \
-	    $(PYTHON) $(IS_SUPPORTED) || { \
-	        echo "wmelm needs Python 3.11 to 3.14, but $(PYTHON) is: $$($(PYTHON) --version 2>&1)"; \
-	        echo "Name another, as in: make $(or $(MAKECMDGOALS),serve) PYTHON=python3.12"; \
-	        exit 1; } >&2; \
-	    $(PYTHON) -m venv --clear .venv; }
-	@test -x $(BIN)/uv || { $(BIN)/python -m ensurepip >/dev/null && $(BIN)/python -m pip install --quiet uv; }
+	@scripts/make-venv $(PYTHON)
