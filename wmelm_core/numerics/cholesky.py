@@ -1,43 +1,37 @@
-"""LAPACK's routines for triangular factors, in place, without the GIL that SciPy's wrappers hold.
+"""Cholesky factors of matrices that are positive definite, or would be but for rounding.
 
-Each works on the lower triangle of a C-ordered matrix, and leaves the upper one as it was.
+Only the lower triangle of a matrix is read.
 """
 
-import ctypes
-from functools import cache
-from typing import Any
-
 import numpy as np
-from numba.extending import get_cython_function_address
+from scipy.linalg.lapack import dpotrf, dpotri, dtrtri
 
 from wmelm_core.stored import Floats
 
-
-@cache
-def _routine(name: str, n_arguments: int) -> Any:
-    address = get_cython_function_address("scipy.linalg.cython_lapack", name)
-    return ctypes.CFUNCTYPE(None, *[ctypes.c_void_p] * n_arguments)(address)
+# Shares of the diagonal that are added to it, in turn, until the factorisation succeeds.
+JITTERS = (0, 1e-12, 1e-10, 1e-8, 1e-6, 1e-4, 1e-2)
 
 
-def _apply(name: str, matrix: Floats, *options: bytes) -> Floats:
-    size, fault = ctypes.byref(ctypes.c_int(len(matrix))), ctypes.c_int()
-    arguments = b"U", *options, size, matrix.ctypes.data, size, ctypes.byref(fault)
-    _routine(name, len(arguments))(*arguments)
-    if fault.value:
-        raise np.linalg.LinAlgError(f"{name} failed at row {fault.value}")
-    return matrix
+def factor(matrix: Floats, noise: Floats | float = 0.0) -> Floats:
+    """The lower triangular L with LLᵀ = matrix + diag(noise), plus jitter if that is needed."""
+    for jitter in JITTERS:
+        work = matrix.copy()
+        diagonal = work.ravel()[:: len(work) + 1]
+        diagonal += noise + jitter * diagonal
+        upper, failed = dpotrf(work.T, overwrite_a=True)  # LAPACK's arrays are transposed
+        if not failed and np.isfinite(upper[-1, -1]):
+            return upper.T
+    raise np.linalg.LinAlgError("a covariance matrix is not positive definite, even with jitter")
 
 
-def factor(gram: Floats) -> Floats:
-    """L, with LLᵀ = gram."""
-    return _apply("dpotrf", gram)
+def inverse(lower: Floats) -> Floats:
+    """The lower triangle of (LLᵀ)⁻¹. It overwrites L."""
+    return dpotri(lower.T, overwrite_c=True)[0].T
 
 
-def inverse_of_factored(lower: Floats) -> Floats:
-    """(LLᵀ)⁻¹."""
-    return _apply("dpotri", lower)
+def whitener(matrix: Floats, noise: Floats | float = 0.0) -> Floats:
+    """The upper triangular R = L⁻ᵀ, so that RRᵀ is the inverse of matrix + diag(noise).
 
-
-def inverse_root(gram: Floats) -> Floats:
-    """R = L⁻ᵀ, zeros and all, so RRᵀ = gram⁻¹. Its leading blocks serve those of `gram`."""
-    return np.tril(_apply("dtrtri", factor(gram), b"N")).T
+    A leading block of R is the whitener of the same block of the matrix.
+    """
+    return dtrtri(factor(matrix, noise).T, overwrite_c=True)[0]

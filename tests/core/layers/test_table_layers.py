@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 from wmelm_core.layers import base
-from wmelm_core.learners.gaussian_process.ard.layer import ARDProcess
 from wmelm_core.learners.ridgelets.layer import Ridgelets, wavelet
 from wmelm_core.learners.trees.layer import UNUSED, Trees
 
@@ -50,21 +49,7 @@ def plain_ridgelets(layer, x):
     return out
 
 
-def some_bells(rng, d, k):
-    m = rng.integers(1, 300)
-    return ARDProcess(
-        rng.random((d, m)), 9 * rng.random((3, d)), rng.random(3), rng.normal(size=(m, k))
-    )
-
-
-def plain_bells(layer, x):
-    gap, (a0, a1, a2) = x[:, None] - layer.centres.T, layer.scales
-    r = np.sqrt(gap**2 @ a1)
-    p0, p1, p2 = (1 / (1 + z / 8) for z in (gap**2 @ a0, r, abs(gap) @ a2))
-    return np.tensordot(layer.heights, [p0**8, p1**8 * (1 + r * p1), p2**8], 1) @ layer.weights
-
-
-KINDS = [(some_steps, plain_steps), (some_ridgelets, plain_ridgelets), (some_bells, plain_bells)]
+KINDS = [(some_steps, plain_steps), (some_ridgelets, plain_ridgelets)]
 each_kind = pytest.mark.parametrize("make", [make for make, _ in KINDS])
 
 

@@ -5,11 +5,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from scipy.interpolate import BSpline, NdBSpline
-from scipy.spatial.distance import cdist
 
 from wmelm_core.layers import base
 from wmelm_core.learners.changepoints.layer import ORDER, PiecewisePolynomial
-from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import (
     SplineLattice,
     add_lattices,
@@ -49,18 +47,6 @@ def plain_atoms(layer, x):
     return total
 
 
-def radial(rng, d):
-    metric = np.triu(rng.uniform(1, 3, (d, d)))
-    return MultiscaleProcess(
-        metric, 0.3 ** np.arange(7), rng.random((300, d)), rng.normal(size=300)
-    )
-
-
-def plain_radial(layer, x):
-    squares = cdist(x @ layer.metric, layer.centres @ layer.metric, "sqeuclidean")
-    return sum(v * np.exp(-(4**j) * squares) for j, v in enumerate(layer.variances)) @ layer.weights
-
-
 def lattice(rng, d):
     return SplineLattice(rng.normal(size=(34, 66, 6)[:d]), 0.1)
 
@@ -83,8 +69,8 @@ def plain_pieces(layer, x):
     return (hats(inside) * (powers * layer.coefs).sum(axis=2)).sum(axis=1)
 
 
-PLAIN = {atoms: plain_atoms, radial: plain_radial, lattice: plain_lattice, pieces: plain_pieces}
-CASES = [(make, d) for make in (atoms, radial, lattice) for d in (1, 2, 3)] + [(pieces, 1)]
+PLAIN = {atoms: plain_atoms, lattice: plain_lattice, pieces: plain_pieces}
+CASES = [(make, d) for make in (atoms, lattice) for d in (1, 2, 3)] + [(pieces, 1)]
 
 
 @pytest.fixture(params=CASES, ids=lambda case: f"{case[0].__name__}-{case[1]}")
@@ -120,7 +106,7 @@ def test_a_field_of_the_wrong_size_is_refused(case):
     arrays = {name: a for name, a in layer.__getstate__().items() if isinstance(a, np.ndarray)}
     for name, array in arrays.items():
         with pytest.raises(ValueError):
-            replace(layer, **{name: array[: 0 if name == "variances" else -1]}).check(x.shape[1], 1)
+            replace(layer, **{name: array[:-1]}).check(x.shape[1], 1)
     for n_inputs, n_outputs in ((x.shape[1] + 1, 1), (x.shape[1], 2)):
         with pytest.raises(ValueError):
             layer.check(n_inputs, n_outputs)

@@ -6,7 +6,6 @@ from numpy.testing import assert_allclose
 from scipy.optimize import approx_fprime
 
 from wmelm_core.layers import base
-from wmelm_core.learners.gaussian_process.ard import evidence
 from wmelm_core.learners.linear import ridge_path
 from wmelm_core.learners.paper import rl_elm as swarm
 from wmelm_core.learners.ridgelets import pruning
@@ -74,16 +73,6 @@ def test_backpropagation_matches_finite_differences(rng, widths, n_classes):
     room, slope = np.zeros((4, member.stages[-1, 3], len(x)), np.float32), np.empty_like(theta)
     backpropagate(x, member.targets, member.w, member.rows, member.stages, theta, room, slope)
     assert_allclose(slope, approx_fprime(theta.astype(float), loss), atol=2e-3, rtol=1e-3)
-
-
-def test_the_evidence_has_the_gradient_of_its_cost(rng):
-    block = *rng.normal(size=(2, 45, 5)), rng.normal(size=(45, 2)), rng.uniform(0.5, 2, 45)
-    theta = rng.normal(size=24) / 2
-
-    def cost(theta):
-        return evidence.cost(evidence.Shape.of(theta), *block)
-
-    assert_allclose(cost(theta)[1], approx_fprime(theta, lambda at: cost(at)[0]), atol=1e-4)
 
 
 def test_angles_give_the_papers_unit_vectors(rng):

@@ -8,6 +8,7 @@ from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProc
 
 
 def ard(layer: ARDProcess, x: Value) -> Value:
+    """The formula of `ard.covariance`."""
     sums: list[Value] = []
     for axis, along in enumerate(layer.centres):
         gap = (x.columns([axis]) - along).op("Abs")
@@ -16,12 +17,13 @@ def ard(layer: ARDProcess, x: Value) -> Value:
         sums = list(map(add, sums, terms)) if sums else terms
     r = sums[1].op("Sqrt")
     p = [(z * 0.125 + 1.0).op("Reciprocal") for z in (sums[0], r, sums[2])]
-    smooth, rough, pointed = (each.squared().squared().squared() for each in p)
-    bumps = map(mul, (smooth, rough * (r * p[1] + 1.0), pointed), layer.heights)
-    return total(list(bumps)) @ layer.weights
+    smooth, rough, kinked = (each.squared().squared().squared() for each in p)
+    parts = map(mul, (smooth, rough * (r * p[1] + 1.0), kinked), layer.heights)
+    return total(list(parts)) @ layer.weights
 
 
 def multiscale(layer: MultiscaleProcess, x: Value) -> Value:
+    """The formula of `multiscale.layer`."""
     at, points = x @ layer.metric, layer.centres @ layer.metric
     squares = total([(at.columns([axis]) - along).squared() for axis, along in enumerate(points.T)])
     kernel = squares * 0.0

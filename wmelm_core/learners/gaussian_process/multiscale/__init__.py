@@ -1,1 +1,1 @@
-"""A sum of squared-exponential kernels at dyadic scales, for one to three inputs."""
+"""The multiscale kernel, for one to three inputs: Gaussians of ever finer widths, added up."""

@@ -1,10 +1,11 @@
-"""The prior of the whole levels. In units of the noise variance, y has covariance
+"""The multiscale kernel: a Gaussian for each level j, half as wide as the last, and a linear trend.
 
-    K = Σⱼ vⱼ exp(−4ʲ |(u − u′)·M|²) + τ·(1 + (2x − 1)·(2x′ − 1)) + diag(1 / w)
+    k(x, x′) = Σⱼ vⱼ exp(−4ʲ |(u − u′)·M|²) + τ·(1 + (2x − 1)·(2x′ − 1))
 
-where u is x, warped part of the way to its ranks, and τ is the variance of a straight trend. log v
-falls from level to level by a step that slides from one value on the coarse levels to another on
-the fine ones. A step of 0.7 gives a rough walk, 2 a cubic spline, and 10 an analytic curve.
+u is x, warped part of the way to its ranks. The metric M scales, stretches and shears the inputs.
+The log of the signal variance vⱼ falls from each level to the next by a decay, which may differ
+between coarse and fine levels. A decay of 0.7 gives a random walk, 2 a cubic spline, and 10 an
+analytic curve.
 """
 
 from dataclasses import dataclass
@@ -12,22 +13,31 @@ from functools import cached_property
 
 import numpy as np
 from scipy.linalg.blas import dgemm
-from scipy.linalg.lapack import dpotrf
 
 from wmelm_core.layers.base import Layer
+from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
-from wmelm_core.learners.gaussian_process.multiscale.layer import covariance, scaled
+from wmelm_core.learners.gaussian_process.kernel import Kernel
+from wmelm_core.learners.gaussian_process.multiscale.layer import (
+    MultiscaleProcess,
+    covariance,
+    scaled,
+    weighted_sums,
+)
 from wmelm_core.stored import Floats
 
 LEVELS = 12
-SMOOTH_STEP = 3  # beyond a cubic spline's
-ROUNDING = 1e-13  # of K's diagonal, added to it so that it stays positive definite
-FAINTEST = -9  # the log variance of a level that no number of rows here could show
-# Where each setting sits in θ, which has room for three inputs. Most are logarithms.
-HEIGHT, TREND, STEP, STEP_CHANGE, SCALE = range(5)
-STRETCH, SHEAR, SHARE = slice(5, 7), slice(7, 10), slice(10, 13)
-# Each setting's own prior mean and deviation, and its bounds. Variances over e²³ defeat float64.
-MEAN, SPREAD, LOW, HIGH = np.array(
+SMOOTH_DECAY = 3  # beyond a cubic spline's
+ROUNDING = 1e-13  # the relative error of k, which is added to the noise
+LEAST_LOG_VARIANCE = -9  # fainter levels are dropped, since the rows could not reveal them
+
+# Where each hyperparameter sits in θ, which has room for three inputs. These are the logs of v₀,
+# of τ, of the coarse levels' decay, of the fine levels' decay over that, and of M's size.
+VARIANCE, TREND, DECAY, DECAY_CHANGE, SCALE = range(5)
+# These are the log scales of the other inputs over the first's, M's shears, and each input's warp.
+STRETCH, SHEAR, WARP = slice(5, 7), slice(7, 10), slice(10, 13)
+# The normal prior and the bounds of each. Variances over e²³ are too much for float64.
+PRIOR_MEAN, PRIOR_STD, LOW, HIGH = np.array(
     [(3, 6, -12, 23), (2, 6, -8, 23), (1.5, 1.3, -1.5, 3.2), (0, 0.7, -3, 3), (0.5, 2, -3, 9)]
     + [(0, 1.5, -9, 9)] * 2
     + [(0, 0.5, -4, 4)] * 3
@@ -36,8 +46,8 @@ MEAN, SPREAD, LOW, HIGH = np.array(
 
 
 @dataclass(frozen=True)
-class MultiscaleKernel:
-    """`ranks` is the full warp, of which each input takes a share. `noise` is σ."""
+class MultiscaleKernel(Kernel):
+    """`ranks` warps each input all the way to its ranks. `noise` is the noise's deviation."""
 
     theta: Floats
     ranks: Warp
@@ -45,13 +55,15 @@ class MultiscaleKernel:
 
     @cached_property
     def variances(self) -> Floats:
-        slide = np.minimum(np.arange(LEVELS - 1) / 3, 1)
-        steps = np.exp(self.theta[STEP] + self.theta[STEP_CHANGE] * slide)
-        logs = self.theta[HEIGHT] - np.append(0, steps.cumsum())
-        return np.exp(logs[logs >= min(FAINTEST, logs[0])])
+        """v, for the levels that are kept."""
+        fineness = np.minimum(np.arange(LEVELS - 1) / 3, 1)
+        decays = np.exp(self.theta[DECAY] + self.theta[DECAY_CHANGE] * fineness)
+        logs = self.theta[VARIANCE] - np.append(0, decays.cumsum())
+        return np.exp(logs[logs >= min(LEAST_LOG_VARIANCE, logs[0])])
 
     @cached_property
     def metric(self) -> Floats:
+        """M, (d, d)."""
         d, (a, b, c) = len(self.ranks.knots), self.theta[SHEAR]
         logs = np.append(0, self.theta[STRETCH])[:d]
         scales = np.exp(self.theta[SCALE] + logs - logs.mean())
@@ -59,43 +71,54 @@ class MultiscaleKernel:
 
     @property
     def smooth(self) -> bool:
-        """Whether the fine levels fall off much faster than a rough field's."""
-        return bool(np.exp(self.theta[STEP] + self.theta[STEP_CHANGE]) > SMOOTH_STEP)
+        """Whether the fine levels fade much faster than those of a rough function."""
+        return bool(np.exp(self.theta[DECAY] + self.theta[DECAY_CHANGE]) > SMOOTH_DECAY)
 
     @property
-    def trend(self) -> float:
-        return float(np.exp(self.theta[TREND]))
+    def trend_std(self) -> float:
+        """√τ."""
+        return float(np.exp(self.theta[TREND] / 2))
 
     @cached_property
     def warp(self) -> Warp | None:
-        share = self.theta[SHARE][: len(self.ranks.knots)]
-        return self.ranks.partly(share) if share.any() else None
+        shares = self.theta[WARP][: len(self.ranks.knots)]
+        return self.ranks.partly(shares) if shares.any() else None
 
     def warped(self, x: Floats) -> Floats:
+        """u."""
         return x if self.warp is None else self.warp(x)
 
     def within(self, layer: Layer) -> Layer:
-        """A layer that was fitted to `warped(x)`, as one of x."""
+        """Wrap a layer that was fitted to `warped(x)`, so that it takes x."""
         return layer if self.warp is None else Warped(self.warp, (layer,))
 
     def points(self, x: Floats) -> Floats:
-        """(3 + 1 + d, n): the scaled points, and below them the trend's terms."""
-        line = self.trend**0.5 * np.vstack([np.ones(len(x)), 2 * x.T - 1])
-        return np.vstack([scaled(self.warped(x), self.metric), line])
+        """u·M, padded to three coordinates, and then the trend's 1 + d features."""
+        trend = self.trend_std * np.vstack([np.ones(len(x)), 2 * x.T - 1])
+        return np.vstack([scaled(self.warped(x), self.metric), trend])
 
-    def between(self, rows: Floats, columns: Floats) -> Floats:
-        """K, less the noise, between two sets of `points`."""
-        rows, columns = np.ascontiguousarray(rows), np.ascontiguousarray(columns)
-        out = covariance(rows[:3], columns[:3], self.variances)
-        return dgemm(1, columns[3:].T, rows[3:].T, 1, out.T, trans_b=True, overwrite_c=True).T
+    def matrix(self, first: Floats, second: Floats) -> Floats:
+        first, second = np.ascontiguousarray(first), np.ascontiguousarray(second)
+        out = covariance(first[:3], second[:3], self.variances)
+        # out += first[3:].T @ second[3:], with no temporary matrix
+        return dgemm(1, second[3:].T, first[3:].T, 1, out.T, trans_b=True, overwrite_c=True).T
 
-    def factor(self, points: Floats, w: Floats) -> Floats:
-        """The Cholesky factor of K, in the lower triangle."""
-        return factored(self.between(points, points), 1 / w)
+    def product(self, first: Floats, second: Floats, weights: Floats) -> Floats:
+        first, second = np.ascontiguousarray(first), np.ascontiguousarray(second)
+        sums = [weighted_sums(first[:3], second[:3], self.variances, a) for a in weights.T.copy()]
+        return np.transpose(sums) + first[3:].T @ (second[3:] @ weights)
 
+    def diagonal(self, points: Floats) -> Floats:
+        return self.variances.sum() + (points[3:] ** 2).sum(axis=0)
 
-def factored(matrix: Floats, noise: Floats | float) -> Floats:
-    """The Cholesky factor of `matrix` with `noise` on its diagonal. It is worked in place."""
-    diagonal = matrix.ravel()[:: len(matrix) + 1]
-    diagonal += noise + ROUNDING * diagonal
-    return dpotrf(matrix.T, lower=True, overwrite_a=True, clean=False)[0]
+    def noise_variances(self, points: Floats, w: Floats) -> Floats:
+        return 1 / w + ROUNDING * self.diagonal(points)
+
+    def layers(self, centres: Floats, weights: Floats) -> list[Layer]:
+        """The trend and the levels, for one output."""
+        line = self.trend_std * self.points(centres)[3:] @ weights  # coefficients of 1 and 2x − 1
+        trend = Linear(np.vstack([line[0] - line[1:].sum(), 2 * line[1:]]))
+        levels = MultiscaleProcess(
+            self.metric, self.variances, self.warped(centres), weights.ravel()
+        )
+        return [trend, self.within(levels)]

@@ -1,0 +1,119 @@
+"""Each solver, with each kernel, against a plain dense solve."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from tests.core.learners.gaussian_process.processes import ard, drawn, multiscale
+from wmelm_core.layers import base
+from wmelm_core.learners.gaussian_process.solvers import (
+    Basis,
+    Exact,
+    LowRank,
+    Vecchia,
+    solver_for,
+    vecchia,
+)
+
+ROUGH = multiscale(5, 1, 0)
+each_kernel = pytest.mark.parametrize(
+    "kernel", [multiscale(5, 1, 0, 0.5), ard(50, 9, 2)], ids=["multiscale", "ard"]
+)
+
+
+def fitted(solver, y, run):
+    return base.values(solver.layers(y, run), solver.x)[:, 0]
+
+
+def dense_fit(data, covariance):
+    return data.y - np.linalg.solve(covariance, data.y) / data.w
+
+
+@pytest.mark.parametrize(
+    ("kernel", "n", "kind"),
+    [
+        pytest.param(multiscale(5, 1, 2.5), 1200, LowRank, id="smooth"),
+        pytest.param(ROUGH, 300, Exact, id="few rows"),
+        pytest.param(multiscale(22, 2, 2.5), 300, Exact, id="few rows, little noise"),
+        pytest.param(ROUGH, 1200, Vecchia, id="rough"),
+        pytest.param(multiscale(20, 2, 2.5), 1200, Vecchia, id="smooth, little noise"),
+        pytest.param(ard(50, 0.1, 0.001), 600, LowRank, id="smooth ard"),
+        pytest.param(ard(50, 90, 20), 300, Exact, id="few rows, ard"),
+        pytest.param(ard(50, 90, 20), 1200, Vecchia, id="rough ard"),
+    ],
+)
+def test_the_chosen_solver_agrees_with_a_dense_solve(run, kernel, n, kind):
+    data, covariance = drawn(kernel, n)
+    solver, inverse = solver_for(kernel, data.x, data.w), np.linalg.inv(covariance)
+    assert isinstance(solver, kind)
+    tolerance = 0.002 if kind is Exact else 0.15
+    expected = inverse @ data.y / inverse.diagonal()
+    errors = solver.residuals(data.y[:, None])[:, 0] - expected
+    assert np.median(abs(errors)) < tolerance * np.median(abs(expected))
+    assert np.std(fitted(solver, data.y, run) - dense_fit(data, covariance)) < tolerance
+
+
+@each_kernel
+def test_a_kernel_agrees_with_its_own_matrix(kernel):
+    data, _ = drawn(kernel, 40)
+    points, weights = kernel.points(data.x), data.y[:, None]
+    matrix = kernel.matrix(points, points)
+    assert_allclose(kernel.diagonal(points), matrix.diagonal())
+    assert_allclose(kernel.product(points[:, :7], points, weights), matrix[:7] @ weights)
+    assert_allclose(base.values(kernel.layers(data.x, weights), data.x), matrix @ weights)
+
+
+@each_kernel
+def test_the_first_rows_are_solved_as_if_alone(kernel):
+    data, _ = drawn(kernel, 60)
+    first, y = Exact.of(kernel, data.x, data.w).first_rows(45), data.y[:45, None]
+    assert_allclose(first.residuals(y), Exact.of(kernel, data.x[:45], data.w[:45]).residuals(y))
+
+
+@each_kernel
+@pytest.mark.parametrize("rank", [8, 20])
+def test_the_low_rank_solver_is_exact_for_the_nystrom_kernel(run, kernel, rank):
+    data, _ = drawn(kernel, 90)
+    y, points = np.c_[data.y, data.x[:, 0]], kernel.points(data.x)
+    cross = kernel.matrix(points[:, :rank], points)
+    projection = np.linalg.solve(cross[:, :rank], cross)
+    inverse = np.linalg.inv(cross.T @ projection + np.diag(1 / data.w))
+
+    solver = LowRank(kernel, data.x, data.w, Basis.on(kernel, data.x, np.arange(20)))
+    assert_allclose(solver.residuals(y, rank), inverse @ y / inverse.diagonal()[:, None], atol=1e-6)
+    assert_allclose(solver.solve(y, run, rank)[1], projection @ inverse @ y, atol=1e-6)
+    statistics = sum(solver.statistics(y, rows, run) for rows in np.split(np.arange(90), 2))
+    path = solver.path(statistics, [5, rank], [1.0, 0.1])
+    assert_allclose(path[:rank, 1, 0], projection @ inverse @ y, atol=1e-6)
+
+
+def test_gmres_that_does_not_converge_is_run_again_with_more_noise(run, monkeypatch, caplog):
+    data, covariance = drawn(ROUGH, 400)
+    gmres, calls = vecchia.gmres, []
+
+    def failing_once(system, rest, **options):
+        calls.append(options)
+        return (1e3 * rest, 1) if len(calls) == 1 else gmres(system, rest, **options)
+
+    monkeypatch.setattr(vecchia, "gmres", failing_once)
+    solver = Vecchia.of(ROUGH, data.x, data.w, Basis.pivoted(ROUGH, data.x, data.w, 100))
+    expected = data.y - 10 / data.w * np.linalg.solve(covariance + np.diag(9 / data.w), data.y)
+    assert np.std(fitted(solver, data.y, run) - expected) < 0.15
+    assert "GMRES failed" in caplog.text
+
+
+def test_gmres_that_comes_close_enough_is_accepted(run, monkeypatch, caplog):
+    data, covariance = drawn(ROUGH, 400)
+    monkeypatch.setattr(vecchia, "TOLERANCE", 1e-30)
+    monkeypatch.setattr(vecchia, "ITERATIONS", 3)
+    solver = Vecchia.of(ROUGH, data.x, data.w, Basis.pivoted(ROUGH, data.x, data.w, 100))
+    assert np.std(fitted(solver, data.y, run) - dense_fit(data, covariance)) < 0.05
+    assert not caplog.text
+
+
+def test_gmres_that_never_converges_is_an_error(run, monkeypatch):
+    data, _ = drawn(ROUGH, 300)
+    monkeypatch.setattr(vecchia, "gmres", lambda system, rest, **options: (rest * np.nan, 1))
+    solver = Vecchia.of(ROUGH, data.x, data.w, Basis.pivoted(ROUGH, data.x, data.w, 100))
+    with pytest.raises(np.linalg.LinAlgError, match="did not converge"):
+        solver.layers(data.y, run)

@@ -1,0 +1,72 @@
+"""The low-rank solver: ridge regression on the features Φ of a few centres.
+
+With W = diag(w), the features' coefficients are β = (ΦᵀWΦ + I)⁻¹ΦᵀWy, and the weights of the
+centres are α = L⁻ᵀβ. The method is also known as the subset of regressors.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wmelm_core.learners.gaussian_process.solvers.base import BLOCK, Solver
+from wmelm_core.learners.gaussian_process.solvers.basis import Basis
+from wmelm_core.numerics import cholesky
+from wmelm_core.run import Run
+from wmelm_core.stored import Floats, Ints
+
+ROUNDING = 1e-14  # the relative error of ΦᵀWΦ, which the penalty must exceed
+
+
+@dataclass(frozen=True)
+class LowRank(Solver):
+    """Where a method takes a `rank`, it uses only that many of the basis's first centres."""
+
+    basis: Basis
+
+    @cached_property
+    def _factors(self) -> tuple[Floats, Floats]:
+        """R, with RRᵀ = (ΦᵀWΦ + I)⁻¹, and S = ΦR. The fitted values are SSᵀWy."""
+        features = self.basis.features(slice(None))
+        weighted = features * self.w[:, None] ** 0.5
+        gram = weighted.T @ weighted
+        whitener = cholesky.whitener(gram, 1 + ROUNDING * gram.diagonal())
+        return whitener, features @ whitener
+
+    def residuals(self, y: Floats, rank: int | None = None) -> Floats:
+        scores = self._factors[1][:, :rank]
+        leverage = self.w * np.einsum("ij,ij->i", scores, scores)
+        fitted = scores @ (scores.T @ (self.w[:, None] * y))
+        return (y - fitted) / np.maximum(1 - leverage, 1e-12)[:, None]
+
+    def solve(self, y: Floats, run: Run, rank: int | None = None) -> tuple[Ints, Floats]:
+        whitener, scores = self._factors
+        coefs = whitener[:rank, :rank] @ (scores[:, :rank].T @ (self.w[:, None] * y))
+        return self.basis.centres[:rank], self.basis.whitener[:rank, :rank] @ coefs
+
+    def statistics(self, y: Floats, rows: Ints, run: Run) -> Floats:
+        """[ΦᵀWΦ, ΦᵀWy] over some rows, (m, m + k), without holding the features of them all.
+
+        These sufficient statistics add up over rows, so a fold is left out by subtracting its own.
+        """
+        m = len(self.basis.centres)
+        total = np.zeros((m, m + y.shape[1]))
+        for block in np.array_split(rows, 1 + len(rows) // BLOCK):
+            run.progress(0.0)  # raises if the fit was cancelled
+            root = np.sqrt(self.w[block])[:, None]
+            features = self.basis.features(block) * root
+            total += np.hstack([features.T @ features, features.T @ (y[block] * root)])
+        return total
+
+    def path(self, statistics: Floats, ranks: Sequence[int], penalties: Sequence[float]) -> Floats:
+        """α for each rank and each penalty in place of I, (m, ranks, penalties, k)."""
+        m = len(statistics)
+        gram, moments = np.hsplit(statistics, [m])
+        coefs = np.zeros((m, len(ranks), len(penalties), moments.shape[1]))
+        for j, penalty in enumerate(penalties):
+            whitener = cholesky.whitener(gram, max(penalty, ROUNDING * gram.trace()))
+            whitened = whitener.T @ moments
+            for i, rank in enumerate(ranks):
+                coefs[:rank, i, j] = whitener[:rank, :rank] @ whitened[:rank]
+        return np.tensordot(self.basis.whitener, coefs, 1)
