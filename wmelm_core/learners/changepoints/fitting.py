@@ -46,9 +46,8 @@ def fit_changepoints(data: Rows, run: Run) -> tuple[Partition, Floats]:
 def fit_partition(curve: Curve, run: Run) -> Partition:
     """Each pass splits the bins near likely breaks, and re-estimates the prior and the noise."""
     differences = np.diff(curve.y) ** 2 / (1 / curve.w[1:] + 1 / curve.w[:-1])
-    noise = (
-        np.median(differences) / 0.455 + MIN_NOISE_VARIANCE
-    )  # the median of χ² with one degree of freedom
+    # A robust first guess at σ²; 0.455 is the median of χ² with one degree of freedom.
+    noise = np.median(differences) / 0.455 + MIN_NOISE_VARIANCE
     prior = Prior(noise, 5.0, np.full(ORDER, 1 / ORDER), FIRST_VARIANCES)
     cuts = np.unique(np.linspace(0, len(curve), FIRST_BINS + 1).round().astype(np.int64))
     current = Partition(curve, cuts, np.zeros(len(cuts) - 1, np.int64), prior)

@@ -144,11 +144,8 @@ def _add_values(
     x: Floats, first: Floats, second: Floats, g_weights: Floats, h_weights: Floats, out: Floats
 ) -> None:
     size = min(_BATCH, len(x) + -len(x) % ROWS)
-    rows, g, h = (
-        np.zeros((size, x.shape[1])),
-        np.empty((size, first.shape[2])),
-        np.empty((size, second.shape[2])),
-    )
+    rows = np.zeros((size, x.shape[1]))
+    g, h = np.empty((size, first.shape[2])), np.empty((size, second.shape[2]))
     for start in range(0, len(x), _BATCH):
         count = min(_BATCH, len(x) - start)
         for row in range(count):

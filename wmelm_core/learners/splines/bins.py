@@ -57,9 +57,8 @@ def _add_to_bins(
     for row in range(len(x)):
         index = 0
         for axis in range(d):
-            index = index * sides[axis] + min(
-                max(int(x[row, axis] * sides[axis]), 0), sides[axis] - 1
-            )
+            along = min(max(int(x[row, axis] * sides[axis]), 0), sides[axis] - 1)
+            index = index * sides[axis] + along
         for axis in range(d):
             sums[index, axis] += w[row] * x[row, axis]
         sums[index, d] += w[row]

@@ -67,6 +67,7 @@ def _fit_level(bins: Bins, shape: tuple[int, ...]) -> Floats | None:
     seen = scatter > 0
     if not seen.any():
         return None
+    # z² − 1 at each node, then its mean around each node, and its mean over the level.
     excess = moment**2 / (scatter + 1e-300) - seen
     coverage = uniform_filter(seen.astype(float), 5) + 0.05
     local = uniform_filter(excess, 5) / coverage

@@ -51,9 +51,8 @@ class SplineLattice(Layer, kind="lattice"):
             cell = np.minimum(along * (size - 2), size - 3).astype(np.int64)
             t = along * (size - 2) - cell
             three = np.column_stack([(1 - t) ** 2 / 2, 0.5 + t * (1 - t), t**2 / 2])
-            columns = ((columns * size + cell[:, None])[..., None] + np.arange(3)).reshape(
-                len(x), -1
-            )
+            first = columns * size + cell[:, None]
+            columns = (first[..., None] + np.arange(3)).reshape(len(x), -1)
             values = (values[..., None] * three[:, None]).reshape(len(x), -1)
         starts = np.arange(len(x) + 1) * columns.shape[1]
         return sparse.csr_array(
@@ -139,10 +138,8 @@ def _multiply(x: Floats, lattice: Floats, rows: Floats, mode: int, transposed: b
         for a in range(3):
             for b in range(3):
                 if a < depth and b < height:
-                    at, share = (
-                        np.uint64(((i + a) * height + j + b) * width + k),
-                        first[a] * second[b],
-                    )
+                    at = np.uint64(((i + a) * height + j + b) * width + k)
+                    share = first[a] * second[b]
                     one, two = at + np.uint64(1), at + np.uint64(2)
                     if transposed:
                         share *= rows[row]

@@ -67,6 +67,7 @@ def settled(network: WaveletNetwork, residual: Tiles) -> WaveletNetwork:
         near = near[np.argsort(q[near])]
         side = np.sign(q)
         side[near] = 1
+        # The squared error with the jump in each gap between the nearest rows.
         loss = ((without_edge - half_jump * side) ** 2).sum() + 4 * np.cumsum(
             (without_edge * half_jump)[near][:-1]
         )

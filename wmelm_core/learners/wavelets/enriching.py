@@ -1,4 +1,4 @@
-"""Add the groups of coefficients that would lower the score, by the score (Rao) test.
+"""Add the groups of coefficients that would lower the score, by Rao's test.
 
 A group may give a node a slope, a chirp, a curved edge, a cusp, or a share in another node's edge.
 With H the Hessian and g the gradient, it gains gᵀS⁻¹g, where S is its Schur complement in H.
@@ -18,12 +18,7 @@ from wmelm_core.learners.wavelets.formula import (
     TURN,
     WINDOW,
 )
-from wmelm_core.learners.wavelets.groups import (
-    DAMPING,
-    Groups,
-    set_terms,
-    without_idle_edges,
-)
+from wmelm_core.learners.wavelets.groups import DAMPING, Groups, set_terms, without_idle_edges
 from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, WaveletNetwork, degree_steps
 from wmelm_core.learners.wavelets.tiles import Tiles
 
@@ -36,12 +31,12 @@ def enriched(
 ) -> tuple[WaveletNetwork, float]:
     """Add each group that gains `min_gain`, and `min_share` of the best group's gain.
 
-    Returns the network, with the new coefficients at 0, and the total gain that is expected of
-    them.
+    Returns the network, with the new coefficients at 0, and the total gain expected of them.
     """
     network = _with_shared_edges(network, tiles)
     terms = network.terms
     more = degree_steps(network.d)[0][np.arange(ROLES), terms]
+    # A power needs a window, a rounding needs a power, and an angle needs an edge.
     more[:, POWER] *= terms[:, WINDOW] > 0
     more[:, ROUND] *= terms[:, POWER]
     more[:, TURN] *= network.edges != NO_EDGE
@@ -85,10 +80,8 @@ def _with_shared_edges(network: WaveletNetwork, tiles: Tiles) -> WaveletNetwork:
     imbalance = np.abs(mass.T @ steps.layer().hidden(x)) / (mass.sum(axis=0)[:, None] + 1e-300)
     split = (imbalance.min(axis=1) < ONE_SIDED) & mass.any(axis=0)
     free, sources = free[split], owners[imbalance.argmin(axis=1)[split]]
-    network.edges[free], network.frames[free, 1] = (
-        network.edges[sources],
-        network.frames[sources, 1],
-    )
+    network.edges[free] = network.edges[sources]
+    network.frames[free, 1] = network.frames[sources, 1]
     for array in (network.coefs, network.terms):
         array[free, EDGE:TURN] = array[sources, EDGE:TURN]
     return network

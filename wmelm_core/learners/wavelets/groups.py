@@ -9,7 +9,7 @@ from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
 from wmelm_core.learners.wavelets.refining import layout
 from wmelm_core.stored import Floats, Ints
 
-# The share by which the Hessian's diagonal is raised in the score and Wald tests. Without it they
+# The share by which the Hessian's diagonal is raised in Rao's and Wald's tests. Without it they
 # would count on long moves along directions that are flat only to first order.
 DAMPING = 1e-5
 

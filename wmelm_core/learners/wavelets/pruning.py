@@ -7,12 +7,7 @@ picks candidates: each is then removed on trial, its neighbours are refined, and
 import numpy as np
 
 from wmelm_core.learners.wavelets.formula import AMPLITUDE, EDGE, POWER, ROLES, ROUND, TERMS, TURN
-from wmelm_core.learners.wavelets.groups import (
-    DAMPING,
-    Groups,
-    set_terms,
-    without_idle_edges,
-)
+from wmelm_core.learners.wavelets.groups import DAMPING, Groups, set_terms, without_idle_edges
 from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, WaveletNetwork, degree_steps
 from wmelm_core.learners.wavelets.refining import layout
 from wmelm_core.learners.wavelets.tiles import Tiles
@@ -44,9 +39,9 @@ def pruned(
         key = network.frames[node, 0].tobytes(), role * (count + 1)
         if changed[node] or ratio > failed.get(key, 1):
             continue
-        shift = covariance[:, indices] @ np.linalg.solve(
-            covariance[indices][:, indices], theta[indices]
-        )
+        # Refine the nodes that the removal would move most, and all that share their edges.
+        block = covariance[indices][:, indices]
+        shift = covariance[:, indices] @ np.linalg.solve(block, theta[indices])
         moves = np.bincount(owners, shift**2 * hessian.diagonal(), len(network)) * kept
         near = moves > max(np.sort(moves)[-NEIGHBOURS - 1 :][0], 1e-3 * moves.max())
         near[[0, node]] |= [len(network) <= NEIGHBOURS, True]
@@ -61,10 +56,8 @@ def pruned(
             set_terms(subset, int(np.searchsorted(nodes, node)), role, count)
         after = without_idle_edges(subset).refined(target, 5, 1e-3)
         if after.score < before.score:
-            network, residual = (
-                network.with_nodes(nodes, after.network),
-                residual.with_target(after.residuals),
-            )
+            network = network.with_nodes(nodes, after.network)
+            residual = residual.with_target(after.residuals)
             kept[node], changed[node] = not whole, True
         else:
             failed[key] = ratio / 4
@@ -87,9 +80,8 @@ def _candidates(
     fewer = degree_steps(network.d)[1][np.arange(ROLES), terms]
     fewer[:, POWER] |= terms[:, ROUND]
     top_degrees = Groups.between(network, fewer, terms)
-    top_savings = COEF_COST * (
-        top_degrees.sizes + (top_degrees.roles == TURN) * (alone * edge_terms)[top_degrees.nodes]
-    )
+    freed_edge = (top_degrees.roles == TURN) * (alone * edge_terms)[top_degrees.nodes]
+    top_savings = COEF_COST * (top_degrees.sizes + freed_edge)
 
     no_amplitude = terms.copy()
     no_amplitude[1:, AMPLITUDE] = 0  # the trend always stays
@@ -97,7 +89,7 @@ def _candidates(
     node_savings = COEF_COST * (terms.sum(axis=1) - ~alone * edge_terms) + network.node_costs
 
     found = []
-    # Without a node, its neighbours can often move further than the Hessian foresees.
+    # A node's saving is doubled, since its neighbours often adapt better than the Hessian predicts.
     for groups, terms_kept, savings in (
         (top_degrees, fewer, top_savings),
         (whole_nodes, no_amplitude, 2 * node_savings[1:]),
@@ -105,7 +97,6 @@ def _candidates(
         ratios = groups.quadratic_forms(covariance, theta) / savings
         for group in np.flatnonzero(ratios < 1).tolist():
             node, role = groups.nodes[group], groups.roles[group]
-            found.append(
-                (ratios[group], node, role, terms_kept[node, role], groups.columns_of(group))
-            )
+            indices = groups.columns_of(group)
+            found.append((ratios[group], node, role, terms_kept[node, role], indices))
     return sorted(found, key=lambda candidate: candidate[0])

@@ -48,6 +48,7 @@ class Scanner:
         side = rng.uniform(1.2, 2.4)
         shifts = np.full((1, 1, d), (1 - 1 / side) / 2)
         for _ in range(FINEST_LEVEL):
+            # Each row's patch under each shift, and its position within the patch, from 0 to 1.
             corner, within = np.divmod((x / side + shifts).reshape(-1, d), 1)
             key = corner @ (2 + 1 // side) ** np.arange(d) * len(shifts)
             key += np.repeat(np.arange(len(shifts)), n)
@@ -59,13 +60,8 @@ class Scanner:
             centres = x[row[first[enough]]] + (0.5 - within[first[enough]]) * side
             kept = enough[patch]
             patch, row, within = enough.cumsum()[patch[kept]] - 1, row[kept], within[kept]
-            bins = int(
-                np.clip(
-                    2 ** np.ceil(np.log2(count[enough].mean() * BINS_PER_ROW) / d),
-                    4,
-                    MAX_BINS[d - 1],
-                )
-            )
+            bins = 2 ** np.ceil(np.log2(count[enough].mean() * BINS_PER_ROW) / d)
+            bins = int(np.clip(bins, 4, MAX_BINS[d - 1]))
             bin_ = patch * bins**d + (within * bins).astype(int) @ bins ** np.arange(d)[::-1]
             taper = np.sin(np.pi * within).prod(axis=1)
             energy = np.bincount(patch, w[row] * taper**2) + 1e-9

@@ -51,6 +51,7 @@ def stretched(best: Refinement, tiles: Tiles) -> Refinement:
     for _ in range(MAX_STRETCHES if terms[0, role] else 0):
         start = best
         windowed = start.network.terms[:, WINDOW].any()
+        # Each move is a `z_factor` and `raise_degree`: no window, a wider one, or a higher degree.
         moves = [(0.0, False)] * bool(role == EDGE and windowed)
         moves += [(0.5, False)] * bool(windowed or start.network.d > 1)
         moves += [(0.6, True)] * (role == PHASE or start.network.d > 1)

@@ -96,6 +96,7 @@ class Tiles:
         ).x
         ratios = (variances[:-1] / variances[-1]).clip(max=MAX_VARIANCE_RATIO)
         noise = (variances[-1] * n / max(n - n_coefs, 1)) ** 0.5
+        # The polynomials worth whitening, rounded up to a multiple of 4.
         kept = -(-(ratios > MIN_VARIANCE_RATIO).sum() // 4) * 4
         basis = self.basis[:, :kept] * (1 - ratios[:kept, None] ** -0.5) ** 0.5
         deviance = n * np.log(variances[-1]) + len(projections) * np.log(ratios).sum()
