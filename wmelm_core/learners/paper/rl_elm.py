@@ -117,8 +117,7 @@ def fit(cv: CrossValidation, params: RLELMParams, run: Run) -> Candidate:
         first, history = search(x, y[sample], cv.w[sample], n_nodes, params, fold_run)
         first[:, :-1] /= spread
         first[:, -1] -= first[:, :-1] @ centre
-        weights = np.zeros((1, len(first), y.shape[1]))
-        nodes = Ridgelets(first[None], np.empty((1, 0, 1 + len(first))), weights, RIDGE * len(y))
+        nodes = Ridgelets.one_stage(first, np.zeros((len(first), y.shape[1])), RIDGE * len(y))
         layers = Linear(np.zeros((1 + len(centre), y.shape[1]))), nodes
         gram, moment = normal_equations(layers, cv.x, y, cv.weights_without(fold))
         gram += nodes.ridge * np.eye(len(gram))

@@ -104,15 +104,15 @@ def backpropagate(
     error = _output_gradient(units[stages[last, 2] :], targets, w, rows, back[stages[last, 2] :])
     for index in range(last, -1, -1):
         s = stages[index]
-        mine = back[s[2] : s[3]]
+        delta = back[s[2] : s[3]]
         if index < last:
-            flat, derivative = mine.reshape(-1), derivatives[s[2] : s[3]].reshape(-1)
+            flat, derivative = delta.reshape(-1), derivatives[s[2] : s[3]].reshape(-1)
             onward = extra[s[2] : s[3]].reshape(-1)  # what came back through a second stage
             for i in range(len(flat)):
                 flat[i] = (flat[i] + onward[i]) * derivative[i]
-        _product(mine, units[s[0] : s[1]].T, _matrix(gradient, s))
+        _product(delta, units[s[0] : s[1]].T, _matrix(gradient, s))
         if index:
-            _product(_matrix(theta, s).T, mine, (back if index == last else extra)[s[0] : s[1]])
+            _product(_matrix(theta, s).T, delta, (back if index == last else extra)[s[0] : s[1]])
     for axis in range(d + 1):
         gradient[axis] = 0
     for node in range(len(first)):

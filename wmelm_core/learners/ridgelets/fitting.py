@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.linear import ridge_path
@@ -41,6 +42,7 @@ def _overfitting(stopping: early_stopping.EarlyStopping) -> bool:
 
 
 def fit(cv: CrossValidation, inputs: ScaledInputs, schedule: Schedule, run: Run) -> Candidate:
+    """The mean of the fold models, as a candidate for an ensemble."""
     rngs = run.rng.spawn(len(cv.left_out))
     models = [AdamModel(cv, inputs, schedule, *job) for job in zip(cv.left_out, rngs, strict=True)]
     stopping = early_stopping.train(cv, models, ROUNDS, _overfitting, run.stage(0, 0.8))
@@ -48,29 +50,24 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, schedule: Schedule, run: Run)
     if len(schedule.widths) == 1:
         if not cv.has_classes:
             nets = polished(cv, inputs, nets, _held_out_rmse(cv, inputs, nets), run.stage(0.8, 1))
-        nets = in_threads(
-            partial(pruned, inputs=inputs, error=_held_out_rmse(cv, inputs, nets)), nets
-        )
+        error = _held_out_rmse(cv, inputs, nets)
+        nets = in_threads(partial(pruned, inputs=inputs, error=error), nets)
     if not cv.has_classes:
         nets = _with_solved_weights(cv, inputs, nets)
     outputs = in_threads(lambda net: net(inputs.u), nets)
     out_of_fold = cv.out_of_fold(outputs)
-    fold_variance = (
-        0.0 if cv.has_classes else np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean()
-    )
+    variance = 0.0
+    if not cv.has_classes:
+        variance = float(np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean())
     outputs[-1] = np.mean(outputs, axis=0)
     nodes = _mean_layer([net.nodes for net in nets], UPDATE_PRIOR * cv.noise_variance(out_of_fold))
     line = np.roll(np.mean([net.line for net in nets], axis=0), 1, axis=0)
     history = [{"round": done + 1} | cv.score(loss) for done, loss in enumerate(stopping.losses)]
-    layers = (
-        (Linear(line), nodes)
-        if inputs.warp is None
-        else (Warped(inputs.warp, (Linear(line), nodes)),)
-    )
+    layers: tuple[Layer, ...] = Linear(line), nodes
+    if inputs.warp is not None:
+        layers = (Warped(inputs.warp, layers),)
     name = "ridgelets" if inputs.scales.ndim == 1 else "principal ridgelets"
-    return Candidate(
-        name, layers, out_of_fold, outputs, history, fold_variance=float(fold_variance)
-    )
+    return Candidate(name, layers, out_of_fold, outputs, history, fold_variance=variance)
 
 
 def _held_out_rmse(cv: CrossValidation, inputs: ScaledInputs, nets: list[RidgeletNetwork]) -> float:
@@ -95,8 +92,8 @@ def _with_solved_weights(
 
     paths, out_of_fold = zip(*in_threads(solve, range(len(nets))), strict=True)
     stopping = early_stopping.EarlyStopping(cv)
-    for candidate in np.concatenate(out_of_fold, axis=1):
-        stopping.add(candidate)
+    for predicted in np.concatenate(out_of_fold, axis=1):  # one for each penalty
+        stopping.add(predicted)
     solved = []
     for index, (net, path) in enumerate(zip(nets, paths, strict=True)):
         ends = [1, 1 + inputs.standard.shape[1]]
@@ -115,5 +112,4 @@ def _mean_layer(models: list[Ridgelets], ridge: float) -> Ridgelets:
     if models[0].second.size:
         seconds = [model.second for model in models]
         return Ridgelets(np.vstack(firsts), np.vstack(seconds), np.vstack(weights), ridge)
-    first = np.hstack(firsts)
-    return Ridgelets(first, np.empty((1, 0, 1 + first.shape[1])), np.hstack(weights), ridge)
+    return Ridgelets.one_stage(np.hstack(firsts)[0], np.hstack(weights)[0], ridge)

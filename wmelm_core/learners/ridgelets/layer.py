@@ -54,6 +54,11 @@ class Ridgelets(Layer, kind="ridgelets"):
     weights: Floats
     ridge: float
 
+    @classmethod
+    def one_stage(cls, first: Floats, weights: Floats, ridge: float) -> Self:
+        """A single network without a second stage, from A, (p, d + 1), and β, (p, k)."""
+        return cls(first[None], np.empty((1, 0, 1 + len(first))), weights[None], ridge)
+
     @property
     def n_nodes(self) -> int:
         return self.weights.shape[0] * self.weights.shape[1]

@@ -48,6 +48,6 @@ def pruned(net: RidgeletNetwork, inputs: ScaledInputs, error: float) -> Ridgelet
     after, among = before * kept[:, None], gram[np.ix_(kept, kept)] + RIDGE * np.eye(kept.sum())
     after[kept] += np.linalg.solve(among, gram[kept] @ (before - after))
     lost = linear_part @ ((before - after) / spread[:, None])
-    weights, second = (after / spread[:, None])[None, kept], np.empty((1, 0, 1 + kept.sum()))
-    fewer = Ridgelets(nodes.first[0, kept][None], second, weights, nodes.ridge)
+    weights = (after / spread[:, None])[kept]
+    fewer = Ridgelets.one_stage(nodes.first[0, kept], weights, nodes.ridge)
     return RidgeletNetwork(fewer, net.line + inputs.unstandardised(lost.T).T)

@@ -16,8 +16,7 @@ MAX_SCATTER_RATIO = 25
 class Bins:
     """One entry for each bin that holds rows, whose weights are w and residuals r.
 
-    `x` is their mean position, `w` is Σw, `total` Σw·r, `scatter` Σ(w·r)², and `count` their
-    number.
+    `x` is their mean position, `w` is Σw, `total` Σw·r, `scatter` Σ(w·r)², and `count` the rows.
     """
 
     x: Floats

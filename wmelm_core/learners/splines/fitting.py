@@ -1,7 +1,7 @@
 """Fit the levels from coarse to fine, each to the residual r of those before it.
 
-For a node h, the sum g = Σ w h r would have variance s = Σ (w h r)² if r were noise. Where z² =
-g²/s is on average above 1, over the whole level or around one node, the excess estimates the prior
+For a node h, the sum g = Σ w h r would have variance s = Σ (w h r)² if r were noise. Where
+z² = g²/s averages above 1, over the whole level or around one node, the excess estimates the prior
 variance v of the weights (empirical Bayes):
 
     v / σ² = (z² − 1) / Σ w h²
@@ -41,9 +41,8 @@ def level_sides(scales: Floats, max_nodes: int) -> list[Ints]:
 
 def fit(data: Rows, scales: Floats, run: Run) -> Floats:
     """The lattice weights of the levels' sum. `scales` has each input's inverse length scale."""
-    levels = level_sides(
-        scales, min(MAX_NODES[len(scales) - 1], max(NODES_PER_ROW * len(data), 256))
-    )
+    max_nodes = min(MAX_NODES[len(scales) - 1], max(NODES_PER_ROW * len(data), 256))
+    levels = level_sides(scales, max_nodes)
     fine = Bins.of(data.x, data.w, data.y, levels[-1])
     residuals, total = fine.total / fine.w, np.zeros(levels[0] + 2)
     for done, sides in enumerate(levels):

@@ -68,12 +68,12 @@ def _bin_rows(
     """Fill in each row's bin, (rank·pitch + offset) >> 16, and return pitches and offsets."""
     pitches, offsets = np.empty(len(chosen), np.int64), np.empty(len(chosen), np.int64)
     for slot in range(len(chosen)):
-        column, mine = ranks[chosen[slot]], binned[slot]
+        column, bins = ranks[chosen[slot]], binned[slot]
         pitches[slot] = min((n_bins - 1) * 65_536 // n_ranks[chosen[slot]], 65_536)
         offsets[slot] = hashed(seed - slot - 1) >> 16
         pitch, offset = np.uint32(pitches[slot]), np.uint32(offsets[slot])
-        for row in range(len(mine)):
-            mine[row] = np.uint32(column[row] * pitch + offset) >> 16
+        for row in range(len(bins)):
+            bins[row] = np.uint32(column[row] * pitch + offset) >> 16
     return pitches, offsets
 
 
@@ -103,8 +103,8 @@ def grow_tree(
         splits[0, split], splits[1, split], splits[2, split] = UNUSED, 0, 0
     for split in range(1, n_leaves):
         for leaf in range(parent, split, max(split - 1 - parent, 1)):  # the two changed leaves
-            mine, factors = histograms[state[leaf, 2]], jitter[(seed + split + leaf) % len(jitter)]
-            best = best_split(mine, factors, ridge, min_hessian, scratch, histograms[n_leaves])
+            own, factors = histograms[state[leaf, 2]], jitter[(seed + split + leaf) % len(jitter)]
+            best = best_split(own, factors, ridge, min_hessian, scratch, histograms[n_leaves])
             gains[leaf], state[leaf, 3], state[leaf, 4] = best
         for leaf in range(split):
             parent = leaf if gains[leaf] > gains[parent] else parent

@@ -108,18 +108,18 @@ def rank(x: Floats, edges: Floats, out: Shorts, start: int) -> None:
     """Bisection, into `out[:, start:]`, with the rows innermost so that their loads overlap."""
     low, at = np.empty(len(x), np.uint64), np.empty(len(x))
     for axis in range(x.shape[1]):
-        mine, size = edges[axis], edges.shape[1]
-        while size > 1 and mine[size // 2] > 1:  # padding lies beyond the box
+        thresholds, size = edges[axis], edges.shape[1]
+        while size > 1 and thresholds[size // 2] > 1:  # padding lies beyond the box
             size = (size + 1) // 2
         for row in range(len(x)):
             low[row], at[row] = 0, x[row, axis]
         while size > 1:
             half = np.uint64(size // 2)
             for row in range(len(x)):
-                low[row] += half * np.uint64(at[row] > mine[low[row] + half])
+                low[row] += half * np.uint64(at[row] > thresholds[low[row] + half])
             size -= size // 2
         for row in range(len(x)):
-            out[axis, start + row] = low[row] + np.uint64(at[row] > mine[low[row]])
+            out[axis, start + row] = low[row] + np.uint64(at[row] > thresholds[low[row]])
 
 
 @inlined
@@ -142,6 +142,7 @@ def _add_many_rows(
     x: Floats, edges: Floats, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats,
     out: Floats,
 ) -> None:  # fmt: skip
+    """Predict a tile of rows at a time, so that the inner loops run over rows."""
     ranks = np.zeros((x.shape[1], TILE), np.uint16)
     leaves, sums = np.empty((2, TILE), np.uint8), np.empty((out.shape[1], TILE))
     for start in range(0, len(x), TILE):
@@ -168,19 +169,20 @@ def _add_each_row(
     x: Floats, edges: Floats, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats,
     out: Floats,
 ) -> None:  # fmt: skip
+    """Predict a row at a time, looping over trees. The splits' arrays are (leaves, trees)."""
     ranks = np.empty((x.shape[1], len(x)), np.uint16)
     rank(x, edges, ranks, 0)
-    leaves, mine = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)
+    leaves, tested = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)
     for row in range(len(out)):
         for tree in range(len(leaves)):
             leaves[tree] = 0
         for split in range(1, len(parents)):
             new = np.uint16(split)
             for tree in range(len(leaves)):
-                mine[tree] = ranks[inputs[split, tree], row]
+                tested[tree] = ranks[inputs[split, tree], row]
             for tree in range(len(leaves)):
                 leaf = leaves[tree]
-                moves = (leaf == parents[split, tree]) & (mine[tree] > cuts[split, tree])
+                moves = (leaf == parents[split, tree]) & (tested[tree] > cuts[split, tree])
                 leaves[tree] = max(leaf, np.uint16(new * moves))
         for output in range(out.shape[1]):
             total = 0.0
