@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.core.layers.test_wavelet_layers import atoms
 from tests.core.learners.wavelet.sampling import error, sample
+from tests.core.learners.wavelets.test_layer import random_wavelets
 from wmelm_core.learners.wavelets.formula import PHASE, TERMS, TURN
 from wmelm_core.learners.wavelets.growing import Grower
 from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior_precision
@@ -22,7 +22,7 @@ def grown(data, run, wavelet="auto"):
 @pytest.mark.parametrize("background", [False, True])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_the_normal_equations_match_a_jacobian_by_differences(run, d, background):
-    layer, data = atoms(run.rng, d), sample(lambda x, *_: np.sin(40 * x), 150, d)
+    layer, data = random_wavelets(run.rng, d), sample(lambda x, *_: np.sin(40 * x), 150, d)
     edges = np.where(layer.terms[:, TURN], np.arange(6), NO_EDGE)
     network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights, edges)
     tiles = Tiles.of(data, background)
