@@ -9,3 +9,8 @@ from wmelm_core.run import Run
 def run():
     with serial_blas():
         yield Run(np.random.default_rng(0))
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

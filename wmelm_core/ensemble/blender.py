@@ -11,7 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from wmelm_core.ensemble.weights import least_squares, logistic
-from wmelm_core.layers.base import Layer, Wrapper, scaled
+from wmelm_core.layers.base import Layer, Wrapper
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.fit import Fit
 from wmelm_core.stored import Floats
@@ -97,7 +97,7 @@ class Blender:
         history: list[dict[str, Any]] = [{"nodes": 0} | cv.score(cv.losses(0 * held).mean())]
         for count, index in enumerate(used := np.flatnonzero(weights).tolist()):
             candidate = self.candidates[index]
-            for layer in (scaled(layer, weights[index]) for layer in candidate.layers):
+            for layer in (layer.scaled(weights[index]) for layer in candidate.layers):
                 if isinstance(layer, Linear):
                     line = line.moved(layer.weights)
                 else:

@@ -50,6 +50,10 @@ class Layer(Stored, ABC):
     def check(self, n_inputs: int, n_outputs: int) -> None:
         """Raise ValueError for a field that would make a kernel misbehave, as in a damaged file."""
 
+    def scaled(self, factor: float) -> Self:
+        """The layer whose values are `factor` times this one's. Most kinds scale `weights`."""
+        return replace(self, weights=self.weights * factor)  # type: ignore[attr-defined, type-var]
+
     def places(self) -> tuple[Floats, Floats] | None:
         """Centres and half-widths, each (nodes, d), of those nodes that are local."""
         return None
@@ -70,6 +74,10 @@ class Wrapper(Layer):
 
     def moved(self, delta: Floats) -> Self:
         return replace(self, layers=moved(self.layers, delta))  # type: ignore[call-arg]
+
+    def scaled(self, factor: float) -> Self:
+        layers = tuple(layer.scaled(factor) for layer in self.layers)
+        return replace(self, layers=layers)  # type: ignore[call-arg]
 
 
 def values(layers: Sequence[Layer], x: Floats, n_outputs: int = 1) -> Floats:
@@ -107,14 +115,6 @@ def moved(layers: Sequence[Layer], delta: Floats) -> tuple[Layer, ...]:
     """The layers with `delta` added to the weights of the columns of `hidden(layers, x)`."""
     shares = np.split(delta, np.cumsum([len(layer.penalty) for layer in layers])[:-1])
     return tuple(layer.moved(share) for layer, share in zip(layers, shares, strict=True))
-
-
-def scaled(layer: Any, factor: float) -> Layer:
-    """The layer whose values are `factor` times this one's."""
-    if isinstance(layer, Wrapper):
-        return replace(layer, layers=tuple(scaled(inner, factor) for inner in layer.layers))  # type: ignore[call-arg]
-    field = "coefs" if layer.kind == "pieces" else "weights"
-    return replace(layer, **{field: getattr(layer, field) * factor})
 
 
 def places(layers: Sequence[Layer]) -> tuple[Floats, Floats] | None:

@@ -5,7 +5,6 @@ concurrent callers, so threads come from Python. Large arrays are allocated by N
 it asks for huge pages, which fill several times faster than Numba's.
 """
 
-import math
 import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,6 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
-import numpy as np
 from joblib import cpu_count
 from numba import njit
 from threadpoolctl import ThreadpoolController
@@ -43,21 +41,6 @@ def lean(function: Callable[..., Any]) -> Any:
 
 
 inlined: Callable[[Callable[..., Any]], Any] = njit(forceinline=True, **_OPTIONS)
-
-_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
-
-
-@inlined
-def exp(x: float) -> float:
-    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, to 1e-13, in a form that the compiler can vectorise."""
-    x = min(max(x, -600.0), 600.0)
-    k = np.floor(x * _LOG2_E + 0.5)
-    r = x - k * _LN_2
-    c = _TAYLOR
-    high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
-    series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
-    return series * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
 
 
 _cores = cache(cpu_count)

@@ -8,7 +8,22 @@ import math
 
 import numpy as np
 
-from wmelm_core.numerics.compiled import exp, inlined
+from wmelm_core.numerics.compiled import inlined
+
+_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
+_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+
+
+@inlined
+def exp(x: float) -> float:
+    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, to 1e-13, in a form that the compiler can vectorise."""
+    x = min(max(x, -600.0), 600.0)
+    k = np.floor(x * _LOG2_E + 0.5)
+    r = x - k * _LN_2
+    c = _TAYLOR
+    high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
+    series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
+    return series * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
 
 
 @inlined

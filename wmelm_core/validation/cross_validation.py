@@ -11,7 +11,7 @@ from typing import Self
 
 import numpy as np
 
-from wmelm_core.layers.base import Layer, scaled
+from wmelm_core.layers.base import Layer
 from wmelm_core.layers.warp import Warp
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats, Ints
@@ -126,7 +126,7 @@ class CrossValidation:
     def candidate(self, name: str, layers: Sequence[Layer], outputs: Sequence[Floats]) -> Candidate:
         """The candidate for layers that were fitted to `centred` by least squares."""
         if self.has_classes:
-            layers = [scaled(layer, LOGIT_SLOPE) for layer in layers]
+            layers = [layer.scaled(LOGIT_SLOPE) for layer in layers]
             outputs = [LOGIT_SLOPE * each for each in outputs]
         predicted = self.out_of_fold(outputs)
         history = [self.score(self.losses(predicted).mean())]

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.core.learners.wavelet.sampling import error, sample
+from tests.core.sampling import error, sample
 from wmelm_core.ensemble import few_inputs
 from wmelm_core.layers import base
 from wmelm_core.run import Run

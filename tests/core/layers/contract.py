@@ -28,6 +28,8 @@ def assert_layer_follows(layer, plain, x, n_outputs=1):
     assert_allclose(change, layer.hidden(x) @ delta, atol=1e-6)
     assert (layer.penalty > 0).all()
 
+    assert_allclose(base.values([layer.scaled(3)], x, n_outputs), 3 * expected(x), atol=1e-6)
+
     layer.check(d, n_outputs)
     for shape in (d + 1, n_outputs), (d, n_outputs + 1):
         with pytest.raises(ValueError):

@@ -11,8 +11,8 @@ import numpy as np
 
 from wmelm_core.learners.changepoints.evidence import AT_LEAST, EVIDENCE, MEAN
 from wmelm_core.learners.changepoints.layer import ORDER
-from wmelm_core.numerics.compiled import exp, lean
-from wmelm_core.numerics.elementary import log
+from wmelm_core.numerics.compiled import lean
+from wmelm_core.numerics.elementary import exp, log
 from wmelm_core.stored import Floats, Ints
 
 UNLIKELY = 1e-7  # a less probable segment is skipped, and the rest are renormalised

@@ -12,8 +12,8 @@ all the segments that end at one bin, which lets the compiler vectorise them.
 import numpy as np
 
 from wmelm_core.learners.changepoints.layer import ORDER
-from wmelm_core.numerics.compiled import exp, lean
-from wmelm_core.numerics.elementary import log
+from wmelm_core.numerics.compiled import lean
+from wmelm_core.numerics.elementary import exp, log
 from wmelm_core.stored import Floats, Ints
 
 POWERS = 2 * ORDER - 1

@@ -84,6 +84,9 @@ class PiecewisePolynomial(Layer, kind="pieces"):
         coefs[:, 1] += slopes
         return replace(self, coefs=coefs)
 
+    def scaled(self, factor: float) -> Self:
+        return replace(self, coefs=self.coefs * factor)
+
     def check(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.knots, (None,))
         expect(self.coefs, (len(self.knots), ORDER))

@@ -85,10 +85,10 @@ class Partition:
         """The probability of a break before each bin; 1 for the first."""
         return self._posterior.starts
 
-    def layer(self, share: float = 1.0) -> PiecewisePolynomial:
+    def layer(self) -> PiecewisePolynomial:
         groups = np.round(self.breaks.cumsum()).astype(np.int64) - 1
         return PiecewisePolynomial(
-            self.knots[1:-1], share * self._posterior.coefs, groups, self.prior.noise
+            self.knots[1:-1], self._posterior.coefs, groups, self.prior.noise
         )
 
     @cached_property

@@ -6,7 +6,8 @@ from typing import Self
 import numpy as np
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.numerics.compiled import exp, inlined, kernel
+from wmelm_core.numerics.compiled import inlined, kernel
+from wmelm_core.numerics.elementary import exp
 from wmelm_core.stored import Floats, expect
 
 

@@ -14,7 +14,8 @@ import numpy as np
 
 from wmelm_core.layers.base import Layer
 from wmelm_core.learners.ridgelets.affine import COLUMNS, ROWS, affine
-from wmelm_core.numerics.compiled import exp, inlined, kernel
+from wmelm_core.numerics.compiled import inlined, kernel
+from wmelm_core.numerics.elementary import exp
 from wmelm_core.stored import Floats, expect
 
 MAX_UPDATE_COLUMNS = 300  # in an update, further nodes share these columns' changes

@@ -5,7 +5,8 @@ import numpy as np
 from wmelm_core.learners.trees.growing import SplitLimits, grow_tree, hashed
 from wmelm_core.learners.trees.histograms import Derivatives, Singles
 from wmelm_core.learners.trees.layer import TILE, Shorts, find_leaves
-from wmelm_core.numerics.compiled import exp, kernel
+from wmelm_core.numerics.compiled import kernel
+from wmelm_core.numerics.elementary import exp
 from wmelm_core.stored import Floats, Ints
 
 

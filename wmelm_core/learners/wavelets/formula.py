@@ -17,8 +17,8 @@ from itertools import chain, combinations_with_replacement, islice
 
 import numpy as np
 
-from wmelm_core.numerics.compiled import exp, inlined, lean
-from wmelm_core.numerics.elementary import log, sin_cos
+from wmelm_core.numerics.compiled import inlined, lean
+from wmelm_core.numerics.elementary import exp, log, sin_cos
 from wmelm_core.stored import Floats, Ints
 
 # The roles: a, p, q, k, α, log λ, log(ε / ROUNDING), and then one row of z for each input.

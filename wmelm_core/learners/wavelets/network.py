@@ -153,12 +153,10 @@ class WaveletNetwork:
         """The residual with these nodes' values added back: the target for refitting them."""
         return residual.with_target(-self.linearised(residual.with_target(-residual.y))[0])
 
-    def layer(self, share: float = 1.0, noise: float = 1.0) -> Wavelets:
-        """The fitted layer, times `share`. In an update, a weight's prior deviation is its size."""
-        weights = share * self.weights
-        return Wavelets(
-            self.frames, self.coefs, self.terms, weights, noise**2 / (weights**2 + 1e-30)
-        )
+    def layer(self, noise: float = 1.0) -> Wavelets:
+        """The fitted layer. In an update, each weight's prior deviation is its own size."""
+        ridge = noise**2 / (self.weights**2 + 1e-30)
+        return Wavelets(self.frames, self.coefs, self.terms, self.weights, ridge)
 
     def at(self, x: Floats) -> Floats:
         return values([self.layer()], x)[:, 0]

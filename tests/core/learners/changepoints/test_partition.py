@@ -5,7 +5,7 @@ import pytest
 from numpy.polynomial.legendre import legvander
 from scipy.stats import multivariate_normal
 
-from tests.core.learners.wavelet.sampling import error, sample
+from tests.core.sampling import error, sample
 from wmelm_core.learners.changepoints.curve import Curve
 from wmelm_core.learners.changepoints.fitting import fit_changepoints, fit_partition
 from wmelm_core.learners.changepoints.layer import ORDER

@@ -3,8 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from tests.core.learners.wavelet.sampling import error, sample
 from tests.core.learners.wavelets.test_layer import random_wavelets
+from tests.core.sampling import error, sample
 from wmelm_core.learners.wavelets.formula import PHASE, TERMS, TURN
 from wmelm_core.learners.wavelets.growing import Grower
 from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior_precision

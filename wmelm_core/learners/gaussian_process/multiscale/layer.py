@@ -12,7 +12,8 @@ from functools import cached_property
 import numpy as np
 
 from wmelm_core.learners.gaussian_process.layer import ProcessLayer
-from wmelm_core.numerics.compiled import exp, inlined, kernel
+from wmelm_core.numerics.compiled import inlined, kernel
+from wmelm_core.numerics.elementary import exp
 from wmelm_core.stored import Floats, expect
 
 _FLOOR = 1e-60  # for a Gaussian, so that its fourth power is no subnormal float, which is slow
