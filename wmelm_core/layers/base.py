@@ -52,7 +52,7 @@ class Layer(Stored, ABC):
 
     def scaled(self, factor: float) -> Self:
         """The layer whose values are `factor` times this one's. Most kinds scale `weights`."""
-        return replace(self, weights=self.weights * factor)  # type: ignore[attr-defined, type-var]
+        return replace(self, weights=self.weights * factor)  # type: ignore[attr-defined, call-arg]
 
     def places(self) -> tuple[Floats, Floats] | None:
         """Centres and half-widths, each (nodes, d), of those nodes that are local."""

@@ -4,6 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 from scipy import sparse
 
@@ -49,3 +51,19 @@ def assert_layer_is(layer, dense, x):
     assert_allclose(base.values([layer], x), dense(x) @ delta, atol=1e-9)
     rises = [(dense(x + step) - dense(x - step)) @ delta for step in 1e-7 * np.eye(x.shape[1])]
     assert_allclose(base.gradient([layer], x)[:, 0], np.hstack(rises) / 2e-7, rtol=1e-4, atol=1e-4)
+
+
+def assert_values_at_any_size(make, plain):
+    """`make(rng, d, k)` gives a layer. The rows straddle each switch by size, and have ties."""
+
+    @settings(max_examples=20, deadline=None, derandomize=True, database=None)
+    @given(
+        st.integers(0, 999), st.sampled_from([1, 5, 33, 600]), st.integers(1, 9), st.integers(1, 3)
+    )
+    def check(seed, n, d, k):
+        rng = np.random.default_rng(seed)
+        layer, x = make(rng, d, k), rng.random((n, d)).round(2)
+        layer.check(d, k)
+        assert_allclose(base.values([layer], x, k), plain(layer, x), atol=1e-9)
+
+    check()

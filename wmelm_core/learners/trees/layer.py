@@ -143,7 +143,9 @@ def _add_many_rows(
     out: Floats,
 ) -> None:  # fmt: skip
     """Predict a tile of rows at a time, so that the inner loops run over rows."""
-    ranks = np.zeros((x.shape[1], TILE), np.uint16)
+    buffer = np.zeros(x.shape[1] * TILE + 32, np.uint16)
+    aligned = buffer[(64 - np.int64(buffer.ctypes.data) % 64) // 2 :]  # to a cache line, for speed
+    ranks = aligned[: x.shape[1] * TILE].reshape(-1, TILE)
     leaves, sums = np.empty((2, TILE), np.uint8), np.empty((out.shape[1], TILE))
     for start in range(0, len(x), TILE):
         some = x[start : start + TILE]

@@ -1,11 +1,7 @@
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
-from numpy.testing import assert_allclose
 
-from tests.core.layers.contract import assert_layer_follows
-from wmelm_core.layers import base
+from tests.core.layers.contract import assert_layer_follows, assert_values_at_any_size
 from wmelm_core.learners.ridgelets.layer import Ridgelets, wavelet
 
 
@@ -23,12 +19,8 @@ def plain_ridgelets(layer, x):
     return out
 
 
-@settings(max_examples=20, deadline=None, derandomize=True)
-@given(st.integers(0, 999), st.sampled_from([1, 5, 33, 600]), st.integers(1, 9), st.integers(1, 3))
-def test_values_follow_the_formula_at_any_size(seed, n, d, k):
-    rng = np.random.default_rng(seed)
-    layer, x = random_ridgelets(rng, d, k), rng.random((n, d)).round(2)
-    assert_allclose(base.values([layer], x, k), plain_ridgelets(layer, x), atol=1e-9)
+def test_values_follow_the_formula_at_any_size():
+    assert_values_at_any_size(random_ridgelets, plain_ridgelets)
 
 
 @pytest.mark.parametrize(("seed", "k"), [(0, 1), (2, 1), (5, 3), (7, 3)])
