@@ -3,20 +3,22 @@
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 import polars as pl
 
 from service.formats.tables.layout import Layout
 from service.formats.tables.options import Limits, ReadOptions
 from wmelm_core.errors import InputError
-from wmelm_core.preprocessing.columns import Habits, Schema
+from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import Category
 from wmelm_core.preprocessing.columns.names import listed
 
-CHUNK_CELLS = 2_000_000  # 16 MB of numbers: large enough that the work per chunk is not noticed
+CHUNK_CELLS = 2_000_000  # 16 MB of numbers, enough to hide the fixed cost of a chunk
 EMPTY_ROWS = "Left out the empty rows among the others."
+
+RemarkKind = Literal["rows_left_out", "columns_left_out", "choice"]
 
 
 @dataclass
@@ -27,14 +29,14 @@ class Context:
     limits: Limits
     schema: Schema | None
     whole: bool
-    notes: dict[str, Any] = field(default_factory=lambda: {"remarks": []})
+    notes: dict[str, Any] = field(default_factory=lambda: {"remarks": [], "remark_kinds": []})
 
     @property
-    def habits(self) -> Habits:
-        """Those of the training file, as far as they bear on this one."""
-        habits = self.schema.habits if self.schema else Habits()
-        alike = self.notes.get("separator", habits.separator) == habits.separator
-        return habits if alike else replace(habits, decimal=None)
+    def parse_options(self) -> ParseOptions:
+        """The training file's parse options. Its decimal mark needs the same separator."""
+        known = self.schema.habits if self.schema else ParseOptions()
+        alike = self.notes.get("separator", known.separator) == known.separator
+        return known if alike else replace(known, decimal=None)
 
     @property
     def expected_names(self) -> list[str]:
@@ -50,37 +52,40 @@ class Context:
         inputs = self.schema.inputs if self.schema else ()
         return any(isinstance(feature, Category) and feature.knows(text) for feature in inputs)
 
-    def passed_over(self, layout: Layout, n_above: int) -> None:
-        """Note the `n_above` rows that stand above the data, the header apart."""
+    def skip_above(self, layout: Layout, n_above: int) -> None:
+        """Record that `n_above` rows, any header included, stand above the data."""
         self.notes["skipped_rows"] = n_above - bool(layout.header)
         if layout.stacked:
-            above = self.notes["skipped_rows"] - len(layout.legend)
+            above = self.notes["skipped_rows"] - len(layout.subheadings)
             raise InputError(
                 f"The file holds more than one table: another begins at line {above + 1}. Set "
                 f"`skip_rows` to {above} to read that one, or send the upper one by itself.",
                 "several_tables",
             )
-        for row in layout.legend[:3]:
-            self.remark(f"Left out {quote(' '.join(row))} below the header.")
+        for row in layout.subheadings[:3]:
+            self.remark("rows_left_out", f"Left out {quote(' '.join(row))} below the header.")
 
-    def without_columns(self, nested: list[str]) -> None:
-        self.remark(f"Passed over {listed(nested)}, whose cells are lists or records.")
+    def skip_nested(self, names: list[str]) -> None:
+        if names:
+            sentence = f"Passed over {listed(names)}, whose cells are lists or records."
+            self.remark("columns_left_out", sentence)
 
-    def remark(self, sentence: str) -> None:
+    def remark(self, kind: RemarkKind, sentence: str) -> None:
         if sentence not in self.notes["remarks"]:
             self.notes["remarks"].append(sentence)
+            self.notes["remark_kinds"].append(kind)
 
 
 @dataclass
 class Cells:
     """A file's `header`, if it has one, and its rows in at least one chunk.
 
-    In a `spelled` format the columns have no types of their own, so text may stand for numbers.
+    In an `untyped` format, such as CSV, columns have no types, so text may stand for numbers.
     """
 
     header: list[str] | None
     chunks: Iterable[pl.DataFrame]
-    spelled: bool = False
+    untyped: bool = False
 
 
 def chunk_rows(width: int) -> int:
@@ -93,17 +98,17 @@ def in_chunks(frame: pl.DataFrame) -> Generator[pl.DataFrame]:
         yield frame.slice(start, step)
 
 
-def no_rows() -> InputError:
-    return InputError("The file is empty. Send a table with at least one row.", "empty_file")
+def no_rows(fault: str = "is empty") -> InputError:
+    return InputError(f"The file {fault}. Send a table with at least one row.", "empty_file")
 
 
 @contextmanager
 def reading(what: str) -> Generator[None]:
-    """Whatever a decoder raises within, a Rust panic included, is put down to the file."""
+    """Report any failure of a decoder, even a Rust panic, as a damaged file."""
     try:
         yield
     except BaseException as error:
-        is_panic = type(error).__name__ == "PanicException"  # each library has its own
+        is_panic = type(error).__name__ == "PanicException"  # no shared class to import
         if isinstance(error, InputError) or not (is_panic or isinstance(error, Exception)):
             raise
         reason = str(error).partition("\n")[0][:200]

@@ -12,7 +12,7 @@ from wmelm_core.preprocessing.columns.names import listed, match_columns, positi
 
 
 def name_columns(header: list[str] | None, frame: pl.DataFrame, context: Context) -> dict[int, str]:
-    """A distinct name for each place in `frame`, but for columns with neither name nor cells."""
+    """A distinct name for each column's position. Columns with no name and no cells get none."""
     context.notes["header"] = header is not None
     if header is None:
         width = frame.width
@@ -47,11 +47,13 @@ def _note_repeat(name: str, renamed: str, context: Context) -> None:
         message = f"The file has more than one column called {quote(name)}. Rename all but one."
         raise InputError(message, "ambiguous_column")
     if len(context.notes["remarks"]) < 10:
-        context.remark(f"A second column called {quote(name)} was named {quote(renamed)}.")
+        context.remark(
+            "choice", f"A second column called {quote(name)} was named {quote(renamed)}."
+        )
 
 
 def _expected_names(fewest: int, most: int, context: Context) -> list[str]:
-    """For a file with no header: the training file's columns, or else the model's inputs."""
+    """Names for a file with no header: the training file's columns, or the model's inputs."""
     schema = context.schema
     if schema is None:
         return [positional_name(place) for place in range(fewest)]

@@ -23,7 +23,7 @@ Word = Annotated[str, StringConstraints(max_length=1000, strip_whitespace=True)]
 
 
 class ReadOptions(BaseModel):
-    """Each is worked out from the file unless it is given."""
+    """An option that is not given is worked out from the file."""
 
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 

@@ -3,16 +3,14 @@
 import re
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
-from service.formats.tables.binary.arrow import read_arrow
 from service.formats.tables.binary.npy import read_npy
-from service.formats.tables.binary.parquet import read_parquet
 from service.formats.tables.binary.workbook import read_workbook
 from service.formats.tables.context import Cells, Context, in_chunks
 from service.formats.tables.conversion import Converter
@@ -20,21 +18,21 @@ from service.formats.tables.layout import without_totals
 from service.formats.tables.naming import name_columns
 from service.formats.tables.options import Limits, ReadOptions, check_size
 from service.formats.tables.rows import read_json
-from service.formats.tables.source import Source, open_source
+from service.formats.tables.source import Source, check_ratio, open_source, size_of
 from service.formats.tables.text.blocks import decoded, line_blocks
-from service.formats.tables.text.delimited import read_delimited
 from wmelm_core.errors import InputError
-from wmelm_core.preprocessing.columns import Habits, Schema
+from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.faults import CellError
 
-# Also after a comment or a code fence, so that the error is about JSON.
+# It also matches after a comment or a code fence, so that such a file gets an error about JSON.
 JSON_START = re.compile(
     rb"\s*(?:(?://|```).*\n\s*)?"
     rb'(?:\{\s*["}]|\[\s*(?:[\[\]{"]|-?[0-9.]+\s*[,eE]|[0-9.-]+\s*\]\s*$|null\b))'
 )
 JSON_GROWTH = 4  # decoded JSON takes several times the memory of its text
+LABEL_BYTES = 64  # text up to this length may repeat any number of times, as labels do
 
-# One pass over a file. After the first chunk, it is sent the columns wanted of the others.
+# One pass over a file. After the first chunk, the caller sends the names of the columns it needs.
 Frames = Generator[pl.DataFrame, Sequence[str] | None, None]
 
 
@@ -54,8 +52,8 @@ def read_table(
 ) -> Table:
     """Read a file, whose format is found from its content.
 
-    Give the `schema` of the model that the rows are for, and they are read as its training file
-    was, even where they are too few to show how.
+    With the `schema` of the model that the rows are for, they are parsed with the options of its
+    training file. A few rows cannot always show their own decimal mark or date order.
     """
     context = Context(options or ReadOptions(), limits or Limits(), schema, whole=True)
     with closing(_frames(source, context)) as frames:
@@ -67,20 +65,21 @@ class Scan:
 
     def __init__(self, source: bytes | Path, context: Context) -> None:
         self._source, self._context = source, context
-        self._begun = [self._begin()]  # the pass that found the columns also gives the first rows
+        self._begun = [self._begin()]  # kept, so that the first chunk is not read twice
         self.columns: list[str] = self._begun[0][0].columns
         self.notes = context.notes
 
     @property
     def left_out(self) -> list[str]:
-        """The remarks on rows passed over so far, which shift the rows below them."""
-        return [remark for remark in self.notes["remarks"] if remark.startswith("Left out")]
+        """The remarks on rows left out so far. Each such row shifts the answers below it."""
+        remarks = zip(self.notes["remark_kinds"], self.notes["remarks"], strict=True)
+        return [sentence for kind, sentence in remarks if kind == "rows_left_out"]
 
     def __iter__(self) -> Iterator[pl.DataFrame]:
         return self.select(None)
 
     def select(self, names: Sequence[str] | None) -> Generator[pl.DataFrame]:
-        """Only these columns, so that faults in the others do not matter."""
+        """The chunks of the named columns. A bad cell in another column is not an error."""
         first, frames = self._begun.pop() if self._begun else self._begin()
         with closing(frames), suppress(StopIteration):
             yield from in_chunks(first if names is None else first[:, list(names)])
@@ -103,21 +102,16 @@ def scan_table(
 
 
 def remember(schema: Schema, notes: dict[str, Any]) -> Schema:
-    """`schema`, knowing how its training file was written, for the files that come later."""
-    habits = Habits(
-        decimal=notes.get("decimal") or schema.habits.decimal,
-        date_order=notes.get("date_order") or schema.habits.date_order,
-        missing_values=tuple(notes.get("missing_values", schema.habits.missing_values)),
-        columns=tuple(notes.get("columns", schema.habits.columns)),
-        separator=notes.get("separator", schema.habits.separator),
-    )
-    return replace(schema, habits=habits)
+    """`schema` with the parse options of its training file, which later files are read with."""
+    names = [field.name for field in fields(ParseOptions) if notes.get(field.name)]
+    found = {name: tuple(v) if isinstance(v := notes[name], list) else v for name in names}
+    return replace(schema, habits=replace(schema.habits, **found))
 
 
 def _frames(data: bytes | Path, context: Context) -> Frames:
-    with open_source(data, context) as source, _as_text():
+    with open_source(data, context) as source, _encoding_errors():
         cells = _cells(source, context)
-        chunks = _counted(iter(cells.chunks), context)
+        chunks = _within_limits(iter(cells.chunks), size_of(data), context)
         first = _joined(list(chunks), context) if context.whole else next(chunks)
         places = name_columns(cells.header, first, context)
         names = context.notes["columns"] = list(places.values())
@@ -125,13 +119,14 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
         def named(chunk: pl.DataFrame) -> pl.DataFrame:
             return pl.DataFrame({name: chunk.to_series(place) for place, name in places.items()})
 
-        converter = Converter(names, cells.spelled, context)
+        converter = Converter(names, cells.untyped, context)
         first = converter.first(named(first))
         second = list(islice(chunks, 1))
-        if cells.spelled and not (second or context.schema):
+        if cells.untyped and not (second or context.schema):
             first = without_totals(first)
             if n_totals := context.notes["rows"] - first.height:
-                context.remark(f"Left out rows that are totals of those above: {n_totals:,}.")
+                sentence = f"Left out rows that are totals of those above: {n_totals:,}."
+                context.remark("rows_left_out", sentence)
                 context.notes["rows"] = first.height
         wanted = yield first
         kept = list(names if wanted is None else wanted)
@@ -146,18 +141,22 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
 
 
 @contextmanager
-def _as_text() -> Generator[None]:
+def _encoding_errors() -> Generator[None]:
     try:
         yield
     except UnicodeError as error:
         raise InputError(
-            f"The file is not in one text encoding throughout ({error}). Set `encoding` "
-            "to the one it was saved in, such as 'cp1252' or 'cp1251', or save it as UTF-8.",
+            f"The file is neither text in one encoding nor in a known format ({error}). Set "
+            "`encoding` to the one it was saved in, such as 'cp1251', or save it as UTF-8.",
             "wrong_encoding",
         ) from None
 
 
 def _cells(source: Source, context: Context) -> Cells:
+    # Imported here because pyarrow is slow to load, and requests in JSON do not need it.
+    from service.formats.tables.binary.arrow import read_arrow, read_parquet
+    from service.formats.tables.text.delimited import read_delimited
+
     in_memory = context.limits.max_memory_bytes
     if source.format == "npy":
         return read_npy(source, context)
@@ -175,18 +174,31 @@ def _cells(source: Source, context: Context) -> Cells:
     return read_delimited(line_blocks(first, pieces), context)
 
 
-def _counted(chunks: Iterator[pl.DataFrame], context: Context) -> Iterator[pl.DataFrame]:
-    rows = 0
+def _within_limits(
+    chunks: Iterator[pl.DataFrame], file_size: int, context: Context
+) -> Iterator[pl.DataFrame]:
+    """Count the rows, and refuse a table past any limit, whatever its format.
+
+    A format may store a text once for many cells. It counts for each, since later steps copy it.
+    """
+    rows = text = long_text = 0
     for chunk in chunks:
         rows = context.notes["rows"] = rows + chunk.height
         context.limits.check_shape(rows, chunk.width)
-        if context.whole:
-            check_size(8 * rows * chunk.width, context.max_bytes, "The table")
+        for series in chunk:
+            if series.dtype in (pl.String, pl.Categorical):
+                lengths = (series.str if series.dtype == pl.String else series.cat).len_bytes()
+                size = int(lengths.cast(pl.Int64).sum())
+                text += size
+                long_text += max(size - LABEL_BYTES * chunk.height, 0)
+        check_ratio(long_text, file_size)
+        numbers = 8 * rows * chunk.width if context.whole else 0
+        check_size(max(numbers, text), context.max_bytes, "The table")
         yield chunk
 
 
 def _joined(chunks: list[pl.DataFrame], context: Context) -> pl.DataFrame:
-    """One frame. A column that some block could not parse as numbers is text in them all."""
+    """The chunks as one frame. A column that is text in any chunk becomes text in all."""
     mark = context.options.decimal or context.notes.get("decimal") or "."
     mixed = {name for chunk in chunks for name, dtype in chunk.schema.items() if dtype == pl.String}
 

@@ -10,16 +10,13 @@ import polars as pl
 
 from service.formats.tables.context import Cells, Context, in_chunks, no_rows
 from service.formats.tables.layout import PROFILE_ROWS, find_layout
-from service.formats.tables.options import Limits
-from wmelm_core.errors import InputError, LimitError
+from service.formats.tables.options import Limits, check_size
+from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import Schema
 from wmelm_core.preprocessing.columns.cells.objects import to_series
 from wmelm_core.preprocessing.columns.faults import not_finite, quote
 from wmelm_core.preprocessing.columns.names import listed, match_columns
 from wmelm_core.preprocessing.columns.table import Table, as_table
-
-# Objects that share no keys make a table far larger than their text.
-MOST_CELLS = 200_000_000
 
 
 def rows_to_frame(
@@ -36,9 +33,7 @@ def rows_to_frame(
     if not isinstance(X, list | dict):
         raise InputError(f"X must be a list of rows, not {quote(X)}.", "invalid_shape")
     table = as_table(X)
-    (limits or Limits()).check_shape(table.n_rows, len(table.names))
-    if table.n_rows * len(table.names) > MOST_CELLS:
-        raise LimitError(f"X has more than {MOST_CELLS:,} cells. Send it as a Parquet file.")
+    _check_shape(table.n_rows, len(table.names), limits or Limits())
     if schema is not None:
         as_given = len(table.names) == len(schema.given)
         names = schema.given if as_given else schema.features
@@ -48,6 +43,12 @@ def rows_to_frame(
     used = match_columns(schema.features, names) if schema else [None]
     places = range(len(names)) if None in used else set(used) or {0}
     return pl.DataFrame([_series(name, table, i) for i, name in enumerate(names) if i in places])
+
+
+def _check_shape(n_rows: int, n_columns: int, limits: Limits) -> None:
+    """Objects that share no keys make a table far larger than their text."""
+    limits.check_shape(n_rows, n_columns)
+    check_size(8 * n_rows * n_columns, limits.max_memory_bytes, "The table")
 
 
 def _fitting(names: Sequence[str], table: Table) -> Sequence[str]:
@@ -64,7 +65,7 @@ def _fitting(names: Sequence[str], table: Table) -> Sequence[str]:
 
 
 def _series(name: str, table: Table, place: int) -> pl.Series:
-    """JSON has null for a missing value, so NaN and infinity in it are faults."""
+    """JSON has null for a missing value, so NaN and infinity are errors."""
     values = table.values(place)
     series = to_series(name, values).alias(name.encode(errors="backslashreplace").decode())
     if series.dtype == pl.Float64:
@@ -97,7 +98,7 @@ def read_json(text: bytes, context: Context) -> Cells:
 def _drop_nested(rows: list[Any], context: Context) -> None:
     nested = [name for name, cell in rows[0].items() if isinstance(cell, list | dict)]
     if 0 < len(nested) < len(rows[0]):
-        context.without_columns(nested)
+        context.skip_nested(nested)
         unwanted = set(nested)
         for row in (row for row in rows if isinstance(row, dict)):
             for name in unwanted.intersection(row):
@@ -131,18 +132,18 @@ def _decode(text: bytes) -> Any:
         if isinstance(value, list) and value and isinstance(value[0], list | dict)
     ]
     if len(nested) == 1 and "y" not in document:
-        return nested[0]  # the rows, with some details beside them
+        return nested[0]  # the other members are metadata
     if document and all(isinstance(column, dict) for column in document.values()):
         labels = dict.fromkeys(label for column in document.values() for label in column)
         if all(map(str.isdigit, document)) and not any(map(str.isdigit, labels)):
-            return list(document.values())  # rows by their numbers
-        Limits().check_shape(len(labels), len(document))
+            return list(document.values())  # an object of rows, keyed by row number
+        _check_shape(len(labels), len(document), Limits())
         return {name: [column.get(label) for label in labels] for name, column in document.items()}
     return document
 
 
 def _documents(text: str) -> list[Any]:
-    """One document after another. This decoder takes NaN, so that its cell can be named."""
+    """Consecutive documents. Unlike orjson, `json` accepts NaN, so an error can name its cell."""
     decoder, documents, text = json.JSONDecoder(), [], text.rstrip()
     end = 0
     try:

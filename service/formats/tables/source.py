@@ -41,14 +41,22 @@ NOT_TABLES = {
     b"<html": "a web page",
 }
 STEP = 8 << 20
-# Tables pack 3 to 30 times. Past this, and past a size that is quick to read, it is no table.
+# Real tables compress 3 to 30 times. A file may exceed this ratio only while it is small.
 MOST_PACKED = 200
 QUICK_BYTES = 64 << 20
 
 
+def check_ratio(unpacked: int, packed: int) -> None:
+    if unpacked > max(QUICK_BYTES, MOST_PACKED * packed):
+        raise LimitError(
+            f"The file unpacks to more than {MOST_PACKED} times its size, which is the limit. "
+            "Send it uncompressed, or leave out columns that repeat long texts."
+        )
+
+
 @dataclass
 class Source:
-    """`original` is the upload itself if nothing had to be unpacked, for readers that seek."""
+    """An open file. `original` is the upload itself, unless it is gzipped or zipped."""
 
     format: str
     stream: IO[bytes]
@@ -58,30 +66,19 @@ class Source:
     taken: int = 0
 
     def read(self, size: int = STEP) -> bytes:
+        """Up to `size` bytes, unpacked in steps so that a limit stops it early."""
+        pieces = []
         with reading("a compressed file"):
-            data = self.stream.read(size)
-        self.taken += len(data)
-        check_size(self.taken, self.limit)
-        if self.original is None and self.taken > max(
-            QUICK_BYTES, MOST_PACKED * self.packed.tell()
-        ):
-            raise LimitError(
-                f"The file unpacks to more than {MOST_PACKED} times its size, which is the limit. "
-                "Send it unpacked, or as Parquet."
-            )
-        return data
-
-    def read_lines(self, size: int) -> bytes:
-        """As `read`, but on to a line's end if that is cheap, which saves joining pieces later."""
-        if self.original is not None:
-            start = self.stream.tell()
-            self.stream.seek(start + size)
-            size += len(self.stream.readline(size))
-            self.stream.seek(start)
-        return self.read(size)
+            while piece := self.stream.read(size if self.original else min(size, STEP)):
+                pieces.append(piece)
+                size -= len(piece)
+                self.taken += len(piece)
+                check_size(self.taken, self.limit)
+                check_ratio(self.taken, self.packed.tell())
+        return b"".join(pieces)
 
     def seekable(self, limit: int) -> bytes | Path:
-        """The whole file. One that has to be unpacked into memory may take `limit` bytes."""
+        """The whole file. If it has to be unpacked into memory, it may take `limit` bytes."""
         if self.original is not None:
             return self.original
         self.limit = min(self.limit, limit)
@@ -92,10 +89,13 @@ def as_stream(data: bytes | Path) -> IO[bytes]:
     return data.open("rb") if isinstance(data, Path) else io.BytesIO(data)
 
 
+def size_of(data: bytes | Path) -> int:
+    return data.stat().st_size if isinstance(data, Path) else len(data)
+
+
 @contextmanager
 def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
-    size = data.stat().st_size if isinstance(data, Path) else len(data)
-    check_size(size, context.max_bytes)
+    check_size(size_of(data), context.max_bytes)
     with ExitStack() as stack:
         stream = outer = stack.enter_context(as_stream(data))
         with reading("a compressed file"):

@@ -33,6 +33,9 @@ def read(text, **options):
         "x,y\n1,2.5\n3,4\n5,6\nTotal,12.5\n",
         "x,y\n1,2.5\nx,y\n3,4\n5,6\n",
         "x,y\n1,2.5\n3,4\n5,6\n\nmean,4.2\nsd,1.8\n",
+        "x,y\n1,2.5\n3,4\n5,6\n\nx: the time (s)\ny: the load\n\nSome agency, 2001, 2020\n",
+        "".join(f"Setting number {i}: 5\n" for i in range(60)) + "x\ty\n1\t2.5\n3\t4\n5\t6\n>>End<<",
+        '"Run seven\n\nx,y\n1,2.5\n3,4\n5,6\n',
         "```csv\nx,y\n1,2.5\n3,4\n5,6\n```\n",
         "| x | y |\n|---|---|\n| 1 | 2.5 |\n| 3 | 4 |\n| 5 | 6 |\n",
         "# x y\n1 2.5\n3 4\n5 6\n",
@@ -49,6 +52,7 @@ def test_what_stands_around_a_table_is_passed_over(text):
     [
         ("1,2.5\n3,4\n5,6", NAMELESS),
         ("Run seven,\n,\n1,2.5\n3,4\n5,6", NAMELESS),
+        ("Hilltop\n12.3 45.6 700 m\n1 2.5\n3 4\n5 6", NAMELESS),
         ("1 2,5\n3 4\n5 6", NAMELESS),
         ("M,1\nF,2\nI,3", {"column_1": ["M", "F", "I"], "column_2": [1, 2, 3]}),
         (
@@ -131,6 +135,7 @@ def test_a_fraction_after_many_whole_numbers_is_kept():
         ("Title\n\nx,y\n1,2\n3,4,5\n6,7", "Line 5 has 3 fields.*quotes"),
         ("x,y\n1,5,2\n7,5,3\n4,5,1", "Line 2 has 3 fields"),
         ('x,y\n1,a\n2,"b\n3,c', "Line 3 has a quoted cell"),
+        ('x,y\n1,"a\n\nb"\n\n2,c\n3\n4,d', "Line 7 has 1 fields"),
         ("x,y\nabc,2\n3,4\n5,6", "Row 0 .*'x': 'abc' is not a number"),
         ("x,y\n1,2\nabc,def\n3,4\n5,6", "Row 1 .*'x': 'abc'"),
         ("x,y\n1,2\n3,4\nabc,", "Row 2 .*'x': 'abc'"),

@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from wmelm_core.preprocessing.columns.features import Category, Quantity, quantities
-from wmelm_core.preprocessing.columns.habits import Habits
 from wmelm_core.preprocessing.columns.levels import learn_category, nearly_empty
-from wmelm_core.preprocessing.columns.moments import UNIX_START, from_digits
 from wmelm_core.preprocessing.columns.names import fold
+from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Column
+from wmelm_core.preprocessing.columns.timestamps import UNIX_START, from_digits
 from wmelm_core.stored import Floats
 
 MEDIAN_ROWS = 10_000  # the median of so many evenly spread rows is within about 1% in rank
-COMMON = 0.05  # a mark that is there, and absent, in this share of the rows is an input
+COMMON = 0.05  # a constant with gaps is kept if this share of rows has it, and lacks it
 
 # Values alone cannot tell a row number from a real input that runs 1, 2, 3, so the name decides.
 NO_NAME = re.compile(r"(unnamed[\W\d]*( level \d+)?|index level \d+|level 0|\.\.\.\d+)?")
@@ -47,7 +47,7 @@ def choose(name: str, column: Column, y: Floats | None, most_columns: int) -> Ch
     if holds == "text":
         return Choice(*learn_category(name, column, y, most_columns))
 
-    values, style = quantities(name, column, holds, Habits())
+    values, style = quantities(name, column, holds, ParseOptions())
     if holds == "number" and (seconds := from_digits(values)) is not None:
         holds, values, style = "date", seconds, None
     missing = np.isnan(values)
@@ -72,7 +72,7 @@ def choose(name: str, column: Column, y: Floats | None, most_columns: int) -> Ch
 
 
 def _numbering(name: str, values: Floats) -> str | None:
-    """Whether whole numbers only label the rows."""
+    """The reason to leave out whole numbers that only label the rows, or None."""
     words = fold(re.sub(r"(?<=[a-z])(?=I[Dd]$)|_", " ", name))
     counter = NO_NAME.fullmatch(words) or COUNTER.fullmatch(words)
     if not (counter or IDENTIFIER.fullmatch(words)) or (values != np.round(values)).any():

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 
 from wmelm_core.preprocessing.columns.faults import not_finite, quote
-from wmelm_core.preprocessing.columns.habits import Habits
-from wmelm_core.preprocessing.columns.moments import as_date, check_seconds, unix_unit
 from wmelm_core.preprocessing.columns.names import listed
+from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Column
+from wmelm_core.preprocessing.columns.timestamps import as_date, check_seconds, unix_unit
 from wmelm_core.stored import Floats, Ints, Stored, expect
 
 MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
 
-# The rows that training gives no support for, and a sentence on why.
-Doubt = tuple[Ints, str]
+# Rows unlike any in training, and a warning that says why.
+Unsupported = tuple[Ints, str]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,8 +38,8 @@ class Quantity(Stored, kind="quantity"):
     def roles(self) -> tuple[str, ...]:
         return ("number", "missing") if self.flagged else ("number",)
 
-    def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
-        values = self._values(column, habits)
+    def encode(self, column: Column, options: ParseOptions, out: Floats) -> list[Unsupported]:
+        values = self._values(column, options)
         missing = np.isnan(values)
         out[:, 0] = values
         if self.flagged:
@@ -56,10 +56,10 @@ class Quantity(Stored, kind="quantity"):
         )
         return [(rows, why)]
 
-    def _values(self, column: Column, habits: Habits) -> Floats:
+    def _values(self, column: Column, options: ParseOptions) -> Floats:
         if self.holds == "number" and (unit := unix_unit(self.fill)) and _holds_dates(column):
-            return quantities(self.name, column, "date", habits)[0] * unit
-        values, style = quantities(self.name, column, self.holds, habits)
+            return quantities(self.name, column, "date", options)[0] * unit
+        values, style = quantities(self.name, column, self.holds, options)
         if style is None and self.holds == "date":
             return as_date(self.name, values, self.early)
         if style is None and self.holds == "time":
@@ -104,11 +104,11 @@ class Category(Stored, kind="category"):
 
         return label_key(label) in self._slot_of
 
-    def encode(self, column: Column, habits: Habits, out: Floats) -> list[Doubt]:
+    def encode(self, column: Column, options: ParseOptions, out: Floats) -> list[Unsupported]:
         from wmelm_core.preprocessing.columns.cells.labels import group_labels, label_key
 
         unseen = len(self.shares)
-        labels, rows = group_labels(self.name, column, habits.missing_values)
+        labels, rows = group_labels(self.name, column, options.missing_values)
         found = [self._slot_of.get(label_key(label), unseen) for label in labels]
         patterns = np.vstack([np.eye(unseen), self.shares, np.zeros(unseen)])
         slots = np.array(found, dtype=np.int64)[rows]
@@ -138,21 +138,24 @@ class Category(Stored, kind="category"):
             raise ValueError(f"input {quote(self.name)} is not valid")
 
 
-def quantities(name: str, column: Column, holds: str, habits: Habits) -> tuple[Floats, str | None]:
+def quantities(
+    name: str, column: Column, holds: str, options: ParseOptions
+) -> tuple[Floats, str | None]:
     """The cells as finite floats, NaN where missing, and how they were spelled.
 
-    That is None for plain numbers, or else the decimal mark or date order that they proved, or "".
+    The spelling is None for plain numbers. Otherwise it is the decimal mark or date order that the
+    cells prove, or "" if they prove none.
     """
     if isinstance(column, np.ndarray):
         values, style = column, None
     else:
         from wmelm_core.preprocessing.columns.cells.kinds import to_floats
 
-        values, style = to_floats(name, column, holds, habits)
-    if habits.missing_values:
+        values, style = to_floats(name, column, holds, options)
+    if options.missing_values:
         from wmelm_core.preprocessing.columns.cells.blanks import code_numbers
 
-        values = np.where(np.isin(values, code_numbers(habits.missing_values)), np.nan, values)
+        values = np.where(np.isin(values, code_numbers(options.missing_values)), np.nan, values)
     if (infinite := np.isinf(values)).any():
         row = int(infinite.argmax())
         raise not_finite(row, name, float(values[row]))

@@ -19,7 +19,7 @@ GROUPS = 16
 def learn_category(
     name: str, column: Column, y: Floats | None, most_columns: int
 ) -> tuple[Category | None, str | None]:
-    """The category, or the reason why this column is none."""
+    """The category, or else the reason to leave the column out."""
     from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL, group_labels
 
     if not isinstance(column, np.ndarray) and len(column) > MOST_LEVELS:
@@ -45,12 +45,12 @@ def learn_category(
 
 
 def nearly_empty(n_filled: int, n_rows: int) -> bool:
-    """A cell or two, such as a note beside the table."""
+    """Whether only a cell or two are filled, such as a note beside the table."""
     return bool(n_filled < 3 < n_rows / 4)
 
 
 def _not_labels(levels: list[str], counts: Ints, n_rows: int) -> str | None:
-    """Labels recur. Text that mostly does not would teach nothing about new rows."""
+    """The reason to leave out text that rarely repeats, and so says nothing about new rows."""
     once = int((counts == 1).sum())
     wordy = sum(len(level.split()) for level in levels) >= SENTENCE * len(levels)
     if wordy and once >= max(3, len(levels) / 3):
@@ -81,7 +81,7 @@ def _slots(counts: Ints, rows: Ints, y: Floats | None, most_columns: int) -> Int
 
 
 def _by_mean_target(levels: Ints, rows: Ints, y: Floats | None, n_groups: int) -> list[Ints]:
-    """Groups of levels with like targets, if the levels differ by clearly more than chance."""
+    """Groups of levels with similar mean targets, if they differ by clearly more than chance."""
     if y is None:
         return []
     target = y.reshape(len(y), -1)[:, 0]

@@ -11,15 +11,15 @@ import numpy as np
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.choosing import choose
 from wmelm_core.preprocessing.columns.faults import quote
-from wmelm_core.preprocessing.columns.features import MOST_COLUMNS, Category, Doubt, Quantity
-from wmelm_core.preprocessing.columns.habits import Habits
+from wmelm_core.preprocessing.columns.features import MOST_COLUMNS, Category, Quantity, Unsupported
 from wmelm_core.preprocessing.columns.names import listed, match_columns, nearest
+from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Table, as_table
 from wmelm_core.stored import Floats, Ints, Stored
 
 LEVEL_COLUMNS = 1024  # shared by all the categories of a table
 FEWEST_COLUMNS = 4  # for one category, however many there are
-FEW_CELLS = 48  # up to here Python sums an array sooner than NumPy gets going
+FEW_CELLS = 48  # up to here Python sums an array faster than NumPy
 NO_ROWS = np.empty(0, dtype=np.int64)
 NO_ROWS.flags.writeable = False
 
@@ -40,7 +40,9 @@ class Schema(Stored, kind="schema"):
     named: bool
     inputs: tuple[Quantity | Category, ...]
     left_out: list[dict[str, str]]
-    habits: Habits = field(default_factory=Habits)
+    habits: ParseOptions = field(
+        default_factory=ParseOptions
+    )  # the name is part of the file format
 
     @classmethod
     def learn(cls, X: Any, y: Floats | None = None) -> "Schema":
@@ -59,7 +61,7 @@ class Schema(Stored, kind="schema"):
             for i in wide:
                 choices[i] = choose(table.names[i], table.column(i), y, most)
         if all(choice.reason for choice in choices):
-            # With nothing else to learn from, a counter is the input.
+            # With nothing else to learn from, keep row numbers as inputs.
             choices = [replace(c, reason=None) if c.feature else c for c in choices]
         return cls(
             given=tuple(table.names),
@@ -70,7 +72,7 @@ class Schema(Stored, kind="schema"):
                 for name, choice in zip(table.names, choices, strict=True)
                 if choice.reason
             ],
-            habits=Habits(
+            habits=ParseOptions(
                 decimal=next((c.decimal for c in choices if c.decimal), None),
                 date_order=next((c.date_order for c in choices if c.date_order), None),
             ),
@@ -97,7 +99,7 @@ class Schema(Stored, kind="schema"):
 
     @cached_property
     def _plain(self) -> bool:
-        """Whether finite numbers, one for each feature, are the matrix as they stand."""
+        """Whether every feature is a plain number, so that finite rows need no encoding."""
         numbers = all(feature.holds == "number" for feature in self.inputs)
         return numbers and self.width == len(self.inputs) > 0 and not self.habits.missing_values
 
@@ -116,15 +118,17 @@ class Schema(Stored, kind="schema"):
             if self._is_matrix(matrix := np.ascontiguousarray(matrix)):
                 return Encoded(matrix, NO_ROWS, warnings)
         matrix = np.empty((table.n_rows, self.width))
-        doubts: list[Doubt] = []
+        unsupported: list[Unsupported] = []
         start = 0
         for feature, place in zip(self.inputs, places, strict=True):
             stop = start + len(feature.roles)
             column = table.column(place, feature.name)
-            doubts += feature.encode(column, self.habits, matrix[:, start:stop])
+            unsupported += feature.encode(column, self.habits, matrix[:, start:stop])
             start = stop
-        rows = np.unique(np.concatenate([rows for rows, _ in doubts])) if doubts else NO_ROWS
-        return Encoded(matrix, rows, warnings + [why for _, why in doubts])
+        rows = (
+            np.unique(np.concatenate([rows for rows, _ in unsupported])) if unsupported else NO_ROWS
+        )
+        return Encoded(matrix, rows, warnings + [why for _, why in unsupported])
 
     def _is_matrix(self, X: np.ndarray) -> bool:
         if not (self._plain and X.ndim == 2 and X.shape[1] == self.width):
@@ -136,7 +140,7 @@ class Schema(Stored, kind="schema"):
         return bool(np.isfinite(X).all())
 
     def _places(self, table: Table) -> tuple[list[int], list[str]]:
-        """Where in the table each feature stands, and any warning about that."""
+        """Each feature's position in the table, and a warning if names could not be used."""
         warnings = []
         if table.named:
             places = match_columns(self.features, self._as_given(table.names))
@@ -182,7 +186,7 @@ class Schema(Stored, kind="schema"):
         if not (
             all(isinstance(text, str) for text in (*self.given, *entries))
             and all(isinstance(feature, Quantity | Category) for feature in self.inputs)
-            and isinstance(self.habits, Habits)
+            and isinstance(self.habits, ParseOptions)
             and len(set(self.given)) == len(self.given)
             and len(set(self.features) & set(self.given)) == len(self.features)
         ):

@@ -21,7 +21,7 @@ Column: TypeAlias = "Floats | pl.Series"
 
 @dataclass(frozen=True)
 class Table:
-    """`values(i)` is a column as it came. What stands in an unused one does not matter."""
+    """`values(i)` is column i as given. A column is checked only when it is used."""
 
     names: Sequence[str]
     named: bool
@@ -31,7 +31,7 @@ class Table:
     flat: bool = False  # it came as one list of values
 
     def column(self, place: int, name: str | None = None) -> Column:
-        """An error calls the column `name`, if the model has its own for it."""
+        """The column as numbers or a series. Errors call it `name`, if that is given."""
         values = self.values(place)
         dtype = getattr(values, "dtype", None)
         if isinstance(dtype, np.dtype) and dtype.kind == "f" and values.ndim == 1:

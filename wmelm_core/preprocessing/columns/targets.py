@@ -8,7 +8,7 @@ import numpy as np
 from wmelm_core.errors import InputError, LimitError
 from wmelm_core.preprocessing.columns.faults import CellError, not_finite, quote
 from wmelm_core.preprocessing.columns.features import quantities
-from wmelm_core.preprocessing.columns.habits import Habits
+from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Column, as_table
 from wmelm_core.stored import Floats
 
@@ -67,7 +67,7 @@ def _numbers(name: str, column: Column) -> Floats:
             for row in (words if words.any() else column.is_not_null()).arg_true().head(1):
                 fault = "is not a number. To predict labels, set `task` to 'classification'."
                 raise CellError(row, name, column[row], fault, "not_a_number")
-    return quantities(name, column, "number", Habits())[0]
+    return quantities(name, column, "number", ParseOptions())[0]
 
 
 def _classes(name: str, column: Column) -> tuple[np.ndarray, Floats]:

@@ -1,1 +1,1 @@
-"""A reader for each binary format. Each checks the unpacked size before it unpacks anything."""
+"""A reader for each binary format. Each checks sizes before it unpacks the data."""

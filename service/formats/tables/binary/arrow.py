@@ -1,137 +1,175 @@
-"""Arrow IPC, as a stream or a file.
+"""Parquet and Arrow IPC files, read with pyarrow in record batches of bounded size."""
 
-Both are a series of messages: a schema, dictionaries and batches of rows. Walking them tells the
-unpacked size of each batch before Polars unpacks it, and lets it take a few batches at a time.
-"""
-
-import struct
-from collections.abc import Generator
-from dataclasses import dataclass
+import io
+import json
+from collections.abc import Generator, Iterable
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import polars as pl
-from flatbuffers.number_types import Uint8Flags, Uint64Flags
-from flatbuffers.table import Table
+import pyarrow as pa
+import pyarrow.parquet as pq
 
-from service.formats.tables.binary.parquet import flat_columns
-from service.formats.tables.context import Cells, Context, chunk_rows, reading
+from service.formats.tables.binary.arrow_types import is_flat, to_series
+from service.formats.tables.context import Cells, Context, chunk_rows, no_rows, reading
 from service.formats.tables.options import check_size
 from service.formats.tables.source import as_stream
 
-MARK = b"\xff\xff\xff\xff"
-END = MARK + bytes(4)
-DICTIONARY, BATCH = 2, 3  # kinds of message; these and the field numbers are from Message.fbs
+FRAME_MAGIC = (0xFD2FB528, 0x184D2204)  # the first four bytes of a zstd and of an LZ4 frame
+FEWEST_ROWS = 16  # in a batch; fewer would make a large file very slow to read
 
 
-@dataclass(frozen=True)
-class _Message:
-    kind: int
-    start: int
-    length: int
-    rows: int
-    unpacked: int
+def read_parquet(data: bytes | Path, context: Context) -> Cells:
+    context.notes["format"] = "parquet"
+    with reading("Parquet"), as_stream(data) as stream:
+        file = pq.ParquetFile(stream)
+        metadata, schema = file.metadata, file.schema_arrow
+        fields = [schema.field(i) for i in _flat_columns(schema, context)]
+        leaves = [
+            i
+            for i, path in enumerate(file.reader.column_paths)
+            if len(path) == 1 and not file.schema.column(i).max_repetition_level
+        ]
+        groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
+        n_rows = sum(group.num_rows for group in groups)
+        context.limits.check_shape(n_rows, len(fields))
+        sizes = [sum(group.column(i).total_uncompressed_size for i in leaves) for group in groups]
+        check_size(max(sum(sizes), 8 * n_rows * len(fields)), context.max_bytes)
+        check_size(max(sizes, default=0), context.limits.max_memory_bytes, "A row group")
+        indexes = _range_indexes(metadata, schema.names, n_rows)
+
+    def batches() -> Generator[pa.RecordBatch]:
+        with as_stream(data) as stream:
+            for number, group in enumerate(groups):
+                encoded, row_bytes = _text_layout(group, file.schema, leaves)
+                most = max(context.limits.max_memory_bytes // 8 // row_bytes, FEWEST_ROWS)
+                reader = pq.ParquetFile(stream, metadata=metadata, read_dictionary=encoded).reader
+                yield from reader.iter_batches(min(most, chunk_rows(len(leaves))), [number], leaves)
+
+    def chunks() -> Generator[pl.DataFrame]:
+        start = 0
+        for frame in _frames(batches(), fields, "Parquet"):
+            for place, (name, index) in enumerate(indexes.items()):
+                frame.insert_column(place, pl.Series(f"_{name}", index[start:][: frame.height]))
+            start += frame.height
+            yield frame
+
+    return Cells([*indexes, *(field.name for field in fields)], chunks())
+
+
+def _text_layout(
+    group: pq.RowGroupMetaData, schema: pq.ParquetSchema, leaves: list[int]
+) -> tuple[list[int], int]:
+    """The text columns to keep dictionary-encoded, and the most bytes that a row can decode to.
+
+    Both keep a value that the file stores once from being copied into every row of a large batch.
+    """
+    encoded, row_bytes = [], 1
+    for i in leaves:
+        column = group.column(i)
+        row_bytes += max(schema.column(i).length, 8)
+        if column.physical_type == "BYTE_ARRAY":
+            encodings = " ".join(column.encodings)
+            if "DICTIONARY" in encodings and "DELTA" not in encodings:
+                encoded.append(i)
+            elif "DICTIONARY" in encodings or "DELTA_BYTE_ARRAY" in encodings:
+                row_bytes += column.total_uncompressed_size
+    return encoded, row_bytes
+
+
+def _range_indexes(metadata: pq.FileMetaData, names: list[str], n_rows: int) -> dict[str, range]:
+    """pandas saves an evenly spaced index, such as years, as a range in the metadata."""
+    pandas = json.loads((metadata.metadata or {}).get(b"pandas", "{}"))
+    ranges = {
+        str(index["name"]): range(index["start"], index["stop"], index["step"])
+        for index in pandas.get("index_columns", [])
+        if isinstance(index, dict) and index["name"] not in (None, *names)
+    }
+    return {name: index for name, index in ranges.items() if len(index) == n_rows}
 
 
 def read_arrow(data: bytes | Path, context: Context) -> Cells:
     context.notes["format"] = "arrow"
-    with reading("Arrow"):
+    limit = context.limits.max_memory_bytes
+    with reading("Arrow"), as_stream(data) as stream:
+        schema = _open_ipc(_SizeChecked(stream, limit)).schema
+        places = _flat_columns(schema, context)
+
+    def batches() -> Generator[pa.RecordBatch]:
         with as_stream(data) as stream:
-            schema, messages = _outline(stream)
-        types = pl.read_ipc_stream(schema + END).schema
-    names = flat_columns(types, context)
-    places = [types.names().index(name) for name in names]
-    batches = [message for message in messages if message.kind == BATCH]
-    context.limits.check_shape(sum(batch.rows for batch in batches), len(names))
-    sizes = [max(message.unpacked, 8 * message.rows * len(names)) for message in batches]
-    shared = sum(message.unpacked for message in messages if message.kind != BATCH)
-    check_size(shared + sum(sizes), context.max_bytes)
-    check_size(shared + max(sizes, default=0), context.limits.max_memory_bytes, "A batch")
+            reader = _open_ipc(checked := _SizeChecked(stream, limit))
+            if isinstance(reader, pa.ipc.RecordBatchFileReader):
+                reader = map(reader.get_batch, range(reader.num_record_batches))
+            for batch in reader:
+                checked.unpacked = 0
+                batch.validate()
+                check_size(batch.get_total_buffer_size(), limit, "A batch")
+                yield batch.select(places)
 
-    def chunks() -> Generator[pl.DataFrame]:
-        dictionaries, parts, rows = [schema], [], 0
-        with reading("Arrow"):
-            with as_stream(data) as stream:
-                if context.whole:
-                    is_stream = stream.read(4) == MARK
-                    read = pl.read_ipc_stream if is_stream else pl.read_ipc
-                    yield read(data if isinstance(data, bytes) else data.read_bytes())[:, places]
-                    return
-                for message in messages:
-                    stream.seek(message.start)
-                    parts.append(stream.read(message.length))
-                    rows += message.rows * (message.kind == BATCH)
-                    if message.kind != BATCH:
-                        dictionaries.append(parts[-1])
-                    if rows >= chunk_rows(len(names)) and message is not messages[-1]:
-                        yield pl.read_ipc_stream(b"".join([schema, *parts, END]))[:, places]
-                        parts, rows = dictionaries[1:], 0
-            yield pl.read_ipc_stream(b"".join([schema, *parts, END]))[:, places]
-
-    return Cells(names, chunks())
+    fields = [schema.field(i) for i in places]
+    return Cells([field.name for field in fields], _frames(batches(), fields, "Arrow"))
 
 
-def _outline(stream: IO[bytes]) -> tuple[bytes, list[_Message]]:
-    """The schema's message, and where the others are."""
-    size = stream.seek(0, 2)
+class _SizeChecked(io.RawIOBase):
+    """A stream that refuses to hand pyarrow a batch which would decompress past `limit`.
+
+    pyarrow does not report that size beforehand. In the file it stands as 8 bytes in front of each
+    compressed buffer, and buffers are aligned to 8 bytes.
+    """
+
+    def __init__(self, stream: IO[bytes], limit: int) -> None:
+        self.stream, self.limit, self.unpacked = stream, limit, 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = 0) -> int:
+        return self.stream.seek(offset, whence)
+
+    def read(self, size: int = -1) -> bytes:
+        check_size(size, self.limit, "A batch")
+        data = self.stream.read(size)
+        words = np.frombuffer(data, "<i8", len(data) // 8)
+        starts = words.view("<u4")[2::2]
+        sizes = words[:-1][(starts == FRAME_MAGIC[0]) | (starts == FRAME_MAGIC[1])]
+        self.unpacked += int(sizes[(sizes > 0) & (sizes < 1 << 48)].sum())
+        check_size(self.unpacked, self.limit, "A batch")
+        return data
+
+
+def _open_ipc(stream: _SizeChecked) -> pa.ipc.RecordBatchFileReader | pa.RecordBatchReader:
+    is_file = stream.read(6) == b"ARROW1"
     stream.seek(0)
-    if stream.read(4) == MARK:
-        messages = [_message(stream, 0, size)]
-        while (at := messages[-1].start + messages[-1].length) < size:
-            if (message := _message(stream, at, size)).length == len(END):
-                break
-            messages.append(message)
-        stream.seek(0)
-        return stream.read(messages[0].length), messages[1:]
-
-    # A file's footer lists its dictionaries and batches.
-    stream.seek(-10, 2)
-    (length,) = struct.unpack("<I", stream.read(4))
-    stream.seek(size - 10 - length)
-    footer = _root(stream.read(length))
-    starts = [row[0] for field in (2, 3) for row in _structs(footer, field, "<qqq")]
-    messages = [_message(stream, start, size) for start in starts]
-    stream.seek(8)
-    schema = stream.read(min(starts, default=size - 10 - length) - 8).lstrip(b"\0")
-    if not schema.startswith(MARK):  # Polars leaves the prefix off this message
-        schema = MARK + struct.pack("<I", len(schema)) + schema
-    return schema[: 8 + int.from_bytes(schema[4:8], "little")], messages
+    return (pa.ipc.open_file if is_file else pa.ipc.open_stream)(pa.PythonFile(stream, "r"))
 
 
-def _message(stream: IO[bytes], start: int, size: int) -> _Message:
-    stream.seek(start)
-    _, length = struct.unpack("<II", stream.read(8))
-    if not length:
-        return _Message(0, start, len(END), 0, 0)
-    root = _root(stream.read(min(length, size)))
-    kind, body = root.GetSlot(_slot(1), 0, Uint8Flags), root.GetSlot(_slot(3), 0, Uint64Flags)
-    if start + 8 + length + body > size:
-        raise struct.error("a batch runs past the end")
-    rows, unpacked = 0, body
-    if kind in (DICTIONARY, BATCH):
-        batch = _child(root, 2) if kind == BATCH else _child(_child(root, 2), 1)
-        rows = batch.GetSlot(_slot(0), 0, Uint64Flags)
-        if batch.Offset(_slot(3)):  # compressed: each buffer starts with its unpacked length
-            for offset, packed in _structs(batch, 2, "<qq"):
-                stream.seek(start + 8 + length + offset)
-                unpacked += max(struct.unpack("<q", stream.read(8))[0], 0) if packed >= 8 else 0
-    return _Message(kind, start, 8 + length + body, rows, unpacked)
+def _flat_columns(schema: pa.Schema, context: Context) -> list[int]:
+    """The positions of the columns that hold one value a row. The others get a remark."""
+    places = [i for i, field in enumerate(schema) if is_flat(field.type)]
+    if not places:
+        raise no_rows("has no column of single values")
+    context.limits.check_shape(0, len(places))
+    context.skip_nested([field.name for field in schema if not is_flat(field.type)])
+    return places
 
 
-def _slot(field: int) -> int:
-    return 4 + 2 * field
+def _frames(
+    batches: Iterable[pa.RecordBatch], fields: list[pa.Field], what: str
+) -> Generator[pl.DataFrame]:
+    """The batches as frames of about a chunk each, with small ones joined. At least one."""
 
+    def frame(columns: Iterable[pa.Array]) -> pl.DataFrame:
+        return pl.DataFrame({str(i): to_series(c, fields[i]) for i, c in enumerate(columns)})
 
-def _root(data: bytes) -> Table:
-    return Table(data, Table(data, 0).Indirect(0))
-
-
-def _child(table: Table, field: int) -> Table:
-    return Table(table.Bytes, table.Indirect(table.Pos + table.Offset(_slot(field))))
-
-
-def _structs(table: Table, field: int, layout: str) -> list[tuple[int, ...]]:
-    if not (at := table.Offset(_slot(field))):
-        return []
-    start, length = table.Vector(at), table.VectorLen(at) * struct.calcsize(layout)
-    return list(struct.iter_unpack(layout, table.Bytes[start : start + length]))
+    step, parts, n_rows, n_bytes = chunk_rows(len(fields)), [], 0, 0
+    with reading(what):
+        for batch in batches:
+            for start in range(0, batch.num_rows, step):
+                if n_rows >= step or n_bytes >= 8 * step * len(fields):
+                    yield pl.concat(parts)
+                    parts, n_rows, n_bytes = [], 0, 0
+                part = batch.slice(start, step)
+                parts.append(frame(part.columns))
+                n_rows, n_bytes = n_rows + part.num_rows, n_bytes + part.get_total_buffer_size()
+        yield pl.concat(parts) if parts else frame(pa.nulls(0, field.type) for field in fields)

@@ -1,4 +1,4 @@
-"""NumPy's .npy files, which are never unpickled."""
+"""NumPy's .npy files. Arrays of objects are refused, so nothing is ever unpickled."""
 
 import math
 import warnings
@@ -22,7 +22,7 @@ def read_npy(source: Source, context: Context) -> Cells:
     context.notes["format"] = "npy"
     with reading("a .npy array"):
         major, _ = npy.read_magic(source)
-        with warnings.catch_warnings(action="ignore"):  # about files that Python 2 wrote
+        with warnings.catch_warnings(action="ignore"):  # NumPy warns of files from Python 2
             read_header = HEADER_READERS[min(major, 2)]
             shape, by_column, dtype = read_header(source, max_header_size=HEADER_BYTES)
     # Version 3 differs from 2 only in having its field names in UTF-8.
@@ -49,10 +49,12 @@ def read_npy(source: Source, context: Context) -> Cells:
     check_size(math.prod(shape) * dtype.itemsize, limit)
 
     def chunks() -> Generator[pl.DataFrame]:
-        step = max(shape[0], 1) if by_column or context.whole else chunk_rows(width)
+        row_bytes = math.prod(shape[1:]) * dtype.itemsize
+        in_one = by_column or context.whole
+        step = max(shape[0], 1) if in_one else chunk_rows(max(width, row_bytes // 8))
         for start in range(0, max(shape[0], 1), step):
             part = (min(step, shape[0] - start), *shape[1:])
-            data = source.read(size := math.prod(part) * dtype.itemsize)
+            data = source.read(size := part[0] * row_bytes)
             with reading("a .npy array"):
                 if len(data) < size:
                     raise ValueError(f"it should have {shape[0]:,} rows")

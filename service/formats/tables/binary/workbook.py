@@ -11,7 +11,7 @@ import polars as pl
 from service.formats.tables.context import EMPTY_ROWS, Cells, Context, in_chunks, no_rows, reading
 from service.formats.tables.layout import HEAD_ROWS, PROFILE_ROWS, Row, find_layout, footer_length
 from service.formats.tables.options import check_size
-from service.formats.tables.source import STEP, as_stream, not_a_table
+from service.formats.tables.source import STEP, as_stream, check_ratio, not_a_table, size_of
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.names import listed, match_columns
@@ -21,8 +21,11 @@ CELL_BYTES = 32  # what Calamine holds for each cell of a sheet's bounding box, 
 FAR_COLUMN = re.compile(rb""" r=["']([A-Z]{2,7})\d+["'][^>/]*>""")
 FAR_ROW = re.compile(rb""" r=["'][A-Z]+(\d{4,12})["'][^>/]*>""")
 PAST_EXCEL = re.compile(rb""" r=["'][A-Z]\d{8}""")
+SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
+SHARED_CELL = re.compile(rb""" t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
+LONG_STRING = 256  # bytes of XML; shorter shared strings cannot make a sheet much larger
 DECIMAL_COMMA = r"^[-+]?[0-9.]+,[0-9]+$"
-DAY_ZERO = r"^1899-12-3[01] "  # a time of day comes as a moment on the day that Excel counts from
+DAY_ZERO = r"^1899-12-3[01] "  # Calamine gives a time of day the date that Excel counts from
 
 
 def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
@@ -42,20 +45,20 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     head = _rows(text.slice(above, HEAD_ROWS))
     layout = find_layout(head, options.header, names, exact=options.skip_rows is not None)
     start = above + layout.start
-    context.passed_over(layout, start)
+    context.skip_above(layout, start)
     text, numbers = text[start:], numbers[start:]
     used = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
     end = sum(used.arg_true()[-1:] + 1)
     if footer := footer_length(_rows(text[:end].tail(PROFILE_ROWS)), layout, context.is_label):
-        context.remark("Left out the totals or notes below the table.")
+        context.remark("rows_left_out", "Left out the totals or notes below the table.")
     keep = used[: end - footer]
     if not keep[: sum(keep.arg_true()[-1:])].all(ignore_nulls=False):
-        context.remark(EMPTY_ROWS)
+        context.remark("rows_left_out", EMPTY_ROWS)
     columns = [
         _column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep), commas)
         for cells, values in zip(text, numbers, strict=True)
     ]
-    return Cells(layout.header, in_chunks(pl.DataFrame(columns)), spelled=True)
+    return Cells(layout.header, in_chunks(pl.DataFrame(columns)), untyped=True)
 
 
 def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
@@ -63,11 +66,12 @@ def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fa
 
 
 def _numbers(book: fastexcel.ExcelReader, sheet: str, commas: bool) -> pl.DataFrame:
-    """The cells that are numbers, exactly. As text, Calamine rounds them."""
+    """The numeric cells at full precision, which Calamine loses when it gives them as text."""
     numbers = _load(book, sheet, "float").to_polars()
     if not commas:
         return numbers
-    # Beside text with decimal commas, the text 1.234 is no fraction. Only text is no boolean.
+    # In a sheet with decimal commas, the text "1.234" must not be read as a fraction. Text cells
+    # are the ones that Calamine cannot give as booleans.
     booleans = _load(book, sheet, "boolean").to_polars()
     pairs = zip(numbers, booleans, strict=True)
     return pl.DataFrame([values.set(truth.is_null(), None) for values, truth in pairs])
@@ -97,7 +101,7 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
         text = sheet.to_polars()
         rows = _rows(text.head(HEAD_ROWS))
         layout = find_layout(rows)
-        is_table = layout.width > 1 and layout.valued and len(rows) - layout.start > 2
+        is_table = layout.width > 1 and layout.value_columns and len(rows) - layout.start > 2
         if is_table or found is None:
             found = name, text
         if is_table:
@@ -105,16 +109,17 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
     if found is None:
         raise no_rows()
     if len(names) > 1:
-        context.remark(f"Read sheet {quote(found[0])} of {listed(names)}. Set `sheet` for another.")
+        sentence = f"Read sheet {quote(found[0])} of {listed(names)}. Set `sheet` for another."
+        context.remark("choice", sentence)
     return found
 
 
 def _column(text: pl.Series, numbers: pl.Series, commas: bool) -> pl.Series:
-    """Floats if all the cells are numbers, which to Calamine booleans also are. Otherwise text."""
+    """Floats if every cell is a number, and otherwise text. Booleans do not count as numbers."""
     exact = numbers.is_not_null() & ~text.is_in(["true", "false"])
     if (exact | text.is_null()).all():
         return numbers
-    # With a fourth decimal, the number 1.234 cannot be taken for thousands.
+    # Write 1.234 as 1.2340, so that its point cannot be taken for a thousands separator.
     written = numbers.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"\.\d{3}$", "${0}0")
     if commas and not text.filter(~exact).str.contains(r"\.(?:\d\d?|\d{4,})$").any():
         written = written.str.replace(".", ",", literal=True)
@@ -125,12 +130,17 @@ def _column(text: pl.Series, numbers: pl.Series, commas: bool) -> pl.Series:
 
 
 def _check_unpacked(data: bytes | Path, context: Context) -> None:
-    """Refuse a workbook whose parts, or whose sheets' bounding boxes, would not fit in memory."""
+    """Refuse a workbook whose XML, used ranges or repeated texts would not fit in memory."""
     limit = min(context.limits.max_bytes, context.limits.max_memory_bytes)
     with as_stream(data) as stream, zipfile.ZipFile(stream) as archive:
         if "xl/workbook.xml" not in archive.namelist():
             raise not_a_table("a zip archive inside another archive")
-        check_size(sum(part.file_size for part in archive.infolist()), limit, "The workbook")
+        size = sum(part.file_size for part in archive.infolist())
+        check_size(size, limit, "The workbook")
+        check_ratio(size, size_of(data))
+        text = _shared_text_bytes(archive)
+        check_size(text, limit, "The workbook")
+        check_ratio(text, size_of(data))
         for part in archive.infolist():
             width, endless = 0, False
             for piece in _pieces(archive, part):
@@ -142,8 +152,18 @@ def _check_unpacked(data: bytes | Path, context: Context) -> None:
                 check_size(box * CELL_BYTES, limit, "The used range of a sheet")
 
 
+def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
+    """The bytes that long shared strings take once Calamine has copied them into their cells."""
+    parts = archive.infolist()
+    table = b"".join(archive.read(p) for p in parts if "sharedstrings" in p.filename.lower())
+    sizes = enumerate(map(len, SHARED_STRING.split(table)[1:]))
+    long = {number: size for number, size in sizes if size > LONG_STRING}
+    pieces = (piece for part in parts if long for piece in _pieces(archive, part))
+    return sum(long.get(int(cell), 0) for piece in pieces for cell in SHARED_CELL.findall(piece))
+
+
 def _pieces(archive: zipfile.ZipFile, part: zipfile.ZipInfo) -> Iterator[bytes]:
-    with archive.open(part) as content:  # which fails if it outruns its declared size
+    with archive.open(part) as content:  # zipfile stops at the part's declared size
         yield from iter(lambda: content.read(STEP), b"")
 
 

@@ -1,16 +1,24 @@
-"""The looks of some rows, and what they tell of each row's part in a table."""
+"""The first rows of a file as a grid of cell types, which shows each row's part in the table."""
 
 import re
 from collections.abc import Sequence
 from itertools import groupby
 
-from service.formats.tables.layout.looks import Row, filled, is_comment, look
-from service.formats.tables.layout.series import are_names
+from service.formats.tables.layout.cell_types import (
+    NO_VALUE,
+    VALUE,
+    WORD,
+    Row,
+    cell_type,
+    filled,
+    is_comment,
+)
+from service.formats.tables.layout.numeric_names import are_names
+from service.formats.tables.layout.runs import PROFILE_ROWS, are_settings, longest_run
 from wmelm_core.preprocessing.columns.cells.blanks import PADDING
 from wmelm_core.preprocessing.columns.names import squeeze
 
-PROFILE_ROWS = 40  # rows that show which columns hold values
-OTHER_TABLE_ROWS = 5  # fewer rows of values above a header are details of the table below
+OTHER_TABLE_ROWS = 5  # fewer rows of values above a header are settings, not another table
 RULE = re.compile(r":?[-=_]{3,}:?|:-+:?|-+:")
 UNIT = re.compile(
     r"(?i)[(\[].*[)\]]|[^\d\s°%/²³µμΩ$€£]*[°%/²³µμΩ$€£].*|[ymdhs:/. -]{5,}|-+"
@@ -23,38 +31,38 @@ UNIT = re.compile(
 
 
 class Grid:
-    """The looks of some rows, and the shape of the table that the last of them belong to."""
+    """Rows are given by their index in `rows`.
+
+    `used` are the rows that are not empty, and `body` is a sample of the table's own rows. It shows
+    the table's `width`, and which columns hold mostly values or mostly words.
+    """
 
     def __init__(self, rows: Sequence[Row], start: int = 0) -> None:
         self.rows = rows
-        self._looks: dict[int, str] = {}
+        self._types: dict[int, str] = {}
         self.used = [i for i in range(start, len(rows)) if "".join(rows[i]).strip(PADDING)]
-        last = [i for i in self.used[-PROFILE_ROWS:] if not is_comment(rows[i])]
-        last = last or self.used[-PROFILE_ROWS:]
-        last = [i for i in last if "v" in self.looks(i)] or last
-        votes: dict[int, float] = {}
-        for age, i in enumerate(reversed(last)):
-            weight = 0.8**age * max(self.looks(i).count("v"), 1)
-            votes[len(rows[i])] = votes.get(len(rows[i]), 0) + weight
-        self.width = max(votes, key=lambda width: votes[width], default=0)
-        self.body = [i for i in last if len(rows[i]) == self.width]
-        columns = ["".join(looks) for looks in zip(*map(self.looks, self.body), strict=True)]
-        self.valued = frozenset(
-            j for j, c in enumerate(columns) if 0 < c.count("v") >= c.count("w")
-        )
-        self.worded = [j for j, c in enumerate(columns) if "w" in c and j not in self.valued]
+        run = longest_run(rows, self.used)
+        self.width = len(rows[run[0]]) if run else 0
+        # Rows below a faulty line belong to the table too.
+        alike = [i for i in self.used if run and i >= run[0] and len(rows[i]) == self.width]
+        alike = [i for i in alike if i in run or not is_comment(rows[i])][-PROFILE_ROWS:]
+        self.body = [i for i in alike if VALUE in self.types(i)] or run[-PROFILE_ROWS:]
+        columns = list(enumerate(zip(*map(self.types, self.body), strict=True)))
+        self.value_columns = frozenset(j for j, c in columns if 0 < c.count(VALUE) >= c.count(WORD))
+        self.word_columns = [j for j, c in columns if WORD in c and j not in self.value_columns]
 
-    def looks(self, i: int) -> str:
-        if i not in self._looks:
-            self._looks[i] = "".join(map(look, self.rows[i]))
-        return self._looks[i]
+    def types(self, i: int) -> str:
+        """A character for each cell of the row: its `cell_type`."""
+        if i not in self._types:
+            self._types[i] = "".join(map(cell_type, self.rows[i]))
+        return self._types[i]
 
     def tally(self, i: int) -> tuple[int, int]:
-        """How many values and words a row has where the table has values."""
-        looks = self.looks(i)
-        if len(looks) == self.width:
-            looks = "".join(looks[j] for j in self.valued)
-        return looks.count("v"), looks.count("w")
+        """How many values and how many words a row has in the table's value columns."""
+        types = self.types(i)
+        if len(types) == self.width:
+            types = "".join(types[j] for j in self.value_columns)
+        return types.count(VALUE), types.count(WORD)
 
     def row_with(self, names: Sequence[str]) -> int | None:
         """The first row that has all of `names`, or else most of them."""
@@ -67,34 +75,35 @@ class Grid:
                 best, most = i, count
             if best is not None and (most == len(wanted) or i > best + 2):
                 break
-            if i in self.body and "w" not in self.looks(i):
+            if i in self.body and WORD not in self.types(i):
                 break
         return best
 
     def first_data(self) -> int:
         """The first row that has no word where the table has values."""
         fits = [i for i in self.used if len(self.rows[i]) == self.width]
-        if not self.valued:
+        if not self.value_columns:
             full = max((filled(self.rows[i]) for i in fits), default=0)
-            first = [i for i in fits if filled(self.rows[i]) * 2 > full and not self._remark(i)]
+            first = [i for i in fits if filled(self.rows[i]) * 2 > full and not self._is_note(i)]
             return first[0] if first else len(self.rows)
         top = next((i for i in fits if self._is_data(i)), self.body[0])
-        # Pairs such as "Rate,100" above the header can pass for rows.
+        # Settings such as "Rate,100" can pass for data. If a header follows, the data is below it.
         for i in (i for i in self.used if i >= top):
             values, words = self.tally(i)
-            roomy = filled(self.rows[i]) > 2 or not filled(self.rows[i - 1])
-            if i > top and words > values and roomy and len(self.rows[i]) == self.width:
+            may_be_header = filled(self.rows[i]) > 2 or not filled(self.rows[i - 1])
+            if i > top and words > values and may_be_header and len(self.rows[i]) == self.width:
                 if self.header_for(top) is None or filled(self.rows[i]) > 2:
                     return next((k for k in fits if k > i and self._is_data(k)), top)
                 break
-            if filled(self.rows[i]) > 2 or self.looks(i)[0] != "w" or i > top + PROFILE_ROWS:
+            if filled(self.rows[i]) > 2 or self.types(i)[0] != WORD or i > top + PROFILE_ROWS:
                 break
         return top
 
-    def _remark(self, i: int) -> bool:
+    def _is_note(self, i: int) -> bool:
+        """A comment. A lone # is the heading of a column of row numbers."""
         return is_comment(self.rows[i]) and self.rows[i][0].strip() != "#"
 
-    def _is_detail(self, i: int) -> bool:
+    def _is_setting(self, i: int) -> bool:
         """A label and its value, such as "Rate:" and 5."""
         row = self.rows[i]
         if is_comment(row) and ": " in row[0]:
@@ -103,17 +112,17 @@ class Grid:
 
     def _is_data(self, i: int) -> bool:
         values, words = self.tally(i)
-        aside = self._is_detail(i) or (self._remark(i) and " " in self.rows[i][0])
+        aside = self._is_setting(i) or (self._is_note(i) and " " in self.rows[i][0])
         return values > 0 and words == 0 and not aside
 
-    def _run_above(self, top: int) -> list[int]:
-        """The rows above `top`, nearest first, up to the gap or comment above a row of words."""
+    def _rows_above(self, top: int) -> list[int]:
+        """The rows above `top`, nearest first, up to a setting or to a gap above headings."""
         run: list[int] = []
         for i in reversed([i for i in self.used if i < top]):
             values, words = self.tally(run[-1]) if run else (1, 0)
             if words > values and (run[-1] - i > 1 or is_comment(self.rows[run[-1]])):
                 break
-            if self._is_detail(i):
+            if self._is_setting(i):
                 break
             run.append(i)
         return run
@@ -122,17 +131,17 @@ class Grid:
         """Which row names the columns, if the first clean row of data is `top`."""
         if top >= len(self.rows):
             return None
-        if not self.valued:
+        if not self.value_columns:
             return None if self._recurs(top) else top
         best, most = None, 0.0
-        for i in self._run_above(top):
-            score = self._as_header(i)
+        for i in self._rows_above(top):
+            score = self._header_score(i)
             if score > most:
                 best, most = i, score
         names_all = most > max(self.width - 1, 1)
         return top if not names_all and self._numbers_are_names(top) else best
 
-    def _as_header(self, i: int) -> float:
+    def _header_score(self, i: int) -> float:
         """How well a row would do as the header: the more distinct names, the better."""
         row = self.rows[i]
         values, words = self.tally(i)
@@ -141,9 +150,11 @@ class Grid:
         if all(RULE.fullmatch(name) for name in names) or self._recurs(i):
             return 0
         if len(row) != self.width:
-            # Kept as a last resort, so that a header of the wrong length gets an error.
+            # A low score, so that a header of the wrong length is found and gets an error.
             touches = i + 1 < len(self.rows) and filled(self.rows[i + 1])
-            return 0.1 if touches and words > values and len(row) > 1 and not self._remark(i) else 0
+            return (
+                0.1 if touches and words > values and len(row) > 1 and not self._is_note(i) else 0
+            )
         if words <= values and not (words and self._numbers_are_names(i)):
             return 0
         if filled(row) + (not cells[0]) <= min(1, self.width - 1):
@@ -152,48 +163,46 @@ class Grid:
         return len(names) - units / 2 - values / 4 - is_comment(row) / 4
 
     def _recurs(self, i: int) -> bool:
-        """Its words turn up again below it, as labels do and names do not."""
+        """Whether the row's words occur again below it. Labels do, and column names do not."""
         row, below = self.rows[i], [self.rows[k] for k in self.body if k > i]
-        if len(row) != self.width or (row in below[1:] and self.valued):
+        if len(row) != self.width or (row in below[1:] and self.value_columns):
             return False
-        again = sum(any(other[j] == row[j] != "" for other in below) for j in self.worded)
-        return again * 2 > len(self.worded)
+        again = sum(any(other[j] == row[j] != "" for other in below) for j in self.word_columns)
+        return again * 2 > len(self.word_columns)
 
     def _numbers_are_names(self, i: int) -> bool:
-        places = [j for j in sorted(self.valued) if self.looks(i)[j] == "v"]
+        places = [j for j in sorted(self.value_columns) if self.types(i)[j] == VALUE]
         below = [[self.rows[k][j] for j in places] for k in self.body if k > i]
         return are_names([self.rows[i][j] for j in places], below, self.tally(i)[1] > 0)
 
-    def reach_up(self, top: int) -> int:
-        """The start of a table with no header, faulty rows above its first clean one included."""
-        for i in self._run_above(top):
+    def headerless_start(self, top: int) -> int:
+        """The first row of a table with no header, counting faulty rows just above `top`."""
+        for i in self._rows_above(top):
             values, words = self.tally(i)
-            spoilt = values and i == top - 1 if words else values or "-" in self.looks(i)
-            fits = len(self.rows[i]) == self.width and spoilt
-            if is_comment(self.rows[i]) or not (fits or values > words):
+            faulty = values and i == top - 1 if words else values or NO_VALUE in self.types(i)
+            same_width = len(self.rows[i]) == self.width
+            ragged = values > words and (words <= len(self.word_columns) or same_width)
+            if is_comment(self.rows[i]) or not ((same_width and faulty) or ragged):
                 break
             top = i
         return top
 
     def has_table_above(self, end: int) -> bool:
-        """Whether rows of values stand above row `end`, other than a list of named details."""
+        """Whether a run of rows of values, other than a list of settings, stands above `end`."""
 
-        def shape(i: int) -> int:
-            looks = "" if is_comment(self.rows[i]) else self.looks(i)
-            return len(looks) if looks.count("v") >= max(looks.count("w"), 2) else 0
+        def width(i: int) -> int:
+            types = "" if is_comment(self.rows[i]) else self.types(i)
+            return len(types) if types.count(VALUE) >= max(types.count(WORD), 2) else 0
 
-        for width, group in groupby(range(end), shape):
-            firsts = [self.rows[i][0] for i in group] if width else []
-            if len(firsts) >= OTHER_TABLE_ROWS and (
-                look(firsts[0]) == "v" or len(set(firsts)) < len(firsts)
-            ):
-                return True
-        return False
+        runs = (list(run) for n_fields, run in groupby(range(end), width) if n_fields)
+        return any(
+            len(run) >= OTHER_TABLE_ROWS and not are_settings(self.rows, run) for run in runs
+        )
 
-    def is_legend(self, i: int, top: int, trusted: bool) -> bool:
-        """A ruled line, a comment or units between the header and the data, or more headings.
+    def is_subheading(self, i: int, top: int, trusted: bool) -> bool:
+        """Whether a row below the header is a ruled line, a comment, units or more headings.
 
-        Below a header that a model knows (`trusted`), other words are a row to be answered.
+        Below a header that a model knows (`trusted`), a row of other words counts as data.
         """
         row = [cell.strip(PADDING) for cell in self.rows[i]]
         cells = list(filter(None, row))
@@ -205,7 +214,7 @@ class Grid:
             return True
         values, words = self.tally(i)
         if len(row) == self.width:
-            cells = [row[j] for j in self.valued if row[j]]
+            cells = [row[j] for j in self.value_columns if row[j]]
         units = sum(bool(UNIT.fullmatch(cell)) for cell in cells)
-        headings = not (trusted or values) and len(self.valued) > 2
+        headings = not (trusted or values) and len(self.value_columns) > 2
         return words > values and (units * 2 >= len(cells) or headings)

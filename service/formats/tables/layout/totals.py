@@ -1,4 +1,4 @@
-"""Rows of totals that are known by their arithmetic."""
+"""Rows of totals, recognised because they add up."""
 
 from collections.abc import Iterable
 
@@ -9,14 +9,16 @@ from wmelm_core.stored import Floats
 
 FEWEST_ROWS = 8  # in fewer, a last row such as 10 after 1, 2, 2, 5 may add up by chance
 ROUNDING = 1e-3  # a spreadsheet adds up digits that it does not show
-TOWERS = 3  # times the largest cell; a series that doubles also equals the sum before it
+# A total must be this many times the largest cell, since each term of a doubling series is also
+# about the sum of those before it.
+TOTAL_RATIO = 3
 SUBTOTAL = r"(?i)\S total$|^sub-?total|^total \S"
 HUGE = 1e290  # a sum of larger cells could overflow
 MOST_SUBTOTALS = 10_000  # each takes a pass in Python
 
 
 def without_totals(frame: pl.DataFrame) -> pl.DataFrame:
-    """Less the subtotals under each group, and a last row that adds up the rest."""
+    """`frame` without the subtotal under each group, or a last row that adds up the rest."""
     numbers = frame.select(pl.col(pl.Float64))
     if numbers.is_empty():
         return frame
@@ -28,11 +30,11 @@ def without_totals(frame: pl.DataFrame) -> pl.DataFrame:
                 frame, numbers = frame.filter(~marked), numbers.filter(~marked)
                 break
     columns = (series.to_numpy() for series in numbers)
-    return frame[:-1] if frame.height > FEWEST_ROWS and _adds_up(columns, TOWERS) else frame
+    return frame[:-1] if frame.height > FEWEST_ROWS and _adds_up(columns, TOTAL_RATIO) else frame
 
 
-def _adds_up(columns: Iterable[Floats], towers: float) -> bool:
-    """Each last cell is its column's sum or mean, and some sum is `towers` times the largest."""
+def _adds_up(columns: Iterable[Floats], ratio: float) -> bool:
+    """Whether each column ends in its sum or mean, and some sum is `ratio` times its largest."""
     found = False
     for column in columns:
         if np.isnan(last := column[-1]):
@@ -42,7 +44,7 @@ def _adds_up(columns: Iterable[Floats], towers: float) -> bool:
             return False
         slack = ROUNDING * np.abs(above).sum()
         if abs(last - above.sum()) <= slack:
-            found |= bool(abs(last) >= towers * largest > 0)
+            found |= bool(abs(last) >= ratio * largest > 0)
         elif abs(last - above.mean()) > slack / len(above):
             return False
     return found

@@ -1,71 +1,57 @@
-"""Blocks of lines as frames of cells.
+"""Blocks of lines as frames of cells."""
 
-Polars reads each block. Where it fails or might have passed over a fault (a short row, a blank
-line, a line break in a cell), Python's reader takes that block instead, and names the line.
-"""
-
-import csv
-import io
 import re
+from collections import Counter
 from collections.abc import Generator, Iterator
-from functools import reduce
-from operator import and_
 
 import polars as pl
+import pyarrow as pa
+from pyarrow.csv import InvalidRow
 
 from service.formats.tables.context import EMPTY_ROWS, Context
 from service.formats.tables.layout import PROFILE_ROWS, Row, filled, footer_length, is_comment
+from service.formats.tables.options import check_size
+from service.formats.tables.text import records
 from service.formats.tables.text.blocks import past_lines
-from service.formats.tables.text.dialect import (
-    SPACES,
-    Dialect,
-    split_each,
-    split_lines,
-)
+from service.formats.tables.text.dialect import Dialect
 from wmelm_core.errors import InputError
-from wmelm_core.preprocessing.columns.cells.blanks import MISSING
-from wmelm_core.preprocessing.columns.cells.numbers import EITHER_WAY, may_be_grouped
+from wmelm_core.preprocessing.columns.cells.blanks import MISSING, PADDING
+from wmelm_core.preprocessing.columns.cells.numbers import AMBIGUOUS, may_be_grouped
 from wmelm_core.preprocessing.columns.faults import quote
 
-LONGEST_CELL = 1 << 20
-csv.field_size_limit(LONGEST_CELL)
-
-# With no leading zero, and few enough digits to be exact, lest it be a code.
+TAIL_BYTES = 1 << 16  # searched for a footer
+# A number with no leading zero and at most 15 whole digits. Any other may be a code.
 PLAIN = r"[+-]?(?:(?:0|[1-9][0-9]{{0,14}})(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
 class Parser:
-    """Blocks to frames. Columns that open with plain numbers are parsed straight to floats."""
+    """Parses a file's blocks in order. Columns that open with plain numbers become floats."""
 
     def __init__(self, dialect: Dialect, lines_above: int, context: Context) -> None:
-        self.context = context
-        self.layout = dialect.layout
-        self.separator = dialect.separator
-        self.line = lines_above
-        self.width = dialect.layout.width
-        self.texts: dict[str, type[pl.DataType]] = {str(i): pl.String for i in range(self.width)}
+        self.context, self.layout, self.separator = context, dialect.layout, dialect.separator
+        self.lines_above, self.width = lines_above, dialect.layout.width
         sample = [row for row in dialect.sample[:PROFILE_ROWS] if len(row) >= self.width]
         columns = [{row[i].strip() for row in sample} - MISSING for i in range(self.width)]
         self.mark = self._decimal_mark(columns)
         plain = re.compile(PLAIN.format(self.mark or "."))
-        self.types = self.texts | {
-            str(i): pl.Float64
-            for i, cells in enumerate(columns)
-            if self.mark and cells and all(map(plain.fullmatch, cells))
-        }
-        self.blanks = sorted({cell for row in sample for cell in row} & MISSING - {""})
-        # Fields that may be left off the end of a row, because nothing names them.
+        self.numeric = (
+            {i for i, cells in enumerate(columns) if cells and all(map(plain.fullmatch, cells))}
+            if self.mark
+            else set()
+        )
+        # Lines may end with spare separators, and may leave off last fields that have no name.
+        self.n_fields = (Counter(map(len, sample)).most_common(1) or [(self.width, 0)])[0][0]
         names = self.layout.header or ["".join(cells) for cells in columns]
-        self.needed = max((i + 1 for i, name in enumerate(names) if name), default=1)
+        self.fewest_fields = max((i + 1 for i, name in enumerate(names) if name.strip()), default=1)
 
     def _decimal_mark(self, columns: list[set[str]]) -> str | None:
-        """The decimal mark, if it is safe to parse by before the whole columns have been seen."""
+        """The decimal mark, or None if the first rows leave it in doubt."""
         context = self.context
         proved = {
             mark
             for mark in ".,"
             for cells in columns
-            if any(mark in cell and not re.match(EITHER_WAY, cell) for cell in cells)
+            if any(mark in cell and not re.match(AMBIGUOUS, cell) for cell in cells)
             and all(map(re.compile(PLAIN.format(mark)).fullmatch, cells))
         }
         if len(proved) == 1:
@@ -80,120 +66,96 @@ class Parser:
         grouped = self.separator == "\t" and any(map(may_be_grouped, columns))
         if commas or grouped or self.separator == ";":
             return None
-        return "." if context.habits.decimal != "," else None
+        return "." if context.parse_options.decimal != "," else None
 
     def frames(self, blocks: Iterator[tuple[bytes, bool]]) -> Generator[pl.DataFrame]:
         for block, last in blocks:
-            if last:
-                block = self._without_footer(block)
-            frame = self._quickly(block)
-            if frame is None:
-                frame = self._carefully(block)
-            else:
-                self.line += frame.height
-            yield frame
+            block = self._without_footer(block) if last else block
+            block = records.unpadded(block, self.separator)
+            n_lines = block.count(b"\n") + (block[-1:] not in (b"", b"\n"))
+            frame = self._parse_regular(block)
+            if frame is None or frame.height < n_lines:
+                self._check_lines(block)
+            yield self._parse_irregular(block) if frame is None else frame
+            self.lines_above += n_lines
 
     def _without_footer(self, block: bytes) -> bytes:
         blank = b"\r\n \t" + self.separator.encode()
         content = len(block.rstrip(blank))
         block = block[: past_lines(block, content, 1)] if content else b""
-        lines = block[-(1 << 16) :].splitlines(keepends=True)[len(block) > 1 << 16 :][
-            -PROFILE_ROWS:
-        ]
-        rows = split_each((line.decode() for line in lines), self.separator)
-        length = footer_length(rows, self.layout, self.context.is_label)
+        lines = block[-TAIL_BYTES:].splitlines(keepends=True)[len(block) > TAIL_BYTES :]
+        rows = records.split_lines(b"".join(lines[-PROFILE_ROWS:]), self.separator)
+        notes = rows[len(rows) - footer_length(rows, self.layout, self.context.is_label) :]
+        length = sum(1 + "".join(row).count("\n") for row in notes)
         footer = b"".join(lines[len(lines) - length :])
         if not footer.strip(blank) or footer.count(b'"') % 2:
             return block
         first = footer.strip(blank).splitlines()[0].decode()
-        self.context.remark(f"Left out the totals or notes below the table, from {quote(first)}.")
+        self._leave_out(f"Left out the totals or notes below the table, from {quote(first)}.")
         return block[: -len(footer)]
 
-    def _quickly(self, block: bytes) -> pl.DataFrame | None:
-        if self.separator == SPACES and block:
-            block = _single_spaced(block)
-        # With a decimal comma, Polars would still take the point of 1.234 for a decimal mark.
-        typed = self.types != self.texts and not (self.mark == "," and b"." in block)
-        for types in [self.types, self.texts] if typed else [self.texts]:
-            try:
-                frame = pl.read_csv(
-                    block,
-                    has_header=False,
-                    separator=self.separator,
-                    schema=types,
-                    null_values=self.blanks or None,
-                    decimal_comma=self.mark == ",",
-                )
-            except pl.exceptions.PolarsError:
-                continue
-            return self._typed(frame) if self._is_regular(frame, block) else None
-        return None
-
-    def _is_regular(self, frame: pl.DataFrame, block: bytes) -> bool:
-        """Whether every line was one full row with something in it."""
-        texts = [series for series in frame if series.dtype == pl.String]
-        quoted = b'"' in block
-        if quoted and any(series.str.contains(r'\n|^\s+"').any() for series in texts):
-            return False
-        header = self.layout.header
-        if header and any((series == header[int(series.name)]).any() for series in texts[-1:]):
-            return False
-        numbers = [series for series in frame if series.dtype != pl.String]
-        if all(series.has_nulls() for series in numbers):
-            empty = [series.is_null() for series in numbers]
-            empty += [series.str.strip_chars().fill_null("") == "" for series in texts]
-            if reduce(and_, empty).any():
-                return False
-        if not frame.to_series(-1).has_nulls():
-            return True
-        inside = (series.str.count_matches(self.separator, literal=True).sum() for series in texts)
-        between = block.count(self.separator.encode()) - (sum(inside) if quoted else 0)
-        return between == frame.height * (self.width - 1)
-
-    def _carefully(self, block: bytes) -> pl.DataFrame:
-        reader = split_lines(io.StringIO(block.decode(), newline=""), self.separator, strict=True)
-        rows, start, width = [], self.line, self.width
+    def _parse_regular(self, block: bytes) -> pl.DataFrame | None:
+        """The fast path, for a block that holds only rows of data. Otherwise None."""
+        types = [pa.float64() if i in self.numeric else pa.string() for i in range(self.n_fields)]
+        options = {"null_values": list(MISSING), "decimal_point": self.mark or "."}
         try:
-            for row in reader:
-                if row == self.layout.header and self.layout.valued:
-                    self.context.remark("Left out the repeats of the header.")
-                elif len(row) == width and row[0].strip() and not row[0].startswith("# "):
-                    rows.append(row)
-                elif fitted := self._fitted(row):
-                    rows.append(fitted)
-                self.line = start + reader.line_num  # type: ignore[attr-defined]
-        except csv.Error as error:
-            raise InputError(
-                f"Line {self.line + 1} has a quoted cell that does not end properly ({error}). "
-                'Close the quote, and write a quote mark inside a cell as "".',
-                "unreadable_file",
-            ) from None
-        columns = zip(*rows, strict=True) if rows else [()] * width
-        return self._typed(pl.DataFrame(dict(zip(self.texts, columns, strict=True)), self.texts))
-
-    def _typed(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """Floats after all, for the columns of a block that one odd column made text."""
-        for text in frame:
-            if text.dtype != self.types[text.name]:
-                swapped = (
-                    text.str.replace_many([",", "."], [".", ","]) if self.mark == "," else text
-                )
-                numbers = swapped.cast(pl.Float64, strict=False)
-                if text.filter(numbers.is_null()).is_in(list(MISSING)).all():
-                    frame = frame.with_columns(numbers)
-        return frame
-
-    def _fitted(self, row: Row) -> Row | None:
-        """An odd row at the table's width, None if it is empty or a comment, or an error."""
-        if not filled(row):
-            if row == [""] and self.width == 1 and self.separator != SPACES:
-                return row
-            self.context.remark(EMPTY_ROWS)
+            frame = pl.DataFrame(records.parse(block, self.separator, types, **options))
+        except pa.ArrowInvalid:
             return None
-        if is_comment(row) and (len(row) != self.width or 0 in self.layout.valued):
-            self.context.remark("Left out the comments among the rows.")
-            return None
-        if len(row) >= self.needed and not filled(row[self.width :]):
+        return None if self._suspects(frame).any() else frame[:, : self.width]
+
+    def _suspects(self, frame: pl.DataFrame) -> pl.Series:
+        """Marks the rows that may be empty, a comment, the header again, or too long."""
+        marks = pl.repeat(False, frame.height, eager=True)
+        if all(series.has_nulls() for series in frame if series.dtype != pl.String):
+            text = pl.col(pl.String).str.strip_chars(PADDING)
+            marks |= frame.select(pl.all_horizontal(pl.col(pl.Float64).is_null(), text == ""))[:, 0]
+        if (first := frame.to_series()).dtype == pl.String:
+            marks |= first.str.starts_with("# ") & (0 in self.layout.value_columns)
+        for place in sorted(self.layout.value_columns)[:1]:
+            cells = frame.to_series(min(place, self.width - 1))
+            if self.layout.header and cells.dtype == pl.String:
+                marks |= cells == self.layout.header[int(cells.name)]
+        for spare in frame.get_columns()[self.width :]:
+            marks |= spare.str.strip_chars(PADDING) != ""
+        return marks
+
+    def _parse_irregular(self, block: bytes) -> pl.DataFrame:
+        """Parse every cell as text, then mend, drop or refuse each row that is not plain data."""
+        block.decode()  # raises if it is not UTF-8
+        ragged: list[InvalidRow] = []
+        types = [pa.string()] * self.n_fields
+        frame = pl.DataFrame(records.parse(block, self.separator, types, ragged.append))
+        check_size(8 * len(ragged) * self.width, self.context.limits.max_memory_bytes, "A chunk")
+        odd = records.split_ragged(ragged, self.separator)
+        numbers = pl.int_range(1, frame.height + len(odd) + 1, eager=True).alias("record")
+        numbers, suspects = numbers.filter(~numbers.is_in(list(odd))), self._suspects(frame)
+        odd.update(
+            zip(numbers.filter(suspects), map(list, frame.filter(suspects).rows()), strict=True)
+        )
+        frame = frame[:, : self.width].with_columns(numbers).filter(~suspects)
+        fitted = [[*row, n] for n in sorted(odd) if (row := self._fitted(odd[n], n, block))]
+        if fitted:
+            frame = frame.vstack(pl.DataFrame(fitted, frame.schema, orient="row")).sort("record")
+        return pl.DataFrame([self._as_floats(text) for text in frame.drop("record")])
+
+    def _as_floats(self, text: pl.Series) -> pl.Series:
+        """A numeric column as floats, if all its cells in this block are plain numbers."""
+        if int(text.name) not in self.numeric:
+            return text
+        swapped = text.str.replace_many([",", "."], [".", ","]) if self.mark == "," else text
+        numbers = swapped.cast(pl.Float64, strict=False)
+        return numbers if text.filter(numbers.is_null()).is_in(list(MISSING)).all() else text
+
+    def _fitted(self, row: Row, record: int, block: bytes) -> Row | None:
+        """The row at the table's width, or None if it is not data. Raises if it is ragged."""
+        if not filled(row) and (self.width > 1 or row != [""]):
+            return self._leave_out(EMPTY_ROWS)
+        if row[: self.width] == self.layout.header and self.layout.value_columns:
+            return self._leave_out("Left out the repeats of the header.")
+        if is_comment(row) and (len(row) != self.width or 0 in self.layout.value_columns):
+            return self._leave_out("Left out the comments among the rows.")
+        if len(row) >= self.fewest_fields and not filled(row[self.width :]):
             return (row + [""] * self.width)[: self.width]
         model = "the header names" if self.layout.header else "the other lines have"
         remedy = (
@@ -201,14 +163,28 @@ class Parser:
             if len(row) > self.width
             else "Give every line a field for each column, empty or NA if it has no value"
         )
+        line = self.lines_above + records.line_of(record, block, self.separator)
         raise InputError(
-            f"Line {self.line + 1} has {len(row)} fields, but {model} {self.width}: "
+            f"Line {line} has {len(row)} fields, but {model} {self.width}: "
             f"{quote(self.separator.join(row))}. {remedy}. If the table was mistaken, set "
             "`separator`, `header` or `skip_rows`.",
             "ragged_rows",
         )
 
+    def _check_lines(self, block: bytes) -> None:
+        """The parser skips empty lines and lets an unclosed quote swallow lines, both silently."""
+        quoted = records.quoted_cells(self.separator)
+        for cell in quoted.finditer(block) if b'"' in block else ():
+            if not cell[3] and b"\n" in cell[0]:
+                line = self.lines_above + block.count(b"\n", 0, cell.start()) + 1
+                raise InputError(
+                    f"Line {line} has a quoted cell that does not end properly. Close the quote, "
+                    'and write a quote mark inside a cell as "".',
+                    "unreadable_file",
+                )
+        bare = b"\n" + (quoted.sub(rb"\1_", block) if b'"' in block else block)
+        if b"\n\n" in bare or b"\n\r\n" in bare:
+            self._leave_out(EMPTY_ROWS)
 
-def _single_spaced(block: bytes) -> bytes:
-    lines = pl.read_lines(block).to_series().str.strip_chars()
-    return lines.str.replace_all(r"[ \t]{2,}|\t", " ").str.join("\n").item().encode() + b"\n"
+    def _leave_out(self, remark: str) -> None:
+        self.context.remark("rows_left_out", remark)

@@ -15,7 +15,7 @@ SPREADSHEET_ERRORS = (
 # Missing in any column. Case counts, since "Na" and "Nan" are also names.
 BLANKS = ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", r"\N")
 MISSING = frozenset((*BLANKS, *SPREADSHEET_ERRORS))
-# Missing among numbers and dates, in any case. Among words, "none" and "-" mean something.
+# Missing among numbers and dates, in any case. Among words, "none" and "-" are labels.
 NO_NUMBER = r"(?i)^(?:n[./]?a\.?|[+-]?nan|null|none|nil|missing|[-–—.*?#]+|err:\d+)$"
 
 
@@ -29,7 +29,7 @@ def tidy(text: pl.Series, codes: Sequence[str] = ()) -> pl.Series:
     return text.to_frame().select(pl.when(~cell.is_in(list(blanks))).then(cell)).to_series()
 
 
-def unread(text: pl.Series, values: pl.Series) -> Sequence[int]:
+def unparsed(text: pl.Series, values: pl.Series) -> Sequence[int]:
     """The rows where tidied `text` holds something that did not become a value."""
     if values.null_count() == text.null_count():
         return []

@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from wmelm_core.preprocessing.columns.cells.blanks import FEW_ROWS
-from wmelm_core.preprocessing.columns.cells.reading import Reading
+from wmelm_core.preprocessing.columns.cells.parsed import Parsed
 
 DIGITS = re.compile(
     r"(?P<first>\d{4}|\d\d?)(?P<mark>[-/.])\d\d?(?P=mark)\d+"
@@ -29,7 +29,7 @@ REWRITES = (
     (r"^q([1-4])[ /-]?(\d{4})$", "${2}q${1}"),
     *((rf"^((?:19|20)\d\d)[ /-]?q{q + 1}$", f"${{1}}-{3 * q + 1}-1") for q in range(4)),
     (rf"^{MONTH} +{DAY} (\d+:[\d:]+(?: utc| gmt)?) (\d{{4}})$", "${4}-${1}-${2} ${3}"),
-    (rf"^(?:{MONTH}[ /-]+{DAY}|{DAY}[ /-]?{MONTH}),? +\d\d?:.*", ""),  # an hour is no year
+    (rf"^(?:{MONTH}[ /-]+{DAY}|{DAY}[ /-]?{MONTH}),? +\d\d?:.*", ""),  # no year, so not a date
     (rf"^{DAY}[ /-]?{MONTH}[ ,/-]*(\d{{4}}|\d\d)\b", "${3}-${2}-${1}"),
     (rf"^{MONTH}[ /-]{DAY}[ ,/-]+(\d{{4}}|\d\d)\b", "${3}-${1}-${2}"),
     (rf"^{MONTH}[ ,/-]+(\d{{4}})$", "${2}-${1}-1"),
@@ -58,10 +58,10 @@ TIME = rf"^{DAYS}\d\d?(?::\d\d|\.\d\d\.\d\d| ?[ap]\.?m)"  # 18.00 alone is a num
 CENTURY_TURNS = 69  # a two-digit year from here up is 19xx, as POSIX has it
 
 
-def read_dates(text: pl.Series, habit: str | None = None, forced: str | None = None) -> Reading:
+def read_dates(text: pl.Series, default: str | None = None, forced: str | None = None) -> Parsed:
     """Seconds since 1970, in the order of day and month that explains most cells.
 
-    `forced` fixes the order. Otherwise `habit` decides between two that both explain them all.
+    `forced` fixes the order. Otherwise `default` decides between two that both explain them all.
     """
     if quick := _in_one_format(text, forced):
         return quick
@@ -77,38 +77,36 @@ def read_dates(text: pl.Series, habit: str | None = None, forced: str | None = N
     fewest = min(series.null_count() for series in readings)
     best = [series for series in readings if series.null_count() == fewest]
     if all(series.equals(best[0]) for series in best):
-        return Reading(best[0], best[0].name if len(best) == 1 else None)
-    if habit and habit in (series.name for series in best):
-        return Reading(readings[habit])
+        return Parsed(best[0], best[0].name if len(best) == 1 else None)
+    if default and default in (series.name for series in best):
+        return Parsed(readings[default])
     if best[-1].name == "ymd":
-        # Read the wrong way round, 31/01/24 scatters a month over thirty years.
+        # Prefer the order with the shorter span: misread, January 2024 covers thirty years.
         if _span(best[-1]) < min(map(_span, best[:-1])) / 2:
-            return Reading(best[-1], "ymd")
+            return Parsed(best[-1], "ymd")
         best.pop()
     differ = best[0].ne(best[-1]).arg_true()
-    return Reading(best[0], None, differ[0]) if len(differ) else Reading(best[0], best[0].name)
+    return Parsed(best[0], None, differ[0]) if len(differ) else Parsed(best[0], best[0].name)
 
 
-def read_times(text: pl.Series) -> Reading:
+def read_times(text: pl.Series) -> Parsed:
     """Seconds since midnight, or since the start for an elapsed time such as 36:15:00."""
     cell = _plain(pl.first())
-    cell = cell.str.replace(
-        r"^(\d\d?:\d\d[.,]\d)$", "0:${1}"
-    )  # Excel's minutes, seconds and tenths
+    cell = cell.str.replace(r"^(\d\d?:\d\d[.,]\d)$", "0:${1}")  # Excel's mm:ss.0
     parts = pl.when(cell.str.contains(TIME)).then(cell).str.extract_groups(f"^{DAYS}{CLOCK}$")
     fields = text.to_frame().select(parts).to_series().struct.unnest()
     seconds = _number("days").fill_null(0) * 86400 + _clock(99)
-    return Reading(fields.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series())
+    return Parsed(fields.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series())
 
 
 def _plain(cell: pl.Expr) -> pl.Expr:
     return cell.str.normalize("NFKC").str.to_lowercase()
 
 
-def _in_one_format(text: pl.Series, forced: str | None) -> Reading | None:
-    """The quick way, for the usual column: digits in one format, and no doubt about it."""
+def _in_one_format(text: pl.Series, forced: str | None) -> Parsed | None:
+    """The fast path, for a column of digits that all fit exactly one format."""
     if len(text) <= FEW_ROWS and (seconds := iso_seconds(text.to_list())):
-        return Reading(pl.Series(text.name, seconds, dtype=pl.Float64))
+        return Parsed(pl.Series(text.name, seconds, dtype=pl.Float64))
     shape = DIGITS.fullmatch(next(iter(text.drop_nulls()[:1]), ""))
     if not shape:
         return None
@@ -121,7 +119,7 @@ def _in_one_format(text: pl.Series, forced: str | None) -> Reading | None:
         moments = text.str.to_datetime(spelling, time_unit="us", strict=False, cache=False)
         values = moments.dt.epoch("us") / 1e6
         if values.null_count() == text.null_count() and not (values < YEAR_1000).any():
-            readings.append(Reading(values, None if order == "ymd" else order))
+            readings.append(Parsed(values, None if order == "ymd" else order))
     return readings[0] if len(readings) == 1 else None
 
 

@@ -3,22 +3,22 @@
 import numpy as np
 import polars as pl
 
-from wmelm_core.preprocessing.columns.cells.blanks import FEW_ROWS, NO_NUMBER, tidy, unread
+from wmelm_core.preprocessing.columns.cells.blanks import FEW_ROWS, NO_NUMBER, tidy, unparsed
 from wmelm_core.preprocessing.columns.cells.dates import MONTHS, iso_seconds, read_dates, read_times
 from wmelm_core.preprocessing.columns.cells.numbers import read_numbers
-from wmelm_core.preprocessing.columns.cells.reading import Reading
+from wmelm_core.preprocessing.columns.cells.parsed import Parsed
 from wmelm_core.preprocessing.columns.faults import CellError, not_a_cell
-from wmelm_core.preprocessing.columns.habits import Habits
+from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.stored import Floats
 
-SAMPLE = 1000  # cells that decide a column's kind; every cell is then held to it
-MANY_CODES = 12  # distinct values past which a column is no short list of labels
-RECURS = 3  # times; a word among numbers that comes less often is a slip
+SAMPLE = 1000  # cells that decide a column's kind; every cell must then be of that kind
+MANY_CODES = 12  # the most distinct values in a short list of labels
+RECURS = 3  # times; a word among numbers that occurs less often is a typing error
 WITH_UNIT = (
     r"^[<>~≈\[']? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?"
     r"(?:[\p{L}°µ/²³\]']{0,12}|\S*[ms]\^?[23]|(?:±|\+/-) ?[0-9.,]+)$"
 )
-# How dates and times begin. It spares other text the trial, which is slow to set up.
+# How dates and times begin. Other text skips the date parser, which is slow to set up.
 DATE_OR_TIME = (
     r"(?i)^(?:\d{4,}\D.*\d|\d+\D.*(?:\d\D+\d|\d{4})|\d\d?(?::\d\d| ?[ap]\.?m)|q[1-4].?\d{4}"
     r"|\d\d?\W*\pL{3}.*\d"
@@ -49,12 +49,12 @@ def kind_of(series: pl.Series) -> str:
         return "text"  # no cell is like a number or a date
     shares, dated = {}, cells.str.contains(DATE_OR_TIME)
     for kind in NOUNS:
-        read = read_text(cells, kind, Habits()).values.is_not_null()
+        read = read_text(cells, kind, ParseOptions()).values.is_not_null()
         if read.all():
             return kind
         if kind == "number" and read.any() and _are_codes(cells, read):
             return "text"
-        # By rows or by distinct values: "ND" in most rows still leaves a column of numbers.
+        # Count distinct values too, so that a column with "ND" in most rows is still numeric.
         distinct = cells.filter(read).n_unique()
         by_value = distinct / cells.n_unique() if distinct > 2 else 0
         shares[kind] = max(read.sum() / len(cells), by_value)
@@ -67,8 +67,8 @@ def kind_of(series: pl.Series) -> str:
 
 
 def _are_codes(cells: pl.Series, read: pl.Series) -> bool:
-    """Whole numbers among many different words, as in ticket numbers 349909 and PC 17599, or in a
-    short list of labels that recur, such as 1, 2 and 3+."""
+    """Whether whole numbers are labels: among many different words, as in the tickets 349909 and
+    PC 17599, or in a short list that recurs, such as 1, 2 and 3+."""
     words = cells.filter(~read)
     many = words.n_unique() > max(MANY_CODES, len(cells) // 20) and not _are_measures(words)
     few = cells.n_unique() <= MANY_CODES and (words.unique_counts() >= RECURS).all()
@@ -76,25 +76,27 @@ def _are_codes(cells: pl.Series, read: pl.Series) -> bool:
 
 
 def _are_measures(cells: pl.Series) -> bool:
-    """Amounts such as "12.5 kg": numbers that need mending, though not one cell reads as such."""
+    """Whether the cells are amounts such as "12.5 kg", which get an error and are not labels."""
     amounts = cells.filter(cells.str.contains(WITH_UNIT))
     units = amounts.str.extract(r"([^0-9]*)$").n_unique()
     return len(amounts) >= len(cells) / 2 and amounts.n_unique() > MANY_CODES and units <= 3
 
 
-def read_text(text: pl.Series, kind: str, habits: Habits, forced: Habits | None = None) -> Reading:
-    """Tidied text as floats. `forced` overrules the cells, where `habits` only breaks ties."""
-    forced = forced or Habits()
+def read_text(
+    text: pl.Series, kind: str, options: ParseOptions, forced: ParseOptions | None = None
+) -> Parsed:
+    """Tidied text as floats. `forced` always applies, and `options` only break ties."""
+    forced = forced or ParseOptions()
     if kind == "number":
-        return read_numbers(text, habits.decimal, forced.decimal)
+        return read_numbers(text, options.decimal, forced.decimal)
     if kind == "date":
-        return read_dates(text, habits.date_order, forced.date_order)
+        return read_dates(text, options.date_order, forced.date_order)
     return read_times(text)
 
 
-def check_reading(name: str, text: pl.Series, kind: str, reading: Reading) -> None:
+def check_parsed(name: str, text: pl.Series, kind: str, parsed: Parsed) -> None:
     """Raise for the first cell that was not understood, or that reads in two ways."""
-    if len(strays := unread(text, reading.values)):
+    if len(strays := unparsed(text, parsed.values)):
         others = f" (nor are {len(strays) - 1:,} more cells)" if len(strays) > 1 else ""
         fault = (
             f"is not {NOUNS[kind]}{others}. Correct it, or list it in `missing_values` if it "
@@ -102,7 +104,7 @@ def check_reading(name: str, text: pl.Series, kind: str, reading: Reading) -> No
             "`categorical` (in a data frame, give it a categorical type)."
         )
         raise CellError(strays[0], name, text[strays[0]], fault, f"not_a_{kind}")
-    if (row := reading.open_row) is not None:
+    if (row := parsed.ambiguous_row) is not None:
         fault = (
             "could have a decimal mark or a thousands separator. Set `decimal` to '.' or ','."
             if kind == "number"
@@ -112,7 +114,9 @@ def check_reading(name: str, text: pl.Series, kind: str, reading: Reading) -> No
         raise CellError(row, name, text[row], fault, f"ambiguous_{kind}")
 
 
-def to_floats(name: str, series: pl.Series, kind: str, habits: Habits) -> tuple[Floats, str | None]:
+def to_floats(
+    name: str, series: pl.Series, kind: str, options: ParseOptions
+) -> tuple[Floats, str | None]:
     """The cells as numbers, NaN where missing, and their spelling: see `features.quantities`.
 
     Dates and times become seconds. Plain numbers pass as they are, whatever the `kind`.
@@ -127,15 +131,15 @@ def to_floats(name: str, series: pl.Series, kind: str, habits: Habits) -> tuple[
         if dtype == pl.Duration:
             return series.dt.total_microseconds().to_numpy() / 1e6, ""
         return series.dt.epoch("us").to_numpy() / 1e6, ""
-    text = tidy(as_text(series), habits.missing_values)
+    text = tidy(as_text(series), options.missing_values)
     if kind == "date" and len(text) <= FEW_ROWS and (seconds := iso_seconds(text.to_list())):
         return np.array(seconds), ""
     plain = text.cast(pl.Float64, strict=False)
-    if not len(unread(text, plain)):
+    if not len(unparsed(text, plain)):
         return plain.to_numpy(), None
-    reading = read_text(text, kind, habits)
-    check_reading(name, text, kind, reading)
-    return reading.values.to_numpy(), reading.style or ""
+    parsed = read_text(text, kind, options)
+    check_parsed(name, text, kind, parsed)
+    return parsed.values.to_numpy(), parsed.style or ""
 
 
 def check_flat(name: str, series: pl.Series) -> None:

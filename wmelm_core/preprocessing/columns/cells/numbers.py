@@ -5,54 +5,54 @@ from collections.abc import Collection
 
 import polars as pl
 
-from wmelm_core.preprocessing.columns.cells.blanks import FEW_ROWS, unread
-from wmelm_core.preprocessing.columns.cells.reading import Reading
+from wmelm_core.preprocessing.columns.cells.blanks import FEW_ROWS, unparsed
+from wmelm_core.preprocessing.columns.cells.parsed import Parsed
 
 CURRENCY = r"\s?(?:(?:US|[ACR])?\$|[€£¥₹₽₩]|USD|EUR|GBP|CHF|zł|kr\.?)\s?"
-EITHER_WAY = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # a fraction, or thousands
+AMBIGUOUS = r"^[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}$"  # a fraction, or thousands
 
 
-def read_numbers(text: pl.Series, habit: str | None = None, forced: str | None = None) -> Reading:
+def read_numbers(text: pl.Series, default: str | None = None, forced: str | None = None) -> Parsed:
     """Read tidied text with the decimal mark that explains most cells, or the `forced` one.
 
-    Where both marks explain them all, `habit` decides. With no habit, 1.234 is a fraction and
-    1,234 is left open.
+    Where both marks explain them all, `default` decides. With no default, 1.234 is a fraction and
+    1,234 is ambiguous.
     """
     for mark in [forced] if forced else ".,":
         if mark == "," and text.str.contains(".", literal=True).any():
             continue
         plain = _cast(text if mark == "." else text.str.replace(",", ".", literal=True))
-        if not any(len(unread(text[:n], plain[:n])) for n in (FEW_ROWS, len(text))):
+        if not any(len(unparsed(text[:n], plain[:n])) for n in (FEW_ROWS, len(text))):
             marked = text.filter(text.str.contains(mark, literal=True) & plain.is_not_null())
             if marked.is_empty():
-                return Reading(plain)
-            if forced or any(not s.str.contains(EITHER_WAY).all() for s in (marked[:9], marked)):
-                return Reading(plain, mark)
+                return Parsed(plain)
+            if forced or any(not s.str.contains(AMBIGUOUS).all() for s in (marked[:9], marked)):
+                return Parsed(plain, mark)
 
-    bare, scale = _undress(text)
+    bare, scale = _strip_symbols(text)
     if forced:
-        return Reading(_with_mark(bare, forced) / scale, forced)
+        return Parsed(_with_mark(bare, forced) / scale, forced)
     point, comma = _with_mark(bare, ".") / scale, _with_mark(bare, ",") / scale
     if point.null_count() != comma.null_count():
         by_point = point.null_count() < comma.null_count()
-        return Reading(point, ".") if by_point else Reading(comma, ",")
+        return Parsed(point, ".") if by_point else Parsed(comma, ",")
     differ = (point.ne(comma)).arg_true()
     if differ.is_empty():
-        return Reading(point)
-    return Reading(comma if habit == "," else point, None, None if habit else differ[0])
+        return Parsed(point)
+    return Parsed(comma if default == "," else point, None, None if default else differ[0])
 
 
 def may_be_grouped(cells: Collection[str]) -> bool:
-    """Whole hundreds beside cells that read either way, as in 974 and 1.011."""
+    """Whether whole hundreds stand beside ambiguous cells, as in 974 and 1.011."""
     hundreds = any(re.fullmatch(r"-?[1-9][0-9]{2}", cell) for cell in cells)
-    return hundreds and any(re.match(EITHER_WAY, cell) for cell in cells)
+    return hundreds and any(re.match(AMBIGUOUS, cell) for cell in cells)
 
 
 def _cast(text: pl.Series) -> pl.Series:
     return text.cast(pl.Float64, strict=False)
 
 
-def _undress(text: pl.Series) -> tuple[pl.Series, pl.Series]:
+def _strip_symbols(text: pl.Series) -> tuple[pl.Series, pl.Series]:
     """The digits with a plain sign, and what to divide by: 100 for a percentage."""
     bare = text.str.normalize("NFKC").str.replace_many(["−", "–", "’"], ["-", "-", "'"])
     bare = bare.str.replace(r"""^'(.+)$|^="(.+)"$""", "${1}${2}")  # a spreadsheet's marks for text

@@ -14,7 +14,7 @@ import polars as pl
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.faults import CellError, not_a_cell, not_finite
 
-NOTHING = ("NoneType", "NAType", "NaTType")  # None, and pandas' two, by name: it may be absent
+NOTHING = ("NoneType", "NAType", "NaTType")  # by name, since pandas may not be installed
 
 
 def to_series(name: str, values: Any) -> pl.Series:

@@ -1,4 +1,4 @@
-"""What a table's cells cannot always show by themselves."""
+"""The parse options of a model's training data."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ from wmelm_core.stored import Stored
 
 
 @dataclass(frozen=True)
-class Habits(Stored, kind="habits"):
-    """How the training data was written. It settles what later rows leave open.
+class ParseOptions(Stored, kind="habits"):
+    """How the training data was written. Later cells that read in two ways are read the same way.
 
     `decimal` ("." or ",") settles 1,234 and `date_order` ("dmy", "mdy" or "ymd") settles
     01/02/2024. `missing_values` are the user's codes for no value, such as -200. `columns` names
-    every column of the training file, for later files that have no header. A file with another
-    `separator` came from elsewhere, so the decimal mark says nothing about it.
+    every column of the training file, for later files that have no header. The decimal mark
+    applies only to files with the same `separator`.
     """
 
     decimal: str | None = None

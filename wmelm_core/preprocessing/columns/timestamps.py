@@ -5,8 +5,8 @@ import numpy as np
 from wmelm_core.preprocessing.columns.faults import CellError
 from wmelm_core.stored import Floats
 
-# Unix time is counted in seconds, or in these many parts of one. Dates from 1973 to 5138 take
-# each a range of its own.
+# Unix time is counted in seconds, or in these many parts of one. For dates from 1973 to 5138
+# the units' ranges do not overlap, so a number's size shows its unit.
 UNIX_UNITS = (1.0, 1e3, 1e6, 1e9)
 UNIX_START = 1e8
 UNIX_TODAY = (5e8, 4e9)  # 1985 to 2096
@@ -57,7 +57,7 @@ def as_date(name: str, values: Floats, early: bool) -> Floats:
 
 
 def check_seconds(name: str, values: Floats, typical: float) -> None:
-    """Numbers for a time are seconds. Where training had hours, 13.30 is not meant so."""
+    """Plain numbers count as seconds. Refuse ones such as 13.30 if training's times were hours."""
     rows = np.flatnonzero(values > 0)
     if typical >= 3600 and len(rows) and values[rows].max() <= 24:
         fault = "could be hours, seconds or part of a day. Write it as 13:30 or 00:00:13."
@@ -65,5 +65,5 @@ def check_seconds(name: str, values: Floats, typical: float) -> None:
 
 
 def unix_unit(typical: float) -> float | None:
-    """The parts of a second in which `typical` would be the Unix time of a recent date."""
+    """The ticks per second at which `typical` is the Unix time of a recent date, if any."""
     return next((u for u in UNIX_UNITS if UNIX_TODAY[0] <= typical / u <= UNIX_TODAY[1]), None)

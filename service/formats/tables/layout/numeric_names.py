@@ -5,14 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from service.formats.tables.layout.looks import Row
+from service.formats.tables.layout.cell_types import Row
 
 YEARS = range(1800, 2101)
 DATE = re.compile(r"\d+([-/])\d+\1\d+.*")
 
 
 def are_names(cells: Row, rows_below: Sequence[Row], beside_words: bool) -> bool:
-    """Whether the values of a row make a series along it, unlike those of the rows below."""
+    """Whether a row's values rise or fall steadily from left to right, unlike the rows below."""
     if not cells or not rows_below:
         return False
     numbers = list(map(_number, cells))
@@ -51,7 +51,7 @@ def _number(cell: str) -> float:
 
 
 def _stands_out(number: float, column: Sequence[float]) -> bool:
-    """It lies further from the column's values than they spread."""
+    """Whether it lies further from the column's values than they spread."""
     known = [value for value in column if value == value]
     if not known:
         return True

@@ -1,0 +1,111 @@
+"""Lines as records of fields. All splitting is done here, by pyarrow's CSV parser."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import polars as pl
+import pyarrow as pa
+from pyarrow import csv
+
+from service.formats.tables.layout import Row
+from service.formats.tables.options import Limits
+
+SPACES = " "  # stands for any run of blanks
+ONE_COLUMN = "\x1f"  # stands for no separator at all
+OVERSHOOT = 4  # a line may have this many times the most columns, as a wrong separator can give
+
+
+def quoted_cells(separator: str) -> re.Pattern[bytes]:
+    """Matches each quoted cell as group 2. Group 3 is its closing quote, if it ends properly."""
+    mark = re.escape(separator.encode())
+    return re.compile(
+        rb'(?m)(^|%b) *+("[^"]*+(?:""[^"]*+)*+("(?=[ \t\r]*(?:%b|$)))?)' % (mark, mark)
+    )
+
+
+def unpadded(block: bytes, separator: str) -> bytes:
+    """`block` without blanks that the parser would take for empty cells, or that hide quotes."""
+    if separator == SPACES and block:
+        lines = pl.read_lines(block).to_series().str.strip_chars()
+        return lines.str.replace_all(r"[ \t]{2,}|\t", " ").str.join("\n").item().encode() + b"\n"
+    if (
+        b'"' in block
+        and (separator.encode() + b" " in block or b'\n "' in block)
+        and b' "' in block
+    ):
+        return quoted_cells(separator).sub(rb"\1\2", block)
+    return block
+
+
+def parse(
+    block: bytes,
+    separator: str,
+    types: Sequence[pa.DataType],
+    on_ragged: Callable[[csv.InvalidRow], None] | None = None,
+    skip_empty: bool = True,
+    **conversion: Any,
+) -> pa.Table:
+    """The records that have a field for each of `types`. Others go to `on_ragged`, or raise."""
+    names = [str(i) for i in range(len(types))]
+    return csv.read_csv(
+        pa.BufferReader(block or b"\n"),
+        # Ragged records are numbered only on one thread. Blocks must be longer than any record.
+        csv.ReadOptions(
+            column_names=names,
+            use_threads=not on_ragged and len(block) > 1 << 20,
+            block_size=len(block) + 2 if on_ragged or not skip_empty else 1 << 20,
+        ),
+        csv.ParseOptions(
+            delimiter=separator,
+            newlines_in_values=b'"' in block,
+            ignore_empty_lines=skip_empty,
+            invalid_row_handler=(lambda row: on_ragged(row) or "skip") if on_ragged else None,
+        ),
+        csv.ConvertOptions(column_types=dict(zip(names, types, strict=True)), **conversion),
+    )
+
+
+def split_ragged(records: Sequence[csv.InvalidRow], separator: str) -> dict[int, Row]:
+    """The fields of each record, by its number. Records of one width are parsed together."""
+    by_width = defaultdict(list)
+    for record in records:
+        by_width[record.actual_columns].append(record)
+    rows: dict[int, Row] = {}
+    for width, group in by_width.items():
+        Limits().check_shape(0, width // OVERSHOOT)
+        block = "\n".join(record.text for record in group).encode()
+        table = parse(block, separator, [pa.string()] * width, skip_empty=False)
+        cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        rows.update(zip((record.number for record in group), map(list, cells), strict=True))
+    return rows
+
+
+def split_lines(text: bytes, separator: str) -> list[Row]:
+    """A row for each record of `text`, however many fields it has, and [] for an empty line.
+
+    A quote that is never closed is taken for an apostrophe, so that it hides no lines.
+    """
+
+    def closed(cell: re.Match[bytes]) -> bytes:
+        return cell[0] if cell[3] or b"\n" not in cell[0] else cell[0].replace(b'"', b"'", 1)
+
+    text = unpadded(text, separator)
+    text = quoted_cells(separator).sub(closed, text) if b'"' in text else text
+    ragged: list[csv.InvalidRow] = []
+    single = parse(text, separator, [pa.string()], ragged.append, False)[0].to_pylist()
+    rows = split_ragged(ragged, separator)
+    count, others = len(rows) + len(single) if text else 0, iter(single)
+    return [rows.get(i + 1) or list(filter(None, [next(others)])) for i in range(count)]
+
+
+def line_of(record: int, block: bytes, separator: str) -> int:
+    """The line where a record starts. Both count from 1, but an empty line is no record."""
+    joined = quoted_cells(separator).sub(lambda cell: cell[0].replace(b"\n", b"\0"), block)
+    line = 1
+    for text in joined.split(b"\n"):
+        if text.rstrip(b"\r") and not (record := record - 1):
+            break
+        line += 1 + text.count(b"\0")
+    return line
