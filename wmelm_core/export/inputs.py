@@ -3,7 +3,7 @@
 import numpy as np
 
 from wmelm_core.layers.onnx_graph import ML, Graph, Value, side_by_side
-from wmelm_core.preprocessing.columns import Habits, Schema
+from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.cells.blanks import MISSING, code_numbers
 from wmelm_core.preprocessing.columns.features import Category, Quantity
 from wmelm_core.preprocessing.columns.table import as_table
@@ -36,9 +36,11 @@ def encoded(graph: Graph, schema: Schema) -> tuple[Value, Value]:
     return matrix, side_by_side(flags or [matrix.op("IsNaN")]).any()
 
 
-def _quantity(feature: Quantity, column: Value, habits: Habits) -> tuple[Value, Value | None]:
+def _quantity(
+    feature: Quantity, column: Value, options: ParseOptions
+) -> tuple[Value, Value | None]:
     missing = column.op("IsNaN")
-    for code in code_numbers(habits.missing_values):
+    for code in code_numbers(options.missing_values):
         missing |= column.op("Equal", float(code))
     filled = missing.where(float(feature.fill), column)
     if feature.flagged:
@@ -46,14 +48,14 @@ def _quantity(feature: Quantity, column: Value, habits: Habits) -> tuple[Value, 
     return filled, missing
 
 
-def _category(feature: Category, column: Value, habits: Habits) -> tuple[Value, Value]:
+def _category(feature: Category, column: Value, options: ParseOptions) -> tuple[Value, Value]:
     """ONNX matches text exactly, so the graph lists each label's usual spellings."""
     cases = (str, str.lower, str.upper, str.title, str.capitalize)
     labels = {case(level) for level in feature.levels for case in cases}
-    spellings = sorted({*labels, *MISSING, *habits.missing_values, ""})
+    spellings = sorted({*labels, *MISSING, *options.missing_values, ""})
     patterns = np.tile(feature.shares, (len(spellings) + 1, 1))  # the last is for any other text
     unseen = np.arange(len(patterns)) == len(spellings)
-    for rows, _ in feature.encode(as_table(spellings).column(0), habits, patterns[:-1]):
+    for rows, _ in feature.encode(as_table(spellings).column(0), options, patterns[:-1]):
         unseen[rows] = True
     index = column.op(
         "LabelEncoder",

@@ -43,7 +43,9 @@ export function leftOutCard({ report }, own) {
       own.n_wild_rows,
       `wild (counting from 0: ${wild}${own.n_wild_rows > ROWS_NAMED ? "…" : ""})`,
     ),
-    ...(report.reading?.remarks ?? []).filter((remark) => /^(Left out|Passed over)/.test(remark)),
+    ...(report.reading?.remarks ?? []).filter(
+      (_, i) => report.reading.remark_kinds?.[i] !== "choice",
+    ),
   ].filter(Boolean);
   return card("What was left out", items.length ? list(items) : note("Nothing."));
 }

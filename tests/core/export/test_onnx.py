@@ -19,7 +19,7 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.model import kinds  # noqa: F401
 from wmelm_core.pipeline.training import train
-from wmelm_core.preprocessing.columns import Habits
+from wmelm_core.preprocessing.columns import ParseOptions
 from wmelm_core.settings import Recipe
 from wmelm_core.stored import _KINDS
 
@@ -108,7 +108,9 @@ def mixed():
 
 
 def test_categories_and_codes_for_missing_values(mixed):
-    model = replace(mixed, schema=replace(mixed.schema, habits=Habits(missing_values=("-200",))))
+    model = replace(
+        mixed, schema=replace(mixed.schema, habits=ParseOptions(missing_values=("-200",)))
+    )
     colours = ["Red", "red", "GRÜN", "blue", "", "NA", "Red"]
     table = {"size": np.r_[np.linspace(0.1, 0.9, 6), -200], "colour": np.array(colours, object)}
     compare(model, table, table)

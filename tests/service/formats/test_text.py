@@ -34,7 +34,8 @@ def read(text, **options):
         "x,y\n1,2.5\nx,y\n3,4\n5,6\n",
         "x,y\n1,2.5\n3,4\n5,6\n\nmean,4.2\nsd,1.8\n",
         "x,y\n1,2.5\n3,4\n5,6\n\nx: the time (s)\ny: the load\n\nSome agency, 2001, 2020\n",
-        "".join(f"Setting number {i}: 5\n" for i in range(60)) + "x\ty\n1\t2.5\n3\t4\n5\t6\n>>End<<",
+        "".join(f"Setting number {i}: 5\n" for i in range(60))
+        + "x\ty\n1\t2.5\n3\t4\n5\t6\n>>End<<",
         '"Run seven\n\nx,y\n1,2.5\n3,4\n5,6\n',
         "```csv\nx,y\n1,2.5\n3,4\n5,6\n```\n",
         "| x | y |\n|---|---|\n| 1 | 2.5 |\n| 3 | 4 |\n| 5 | 6 |\n",

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from wmelm_core.errors import InputError
-from wmelm_core.preprocessing.columns import Habits, Schema, find_column
+from wmelm_core.preprocessing.columns import ParseOptions, Schema, find_column
 from wmelm_core.stored import from_plain, to_plain
 
 COLUMNS = {
@@ -104,7 +104,7 @@ def test_a_value_that_training_never_lacked_is_filled_and_reported():
 
 
 def test_missing_value_codes_hold_for_arrays_too():
-    schema = replace(Schema.learn(np.eye(3)), habits=Habits(missing_values=("-200",)))
+    schema = replace(Schema.learn(np.eye(3)), habits=ParseOptions(missing_values=("-200",)))
     assert schema.encode(np.array([[-200.0, 1, 1]])).matrix.tolist() == [[0, 1, 1]]
 
 
