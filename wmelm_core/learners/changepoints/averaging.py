@@ -71,16 +71,9 @@ def _forwards(
 
 @lean
 def _backwards(
-    table: Floats,
-    firsts: Ints,
-    start_odds: Floats,
-    knots: Floats,
-    forward: Floats,
-    terms: Floats,
-    coefs: Floats,
-    starts: Floats,
-    sums: Floats,
-) -> None:
+    table: Floats, firsts: Ints, start_odds: Floats, knots: Floats, forward: Floats, terms: Floats,
+    coefs: Floats, starts: Floats, sums: Floats,
+) -> None:  # fmt: skip
     at_least, covering, local = sums[ORDER], sums[ORDER + 1], sums[ORDER + 2]
     for last in range(len(start_odds) - 1, -1, -1):
         if starts[last + 1] == 0:

@@ -44,19 +44,9 @@ def segment_table(
 
 @lean
 def _sweep(
-    x: Floats,
-    w: Floats,
-    wy: Floats,
-    cuts: Ints,
-    firsts: Ints,
-    knots: Floats,
-    prior: Floats,
-    odds: Floats,
-    moments: Floats,
-    sums: Floats,
-    matrix: Floats,
-    out: Floats,
-) -> None:
+    x: Floats, w: Floats, wy: Floats, cuts: Ints, firsts: Ints, knots: Floats, prior: Floats,
+    odds: Floats, moments: Floats, sums: Floats, matrix: Floats, out: Floats,
+) -> None:  # fmt: skip
     for last in range(len(out)):
         end, first, bin_moments = knots[last + 2], firsts[last], moments[last]
         count = last + 1 - first
@@ -89,15 +79,9 @@ def _shift_and_add(sums: Floats, step: float, bin_moments: Floats, first: int, c
 
 @lean
 def _fill(
-    matrix: Floats,
-    sums: Floats,
-    prior: Floats,
-    knots: Floats,
-    end: float,
-    inverse_widths: Floats,
-    first: int,
-    count: int,
-) -> None:
+    matrix: Floats, sums: Floats, prior: Floats, knots: Floats, end: float, inverse_widths: Floats,
+    first: int, count: int,
+) -> None:  # fmt: skip
     """The lower triangle of G + Λ, with b below it."""
     for i in range(count):
         inverse_widths[0, i], inverse_widths[1, i] = 1, 1 / (end - knots[i])

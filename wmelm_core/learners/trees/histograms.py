@@ -49,13 +49,9 @@ def fill_histograms(
 
 @kernel
 def best_split(
-    histograms: Derivatives,
-    jitter: Singles,
-    ridge: float,
-    min_hessian: float,
-    scratch: Singles,
+    histograms: Derivatives, jitter: Singles, ridge: float, min_hessian: float, scratch: Singles,
     sums: Derivatives,
-) -> tuple[float, int, int]:
+) -> tuple[float, int, int]:  # fmt: skip
     """The gain, slot and bin of the best split in one leaf's histograms."""
     slots = histograms.shape[1]
     flat, below = histograms.reshape(-1), sums.reshape(-1)

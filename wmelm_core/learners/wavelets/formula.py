@@ -91,15 +91,9 @@ def _polynomial(coefs: Floats, terms: Ints, role: int, start: int, table: Floats
 
 @lean
 def evaluate(
-    tiles: Floats,
-    tile: int,
-    all_frames: Floats,
-    all_coefs: Floats,
-    all_terms: Ints,
-    node: int,
-    faint: float,
-    table: Floats,
-) -> bool:
+    tiles: Floats, tile: int, all_frames: Floats, all_coefs: Floats, all_terms: Ints, node: int,
+    faint: float, table: Floats,
+) -> bool:  # fmt: skip
     """Fill the scratch `table` for one node on one of the `tiles`, each (d, TILE).
 
     Returns False, early, if the window is below exp(−`faint`) on the whole tile.

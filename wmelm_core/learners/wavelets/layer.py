@@ -100,15 +100,9 @@ class Wavelets(Layer, kind="atoms"):
 
 @kernel
 def _sum_nodes(
-    x: Floats,
-    frames: Floats,
-    coefs: Floats,
-    terms: Ints,
-    weights: Floats,
-    columns: Ints,
-    width: int,
-    derivative: bool,
-) -> Floats:
+    x: Floats, frames: Floats, coefs: Floats, terms: Ints, weights: Floats, columns: Ints,
+    width: int, derivative: bool,
+) -> Floats:  # fmt: skip
     """(tiles, width, TILE): the weighted nodes, each added to its column; or their gradient."""
     d = x.shape[1]
     out, table = np.zeros((len(x), width, TILE)), np.zeros(SCRATCH)

@@ -91,17 +91,9 @@ def _add_tile(jacobian: Floats, used: Ints, basis: Floats, block: Floats, normal
 
 @kernel
 def linearise(
-    x: Floats,
-    y: Floats,
-    root_w: Floats,
-    basis: Floats,
-    frames: Floats,
-    coefs: Floats,
-    terms: Ints,
-    weights: Floats,
-    edges: Ints,
-    prior_precision: Floats,
-) -> tuple[Floats, Floats]:
+    x: Floats, y: Floats, root_w: Floats, basis: Floats, frames: Floats, coefs: Floats, terms: Ints,
+    weights: Floats, edges: Ints, prior_precision: Floats,
+) -> tuple[Floats, Floats]:  # fmt: skip
     """The residuals r, and [J r]ᵀW[J r] with the prior added, where J = ∂f/∂θ.
 
     The matrix holds the Gauss-Newton Hessian, with JᵀWr (the negative gradient) in its last row and
@@ -174,19 +166,9 @@ def _solve(normal: Floats, damping: float, factor: Floats, step: Floats) -> None
 
 @kernel
 def levenberg_marquardt(
-    x: Floats,
-    y: Floats,
-    root_w: Floats,
-    basis: Floats,
-    frames: Floats,
-    coefs: Floats,
-    terms: Ints,
-    weights: Floats,
-    edges: Ints,
-    prior_precision: Floats,
-    steps: int,
-    damping: float,
-) -> tuple[Floats, Floats, float, float]:
+    x: Floats, y: Floats, root_w: Floats, basis: Floats, frames: Floats, coefs: Floats, terms: Ints,
+    weights: Floats, edges: Ints, prior_precision: Floats, steps: int, damping: float,
+) -> tuple[Floats, Floats, float, float]:  # fmt: skip
     """The coefficients, residuals, objective and damping after at most `steps` steps."""
     starts, size = layout(terms, edges)
     residuals, normal = linearise(
