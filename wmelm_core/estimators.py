@@ -20,7 +20,11 @@ from wmelm_core.settings import PARAMS, AutoParams, ELMParams, Recipe, RLELMPara
 from wmelm_core.stored import Floats, from_plain, to_plain
 
 
-class RetrainWarning(UserWarning):
+class ModelWarning(UserWarning):
+    """Something that a model's user must know. The same sentences are in `warnings_`."""
+
+
+class RetrainWarning(ModelWarning):
     """New rows need nodes that the model lacks, and it could not grow them."""
 
 
@@ -39,7 +43,10 @@ class _Estimator(BaseEstimator):
             field.name: getattr(self, field.name) for field in fields(PARAMS[self._algorithm])
         }
         recipe = Recipe.parse(self._algorithm, params, self._task, seed)
-        return self._wrap(train(X, y, sample_weight, recipe))
+        self._wrap(train(X, y, sample_weight, recipe))
+        for message in self.warnings_:
+            warnings.warn(message, ModelWarning, stacklevel=2)
+        return self
 
     def answer(self, X: Any, interval: float | None = None, gradient: bool = False) -> Answer:
         """All that the service's /predict says: predictions, `outside`, warnings and the rest."""
@@ -68,6 +75,7 @@ class _Estimator(BaseEstimator):
         self.model_ = model
         self.algorithm_, self.n_nodes_ = model.algorithm, model.n_nodes
         self.metrics_, self.report_ = model.metrics, model.report
+        self.warnings_ = model.warnings
         given = model.schema.given
         self.n_features_in_ = len(given)
         self.feature_importances_ = np.array(
@@ -136,21 +144,25 @@ class _Regressor(RegressorMixin, _Estimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoELMRegressor(AutoParams, _Regressor):
-    """WM-ELM for up to three inputs, else ridgelets and step nodes. `algorithm_` says which."""
+    """The default ensemble.
+
+    With up to three inputs it blends grown wavelets, a Gaussian process, and change points or
+    trees. With more it blends a linear model, ridgelets, a Gaussian process and boosted trees.
+    """
 
     _algorithm = "auto"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class WMELMRegressor(WMELMParams, _Regressor):
-    """The multiresolution wavelet ELM, for curves and surfaces with jumps and sharp detail."""
+    """The ensemble round grown wavelets; or with `growth="levels"`, the paper's WM-ELM."""
 
     _algorithm = "wm-elm"
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class RLELMRegressor(RLELMParams, _Regressor):
-    """The ridgelet ELM, for many inputs."""
+    """The ridgelet ELM, trained by gradient descent; or with `search="pso"`, as in the paper."""
 
     _algorithm = "rl-elm"
 
@@ -164,7 +176,7 @@ class ELMRegressor(ELMParams, _Regressor):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class AutoELMClassifier(AutoParams, ClassifierMixin, _Estimator):
-    """Ridgelets and step nodes for two or more classes, with calibrated probabilities."""
+    """The ensemble for many inputs, for two or more classes, with calibrated probabilities."""
 
     _algorithm, _task = "auto", "classification"
 
@@ -188,4 +200,4 @@ def as_estimator(model: Model) -> Any:
     regressors = AutoELMRegressor, WMELMRegressor, RLELMRegressor, ELMRegressor
     by_algorithm: dict[str, Any] = {kind._algorithm: kind for kind in regressors}
     kind = AutoELMClassifier if model.classes else by_algorithm[model.recipe.algorithm]
-    return kind(**model.params, random_state=model.seed)._wrap(model)
+    return kind(**model.recipe.params, random_state=model.seed)._wrap(model)

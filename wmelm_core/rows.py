@@ -15,9 +15,10 @@ SUBSAMPLE_ROWS = 20_000
 class Rows(Stored, kind="rows"):
     """Inputs `x` (n, d), targets `y` (n,) and weights `w` (n,).
 
-    With `n_classes` above 0, `y` holds class codes. A learner gets at least two rows, and gets
-    them scaled: `x` lies in the unit box and has no constant column, a numeric `y` has mean 0 and
-    variance 1, and `w` is positive with mean 1.
+    With `n_classes` above 0, `y` holds class codes. Until the pipeline takes the targets one by
+    one, `y` has a column for each. A learner gets at least two rows, scaled: `x` lies in the unit
+    box and has no constant column, a numeric `y` has mean 0 and variance 1,
+    and `w` is positive with mean 1.
     """
 
     x: Floats

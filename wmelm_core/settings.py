@@ -26,7 +26,7 @@ class AutoParams:
 class WMELMParams:
     wavelet: Annotated[
         Literal["auto", "gaussian", "morlet", "bspline"],
-        Field(description="The kind of node; `auto` lets the data choose."),
+        Field(description="The kind of wavelet; `auto` lets the data choose."),
     ] = "auto"
     growth: Annotated[
         Literal["adaptive", "levels"],

@@ -62,6 +62,7 @@ class ModelOut(BaseModel):
     n_rows: int | None = Field(description="Rows learnt from.")
     n_nodes: int | None
     metrics: dict[str, Any] | None = Field(description="Measured on rows not fitted to.")
+    warnings: list[str] = Field(description="What its user must know, in sentences.")
     error: Failure | None
     created_at: datetime
     started_at: datetime | None

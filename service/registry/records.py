@@ -15,7 +15,7 @@ Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 UNFINISHED = ("queued", "training")
 FACTS = (
     *("algorithm", "params", "task", "seed", "features", "targets", "classes"),
-    *("n_rows", "n_nodes", "metrics"),
+    *("n_rows", "n_nodes", "metrics", "warnings"),
 )
 
 ID = re.compile(r"[0-9a-f]{16}")
@@ -65,6 +65,7 @@ class Record:
         return {
             **{key: getattr(self, key) for key in head},
             **{key: self.facts.get(key) for key in FACTS},
+            "warnings": self.facts.get("warnings") or [],
             "error": self.error,
             **{key: _timestamp(getattr(self, key)) for key in times},
             "report": self.report,

@@ -1,24 +1,30 @@
 """The linear layer: an intercept and a slope for each input."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
-from wmelm_core.layers.base import Layer
+from wmelm_core.layers.base import Layer, Wrapper
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, expect
 
 # Almost no penalty: just enough to keep the solve regular when inputs are collinear.
 TREND_PENALTY = 1e-8
 CLASS_PENALTY = 1.0  # keeps logits finite when the classes are separable
+MAX_FREE_SLOPES = 600  # a model stores HᵀWH, which grows with the square of this
 
 
 @dataclass(frozen=True, eq=False)
 class Linear(Layer, kind="linear"):
-    """f(x) = weights[0] + x·weights[1:], with `weights` of shape (1 + d, k)."""
+    """f(x) = weights[0] + x·weights[1:], with `weights` of shape (1 + d, k).
+
+    If the slopes are `tied`, an update only rescales them together.
+    """
 
     weights: Floats
+    tied: bool = False
 
     @classmethod
     def constant(cls, values: Floats, n_inputs: int) -> Self:
@@ -35,18 +41,35 @@ class Linear(Layer, kind="linear"):
         out += self.weights[1:].T
 
     def hidden(self, x: Floats) -> Floats:
-        return np.column_stack([np.ones(len(x)), x])
+        return np.column_stack([np.ones(len(x)), x @ self.weights[1:] if self.tied else x])
 
     @property
     def penalty(self) -> Floats:
         n_weights, n_outputs = self.weights.shape
-        return np.full(n_weights, TREND_PENALTY if n_outputs == 1 else CLASS_PENALTY)
+        return np.full(
+            1 + n_outputs if self.tied else n_weights,
+            TREND_PENALTY if n_outputs == 1 else CLASS_PENALTY,
+        )
 
     def moved(self, delta: Floats) -> Self:
+        if self.tied:
+            delta = np.vstack([delta[:1], self.weights[1:] @ delta[1:]])
         return replace(self, weights=self.weights + delta)
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.weights, (1 + n_inputs, n_outputs))
+
+
+def tie_wide_lines(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+    """The same function, but with tied slopes wherever there are too many to update one by one."""
+
+    def tie(layer: Any) -> Layer:
+        if isinstance(layer, Wrapper):
+            return replace(layer, layers=tie_wide_lines(layer.layers))  # type: ignore[call-arg]
+        wide = isinstance(layer, Linear) and len(layer.weights) > MAX_FREE_SLOPES
+        return replace(layer, tied=True) if wide else layer
+
+    return tuple(map(tie, layers))
 
 
 @kernel

@@ -9,7 +9,7 @@ from wmelm_core.stored import Floats, Ints
 
 @dataclass(frozen=True)
 class Fit:
-    """A network, as layers to be summed, and the evidence of how good it is.
+    """A network, as layers to be summed, and its predictions for held-out rows.
 
     `held_values`, (m,) or (m, n_classes) logits, predict the rows `held_rows` of the data without
     having been fitted to them. `report` is JSON-like; values under the keys `rmse` and `noise`, at

@@ -1,7 +1,7 @@
 """A trained model: the columns that it reads, a network for each target, and what was learnt."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -17,7 +17,7 @@ from wmelm_core.preprocessing.columns import Schema
 from wmelm_core.settings import PARAMS, Recipe
 from wmelm_core.stored import Floats, Ints, Stored, count_bytes
 
-# A row with an unseen category or an unexpected gap counts as this far from the data, in boxes.
+# A row with an unseen category or an unexpected gap counts as this far from the data.
 UNSUPPORTED_DISTANCE = 0.5
 
 
@@ -39,7 +39,10 @@ class Answer:
 
 @dataclass(frozen=True, eq=False)
 class Model(Stored, kind="model"):
-    """`algorithm` is the machine that was used; `flat` is whether y came as a single column."""
+    """`recipe` is what was asked for, and `algorithm` what was fitted.
+
+    `flat` says that y came as a single column. `memories` serve updates, and `held` charts.
+    """
 
     recipe: Recipe
     algorithm: str
@@ -60,7 +63,14 @@ class Model(Stored, kind="model"):
 
     @property
     def params(self) -> dict[str, Any]:
-        return self.recipe.params
+        """The settings with which `algorithm` gives this model."""
+        known = {field.name for field in fields(PARAMS[self.algorithm])}
+        return {name: value for name, value in self.recipe.params.items() if name in known}
+
+    @property
+    def warnings(self) -> list[str]:
+        """What its user must know, in sentences."""
+        return list(self.report.get("warnings", []))
 
     @property
     def task(self) -> str:

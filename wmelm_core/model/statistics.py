@@ -24,12 +24,12 @@ def is_small(rows: Rows) -> bool:
 
 
 @dataclass(frozen=True, eq=False)
-class Evidence(Stored, kind="evidence"):
-    """Rows, reduced to what the output weights need of them. Evidence adds up.
+class SufficientStatistics(Stored, kind="evidence"):
+    """Rows, reduced to what the output weights need of them. Two of these can be added.
 
-    It stands for G = HᵀWH and b = HᵀWr, where r is what the network misses. Part of it is still
-    `points` (p, d) in the unit box, with weights `w` (p,) and residuals `missed` (p, k); part is
-    summed into `gram` and `moment`, which are 0 until then. `grid` spaces the cells for pooling.
+    They stand for G = HᵀWH and b = HᵀWr, where r is the network's residual. Some rows are still
+    `points` (p, d) in the unit box, with weights `w` (p,) and residuals `missed` (p, k). The rest
+    are summed into `gram` and `moment`. `grid` spaces the bins in which points are pooled.
     """
 
     points: Floats
@@ -86,7 +86,7 @@ class Evidence(Stored, kind="evidence"):
         )
 
     def settled(self) -> Self:
-        """The same rows once the weights have been fitted to them: they pull no further."""
+        """The same rows once the weights have been fitted to them, when HᵀWr is spent."""
         return replace(self, missed=np.zeros(self.missed.shape), moment=np.zeros((1, 1)))
 
 
@@ -109,12 +109,12 @@ def _cell_sums(points: Floats, w: Floats, missed: Floats, cells: Ints, side: int
 
 @dataclass(frozen=True, eq=False)
 class Memory(Stored, kind="memory"):
-    """The rows themselves while they are few, and else their evidence.
+    """The rows themselves while they are few, and else their sufficient statistics.
 
     The nodes were grown on `grown_on` rows, whose mean weight was `unit_weight`.
     """
 
-    past: Rows | Evidence
+    past: Rows | SufficientStatistics
     grid: Warp | None
     unit_weight: float
     grown_on: int
@@ -131,17 +131,17 @@ class Memory(Stored, kind="memory"):
             return replace(memory, past=Rows(rows.x.copy(), rows.y.copy(), rows.w.copy()))
         return replace(memory, past=memory._of_rows(network, rows, unit).compact(network))
 
-    def evidence(self, network: Network) -> Evidence:
-        """The settled evidence of all the rows so far."""
-        if isinstance(self.past, Evidence):
+    def statistics(self, network: Network) -> SufficientStatistics:
+        """The sufficient statistics of all the rows so far."""
+        if isinstance(self.past, SufficientStatistics):
             return self.past
         return self._of_rows(network, self.past, network.box(self.past.x))
 
-    def _of_rows(self, network: Network, rows: Rows, unit: Floats) -> Evidence:
+    def _of_rows(self, network: Network, rows: Rows, unit: Floats) -> SufficientStatistics:
         w = rows.w if self.unit_weight == 1 else rows.w / self.unit_weight
         if network.n_outputs > 1:
             w = w * curvature(probabilities(network.predict(rows.x)))
-        return Evidence.of(unit, w, np.zeros((len(w), network.n_outputs)), self.grid)
+        return SufficientStatistics.of(unit, w, np.zeros((len(w), network.n_outputs)), self.grid)
 
     def check(self, network: Network, width: int) -> None:
         past, n_inputs = self.past, len(network.box.columns)

@@ -1,6 +1,6 @@
-"""Which machine serves which data."""
+"""Which learner or ensemble serves which data."""
 
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 from wmelm_core.ensemble import few_inputs, many_inputs, ridgelets_only
 from wmelm_core.errors import InputError
 from wmelm_core.layers.gated import Gated
+from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.fit import Fit
-from wmelm_core.learners.paper import elm
-from wmelm_core.learners.paper import wm_elm as levels
+from wmelm_core.learners.paper import elm, wm_elm
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
-from wmelm_core.settings import Recipe, WMELMParams
+from wmelm_core.settings import PARAMS, Recipe
 
 FEW_INPUTS = 3
-MIN_COMPLETE_SHARE = 0.5
+MIN_COMPLETE_SHARE = 0.5  # of the rows, for them to get a model of their own
 
 
 def require_fit(recipe: Recipe, n_inputs: int) -> None:
@@ -29,45 +29,74 @@ def require_fit(recipe: Recipe, n_inputs: int) -> None:
         )
 
 
-def grow(data: Rows, flags: NDArray[np.bool_], recipe: Recipe, run: Run) -> tuple[str, Fit]:
-    """The name of the machine used, and its fit. `flags` tells the marks for missing inputs."""
-    settings = recipe.settings
+def choose_and_fit(
+    rows: Rows, marks: NDArray[np.bool_], recipe: Recipe, run: Run
+) -> tuple[str, Fit]:
+    """The `algorithm` that gives this fit, and the fit. `marks` are the missing-value columns."""
+    few = not rows.n_classes and (~marks).sum() <= FEW_INPUTS
+    if not rows.y.any():
+        held, flat = np.arange(min(len(rows), 1000)), Linear.constant(np.zeros(1), len(marks))
+        name = recipe.algorithm if recipe.algorithm != "auto" or not few else "wm-elm"
+        return name, Fit((flat,), held, np.zeros(len(held)), {"history": []})
     if recipe.algorithm == "elm":
-        return "elm", elm.fit(data, settings, run)
+        return "elm", elm.fit(rows, recipe.settings, run)
     if recipe.algorithm == "rl-elm":
-        return "rl-elm", ridgelets_only.fit(data, settings, run)
+        return "rl-elm", ridgelets_only.fit(rows, recipe.settings, run)
     if recipe.params.get("growth") == "levels":
-        return "wm-elm", levels.fit(data, settings, run)
+        return "wm-elm", wm_elm.fit(rows, recipe.settings, run)
 
-    if not data.n_classes and (~flags).sum() <= FEW_INPUTS:
-        wavelet = WMELMParams(**recipe.params)
-        if not flags.any():
-            return "wm-elm", few_inputs.fit(data, wavelet.wavelet, run)
-        if (fit := _complete_rows_apart(data, flags, wavelet, run)) is not None:
-            return "wm-elm", fit
-    return "rl-elm" if recipe.algorithm == "auto" else "wm-elm", many_inputs.fit(data, run)
+    wavelet = recipe.params.get("wavelet", "auto")
+    if few and not marks.any():
+        return "wm-elm", few_inputs.fit(rows, wavelet, run)
+    if few and (fit := _complete_rows_apart(rows, marks, wavelet, run)) is not None:
+        return "wm-elm", fit
+    return "auto", many_inputs.fit(rows, run)
+
+
+def ignored_settings(recipe: Recipe, algorithm: str) -> list[str]:
+    """A warning for each setting that was changed from its default, and played no part."""
+    params, reasons = recipe.params, dict[str, str]()
+    if params.get("growth") == "adaptive":
+        reasons |= dict.fromkeys(["tol", "max_level"], "it is only for growth='levels'")
+    if params.get("search") == "gradient":
+        swarm = ["n_particles", "n_steps", "penalty", "tol"]
+        reasons |= dict.fromkeys(swarm, "it is only for search='pso'")
+    if algorithm == "elm" and params["n_nodes"]:
+        reasons["max_nodes"] = "n_nodes fixes the size"
+    if algorithm == "auto":
+        reasons["wavelet"] = (
+            "wavelets take one to three inputs that are mostly complete, so this table got the "
+            "ensemble for many inputs"
+        )
+    return [
+        f"The setting {field.name}={params[field.name]!r} had no effect: {reasons[field.name]}."
+        for field in fields(PARAMS[recipe.algorithm])
+        if field.name in reasons and params[field.name] != field.default
+    ]
 
 
 def _complete_rows_apart(
-    data: Rows, flags: NDArray[np.bool_], params: WMELMParams, run: Run
+    rows: Rows, marks: NDArray[np.bool_], wavelet: str, run: Run
 ) -> Fit | None:
-    """Wavelets for the complete rows, and the table machine for the others, if enough are complete.
+    """The ensemble for few inputs on the complete rows, and that for many on the others.
 
-    Filled-in values would draw a false line across a curve or a surface.
+    Filled-in values would draw a false line across a curve or a surface. Returns None if too few
+    rows are complete.
     """
-    gate = Gated(np.flatnonzero(~flags), np.flatnonzero(flags), True, ())
-    complete, x = gate.served(data.x)
-    y, w = data.y[complete], data.w[complete]
-    too_few = len(complete) < max(3, MIN_COMPLETE_SHARE * len(data))
-    if too_few or not x.size or not np.ptp(x, axis=0).all() or not np.ptp(y):
+    gate = Gated(np.flatnonzero(~marks), np.flatnonzero(marks), True, ())
+    complete, x = gate.served(rows.x)
+    whole = rows.take(complete)
+    too_few = len(complete) < max(3, MIN_COMPLETE_SHARE * len(rows))
+    if too_few or not x.size or not np.ptp(x, axis=0).all() or not np.ptp(whole.y):
         return None
-    main = few_inputs.fit(Rows(x, y, w / w.mean()), params.wavelet, run.stage(0, 0.6))
-    rest = many_inputs.fit(data, run.stage(0.6, 1))
+    whole = replace(whole, x=x, w=whole.w / whole.w.mean())
+    main = few_inputs.fit(whole, wavelet, run.stage(0, 0.6))
+    rest = many_inputs.fit(rows, run.stage(0.6, 1))
     others = ~np.isin(rest.held_rows, complete)
     return Fit(
         (
             replace(gate, layers=main.layers),
-            Gated(np.arange(len(flags)), gate.flags, False, rest.layers),
+            Gated(np.arange(len(marks)), gate.flags, False, rest.layers),
         ),
         np.r_[complete[main.held_rows], rest.held_rows[others]],
         np.r_[main.held_values, rest.held_values[others]],

@@ -1,4 +1,4 @@
-"""Whether new rows are what a network expects, or need nodes that it lacks."""
+"""The drift test: whether new rows are what a network expects, or need nodes that it lacks."""
 
 from dataclasses import astuple, dataclass
 from typing import Self
@@ -11,8 +11,8 @@ from wmelm_core.model.statistics import probabilities
 from wmelm_core.rows import SUBSAMPLE_ROWS, Rows
 from wmelm_core.stored import Floats
 
-CAP = 8.0  # σ; a wild reading counts as no more surprising than this
-WILD = 3.0  # times the largest held-out score but for the top thousandth
+CAP = 8.0  # an outlier counts as an error of no more than this many σ
+OUTLIER = 3.0  # an outlier is this many times as far off as the 99.9% interval reaches
 TOLERANCE = 1.25  # a loss this many times the expected one is worth new nodes
 STANDARD_ERRORS = 4.0
 REMOTE_SHARE = 0.01  # of the rows may be outside, besides those expected past the range
@@ -22,7 +22,7 @@ NEAR_BOX = 0.02  # rows no farther out than this still count towards the weights
 @dataclass(frozen=True)
 class DriftTest:
     """Sums over new rows. `loss`, what it should be (`expected`, `variance`) and `remote` are
-    taken over `n_judged` of them. Rows `set_aside` are wild, or far beyond the box."""
+    taken over `n_judged` of them. Rows `set_aside` are outliers, or far beyond the box."""
 
     n_rows: int
     set_aside: int
@@ -47,11 +47,13 @@ class DriftTest:
         return None
 
 
-def judge(network: Network, rows: Rows, outputs: Floats) -> tuple[DriftTest, NDArray[np.bool_]]:
-    """The surprise of these rows, and which of them may move the weights."""
+def measure_drift(
+    network: Network, rows: Rows, outputs: Floats
+) -> tuple[DriftTest, NDArray[np.bool_]]:
+    """The test's sums over these rows, and which of them may move the weights."""
     box = network.box
     margin = max(box.reach[0].max(), 1 - box.reach[1].min())
-    sound = box.enter(rows.x, network.slopes, 1)[2] <= margin + NEAR_BOX
+    trusted = box.enter(rows.x, network.slopes, 1)[2] <= margin + NEAR_BOX
     judged = np.arange(0, len(rows), 1 + len(rows) // SUBSAMPLE_ROWS)
     x, y = rows.x[judged], rows.y[judged]
     if network.noise is None:
@@ -60,15 +62,15 @@ def judge(network: Network, rows: Rows, outputs: Floats) -> tuple[DriftTest, NDA
         expected = -(chances * np.log(chances)).sum()
         variance = (chances * np.log(chances) ** 2).sum()
     else:
-        missed = abs(rows.y - outputs[:, 0])
+        errors = abs(rows.y - outputs[:, 0])
         size = network.error_size(x, outputs[judged, 0])
         usual = np.minimum(network.noise.scores, CAP) ** 2
-        loss = (np.minimum(missed[judged] / size, CAP) ** 2).sum()
+        loss = (np.minimum(errors[judged] / size, CAP) ** 2).sum()
         expected, variance = len(y) * usual.mean(), len(y) * usual.var()
-        limit = WILD * network.noise.multiple(0.999)
-        suspects = np.flatnonzero(missed > limit * size.min(initial=np.inf))
+        limit = OUTLIER * network.noise.multiple(0.999)
+        suspects = np.flatnonzero(errors > limit * size.min(initial=np.inf))
         size = network.error_size(rows.x[suspects], outputs[suspects, 0])
-        sound[suspects] &= missed[suspects] <= limit * size
+        trusted[suspects] &= errors[suspects] <= limit * size
     remote = np.count_nonzero(network.assess(x)[1])
-    counts = len(rows), int((~sound).sum()), len(y), int(remote)
-    return DriftTest(*counts, float(loss), float(expected), float(variance)), sound
+    counts = len(rows), int((~trusted).sum()), len(y), int(remote)
+    return DriftTest(*counts, float(loss), float(expected), float(variance)), trusted

@@ -1,7 +1,7 @@
-"""The user's X, y and weights, checked against each other."""
+"""The user's X, y and weights as `Rows` with a column of `y` for each target, NaN where missing."""
 
-from dataclasses import dataclass
-from typing import Any, Self
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -10,35 +10,21 @@ from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats, Ints
 
 
-@dataclass(frozen=True)
-class Examples:
-    """Encoded inputs (n, width), targets (n, k) with NaN where missing, and weights (n,)."""
+def examples_of(x: Floats, y: Floats, weights: Any) -> Rows:
+    require_same_length(len(x), len(y))
+    return Rows(np.require(x, requirements=["C", "W"]), y, read_weights(weights, len(y)))
 
-    x: Floats
-    y: Floats
-    w: Floats
 
-    @classmethod
-    def of(cls, x: Floats, y: Floats, weights: Any) -> Self:
-        require_same_length(len(x), len(y))
-        return cls(np.require(x, requirements=["C", "W"]), y, read_weights(weights, len(y)))
+def usable(examples: Rows) -> np.ndarray:
+    """(n, targets): whether each row has this target and a weight above zero."""
+    return ~np.isnan(examples.y) & (examples.w > 0)[:, None]
 
-    def usable(self) -> np.ndarray:
-        """(n, k): whether each row has this target and a weight above zero."""
-        return ~np.isnan(self.y) & (self.w > 0)[:, None]
 
-    def rows(self, target: int) -> tuple[Rows, Ints]:
-        """The usable rows for one target, and their numbers."""
-        rows = Rows(self.x, np.ascontiguousarray(self.y[:, target]), self.w)
-        usable = ~np.isnan(rows.y) & (self.w > 0)
-        return rows if usable.all() else rows.take(usable), np.flatnonzero(usable)
-
-    def counts(self) -> dict[str, int]:
-        """How many rows are left out, and why."""
-        return {
-            "rows_without_target": int(np.isnan(self.y).all(axis=1).sum()),
-            "rows_without_weight": int((self.w == 0).sum()),
-        }
+def rows_for(examples: Rows, target: int) -> tuple[Rows, Ints]:
+    """The usable rows for one target, and their numbers."""
+    rows = replace(examples, y=np.ascontiguousarray(examples.y[:, target]))
+    kept = ~np.isnan(rows.y) & (rows.w > 0)
+    return rows if kept.all() else rows.take(kept), np.flatnonzero(kept)
 
 
 def require_same_length(n_inputs: int, n_targets: int) -> None:

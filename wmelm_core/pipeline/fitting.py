@@ -1,4 +1,4 @@
-"""From the rows of one output to its network: clean, scale, grow nodes, calibrate."""
+"""From the rows of one output to its network: clean, scale, fit, calibrate."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 
 from wmelm_core.errors import InputError
 from wmelm_core.layers import base
-from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.linear import Linear, tie_wide_lines
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.fit import Fit
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
 from wmelm_core.numerics.compiled import kernel
-from wmelm_core.pipeline.choice import grow
+from wmelm_core.pipeline.choice import choose_and_fit
 from wmelm_core.preprocessing.duplicates import merge_duplicates
 from wmelm_core.preprocessing.gaps import squeeze
 from wmelm_core.preprocessing.outliers import fill_values, outlying_targets
@@ -29,79 +29,82 @@ from wmelm_core.uncertainty.intervals import ErrorScale
 from wmelm_core.uncertainty.support import Support
 
 # A change of units alters the last bits of the scaled data, and growth would amplify that. So
-# machines see inputs to 26 significant bits, and targets to 2⁻³⁰ of their spread.
+# learners see inputs to 26 significant bits, and targets to 2⁻³⁰ of their spread.
 DROPPED_BITS, TARGET_GRID = 26, 2.0**30
 COLLINEAR = 0.01  # inputs that differ by less, as one quantity in two units does, share a slope
 
 
 @dataclass(frozen=True)
 class Fitted:
-    """`held_values`, (m, k), are held-out predictions of `held_rows`; `wild_rows` were left out."""
+    """`held_values`, (m, k), are held-out predictions of `held_rows`; `outliers` were left out."""
 
     algorithm: str
     network: Network
     memory: Memory
     held_rows: Ints
     held_values: Floats
-    wild_rows: Ints
+    outliers: Ints
     report: dict[str, Any]
 
 
-def fit_network(
-    given: Rows, roles: tuple[str, ...], n_classes: int, recipe: Recipe, run: Run
-) -> Fitted:
+def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted:
     """`roles` says of each encoded column whether it is a number, a level or a missing mark."""
-    rows, origin, wild, copies = _clean(given, n_classes)
+    n_classes = given.n_classes
+    rows, origin, outliers, n_duplicates = _clean(given)
     numeric = np.equal(roles, "number")
     box = MinMaxScaler.around(rows.x, numeric)
     unit = box(rows.x)
     w = rows.w if rows.w.min() == 1 == rows.w.max() else _rounded(rows.w / rows.w.mean())
     offset, scale = (0.0, 1.0) if n_classes else _spread(rows.y, w)
-    data = Rows(unit, _gridded(rows.y, offset, scale), w, n_classes)
+    scaled = Rows(unit, _gridded(rows.y, offset, scale), w, n_classes)
 
-    warp = squeeze(unit, data.y)
-    seen = replace(data, x=_rounded(unit if warp is None else warp(unit)))
-    flags = np.equal(roles, "missing")[box.columns]
+    warp = squeeze(unit, scaled.y)
+    seen = replace(scaled, x=_rounded(unit if warp is None else warp(unit)))
+    marks = np.equal(roles, "missing")[box.columns]
     if warp is None or n_classes:
-        algorithm, fit = _grow(seen, flags, recipe, run)
+        algorithm, fit = choose_and_fit(seen, marks, recipe, run)
         fit = fit if warp is None else replace(fit, layers=(Warped(warp, fit.layers),))
     else:
-        algorithm, fit = _grow_about_trend(data, seen, warp, flags, recipe, run)
+        algorithm, fit = _fit_about_trend(scaled, seen, warp, marks, recipe, run)
 
     support = Support.of(seen.x, numeric[box.columns], warp)
-    slopes, noise, drift = np.zeros((2, unit.shape[1])), None, None
+    slopes, noise, variance = np.zeros((2, unit.shape[1])), None, None
     if not n_classes:
-        missed = data.y[fit.held_rows] - fit.held_values
-        slopes = face_slopes(fit.layers, unit, float(np.sqrt(np.mean(missed**2))))
+        residuals = scaled.y[fit.held_rows] - fit.held_values
+        slopes = face_slopes(fit.layers, unit, float(np.sqrt(np.mean(residuals**2))))
         held = unit[fit.held_rows]
-        missed = np.hypot(missed, between_lines(fit.layers, unit, held, run.rng))
-        noise = ErrorScale.learn(held, fit.held_values, missed, run.rng)
+        residuals = np.hypot(residuals, between_lines(fit.layers, unit, held, run.rng))
+        noise = ErrorScale.learn(held, fit.held_values, residuals, run.rng)
         points = subsample(unit, 300)
-        drift = ExtrapolationVariance.of(points, base.values(fit.layers, points)[:, 0])
-    n_outputs = max(n_classes, 1)
-    network = Network(box, fit.layers, n_outputs, offset, scale, slopes, support, noise, drift)
+        variance = ExtrapolationVariance.of(points, base.values(fit.layers, points)[:, 0])
+    n_outputs, layers = max(n_classes, 1), tie_wide_lines(fit.layers)
+    network = Network(box, layers, n_outputs, offset, scale, slopes, support, noise, variance)
     return Fitted(
         algorithm,
         network,
         Memory.of(network, rows, unit),
         fit.held_rows if origin is None else origin[fit.held_rows],
         offset + scale * fit.held_values.reshape(-1, n_outputs),
-        wild,
-        _in_units(fit.report, scale) | {"copied_rows": copies},
+        outliers,
+        _in_units(fit.report, scale) | {"copied_rows": n_duplicates},
     )
 
 
-def _clean(given: Rows, n_classes: int) -> tuple[Rows, Ints | None, Ints, int]:
-    """The rows to fit, their numbers if any went, the wild rows, and how many were copies."""
+def _clean(given: Rows) -> tuple[Rows, Ints | None, Ints, int]:
+    """The rows to fit, their numbers if any were dropped, the outliers, and the copies' count."""
     rows, origin = merge_duplicates(given)
-    copies, wild = len(given) - len(rows), np.empty(0, np.int64)
-    screens = [lambda rows: fill_values(rows.x)] + ([] if n_classes else [outlying_targets])
+    n_duplicates, outliers = len(given) - len(rows), np.empty(0, np.int64)
+    screens = [lambda rows: fill_values(rows.x)] + ([] if given.n_classes else [outlying_targets])
     for screen in screens:
         if len(found := screen(rows)):
             origin = np.arange(len(rows)) if origin is None else origin
             kept = np.delete(np.arange(len(rows)), found)
-            rows, origin, wild = rows.take(kept), origin[kept], np.union1d(wild, origin[found])
-    return rows, origin, wild, copies
+            rows, origin, outliers = (
+                rows.take(kept),
+                origin[kept],
+                np.union1d(outliers, origin[found]),
+            )
+    return rows, origin, outliers, n_duplicates
 
 
 def _spread(y: Floats, w: Floats) -> tuple[float, float]:
@@ -140,29 +143,21 @@ def _gridded(y: Floats, offset: float, scale: float) -> Floats:
     return np.divide(np.rint(steps, out=steps), TARGET_GRID, out=steps)
 
 
-def _grow(data: Rows, flags: np.ndarray, recipe: Recipe, run: Run) -> tuple[str, Fit]:
-    if data.y.any():
-        return grow(data, flags, recipe, run)
-    name = "wm-elm" if data.x.shape[1] <= 3 else "rl-elm"
-    level = Linear(np.zeros((1 + data.x.shape[1], 1)))
-    held = np.arange(min(len(data), 1000))
-    fit = Fit((level,), held, np.zeros(len(held)), {"history": []})
-    return name if recipe.algorithm == "auto" else recipe.algorithm, fit
-
-
-def _grow_about_trend(
-    data: Rows, squeezed: Rows, warp: Warp, flags: np.ndarray, recipe: Recipe, run: Run
+def _fit_about_trend(
+    scaled: Rows, squeezed: Rows, warp: Warp, marks: np.ndarray, recipe: Recipe, run: Run
 ) -> tuple[str, Fit]:
     """Squeezing a gap would put a kink in a straight line, so the line across it is taken out."""
     bent = np.flatnonzero(np.ptp(warp.slopes, axis=1) > 0)
-    x, root = data.x[:, bent], np.sqrt(data.w)
-    centre, spread = np.average(x, axis=0, weights=data.w), x.std(axis=0)
+    x, root = scaled.x[:, bent], np.sqrt(scaled.w)
+    centre, spread = np.average(x, axis=0, weights=scaled.w), x.std(axis=0)
     design = (x - centre) / spread * root[:, None]
-    slopes = np.linalg.lstsq(design, data.y * root, rcond=COLLINEAR)[0] / spread
-    weights = np.zeros((1 + data.x.shape[1], 1))
+    slopes = np.linalg.lstsq(design, scaled.y * root, rcond=COLLINEAR)[0] / spread
+    weights = np.zeros((1 + scaled.x.shape[1], 1))
     weights[0], weights[1 + bent, 0] = -centre @ slopes, slopes
     trend = (x - centre) @ slopes
-    algorithm, fit = _grow(replace(squeezed, y=_gridded(data.y - trend, 0, 1)), flags, recipe, run)
+    algorithm, fit = choose_and_fit(
+        replace(squeezed, y=_gridded(scaled.y - trend, 0, 1)), marks, recipe, run
+    )
     layers = Linear(weights), Warped(warp, fit.layers)
     return algorithm, replace(
         fit, layers=layers, held_values=fit.held_values + trend[fit.held_rows]
@@ -170,7 +165,7 @@ def _grow_about_trend(
 
 
 def _in_units(report: Any, scale: float, key: str = "") -> Any:
-    """A machine's report as plain values, with its errors in the target's units."""
+    """A learner's report as plain values, with its errors in the target's units."""
     if isinstance(report, dict):
         return {str(name): _in_units(value, scale, name) for name, value in report.items()}
     if isinstance(report, list | tuple | np.ndarray):

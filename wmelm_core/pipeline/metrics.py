@@ -15,11 +15,14 @@ IMPORTANCE_PROBES = 8000  # predictions to spend on all the inputs together
 def regression_metrics(actual: Floats, predicted: Floats, w: Floats) -> dict[str, Any]:
     """`r2` is None for a constant target."""
     scale = abs(actual).max() or 1.0
-    missed, spread = (actual - predicted) / scale, (actual - np.average(actual, weights=w)) / scale
-    error, variance = np.average(missed**2, weights=w), np.average(spread**2, weights=w)
+    residuals, spread = (
+        (actual - predicted) / scale,
+        (actual - np.average(actual, weights=w)) / scale,
+    )
+    error, variance = np.average(residuals**2, weights=w), np.average(spread**2, weights=w)
     return {
         "rmse": float(np.sqrt(error) * scale),
-        "mae": float(np.average(abs(missed), weights=w) * scale),
+        "mae": float(np.average(abs(residuals), weights=w) * scale),
         "r2": float(1 - error / variance) if np.ptp(actual) > 1e-15 * scale else None,
     }
 

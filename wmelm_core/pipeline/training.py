@@ -13,20 +13,20 @@ from wmelm_core.errors import InputError, LimitError
 from wmelm_core.model import sample
 from wmelm_core.model.model import Model
 from wmelm_core.numerics.compiled import serial_blas
-from wmelm_core.pipeline import metrics as scoring
-from wmelm_core.pipeline.choice import require_fit
-from wmelm_core.pipeline.examples import Examples, require_same_length
+from wmelm_core.pipeline import metrics
+from wmelm_core.pipeline.choice import ignored_settings, require_fit
+from wmelm_core.pipeline.examples import examples_of, require_same_length, rows_for, usable
 from wmelm_core.pipeline.fitting import Fitted, fit_network
 from wmelm_core.preprocessing.columns import Schema, Targets, read_targets
 from wmelm_core.preprocessing.columns.table import as_table
 from wmelm_core.preprocessing.scaling import MinMaxScaler
-from wmelm_core.rows import subsample
+from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
 
 MIN_ROWS = 3
 MAX_TARGETS = 256
-MAX_NAMED_ROWS = 1000  # wild rows listed in a report
+MAX_NAMED_ROWS = 1000  # outliers listed in a report
 SAMPLE_ROWS, SAMPLE_CELLS = 1_000_000, 10_000_000
 
 
@@ -39,7 +39,7 @@ def check(X: Any, y: Any, weights: Any, recipe: Recipe) -> None:
     """Raise the InputError that training on this would."""
     schema, _, examples = _prepare(X, y, weights, recipe)
     for target in range(examples.y.shape[1]):
-        MinMaxScaler.around(examples.rows(target)[0].x, np.zeros(schema.width, bool))
+        MinMaxScaler.around(rows_for(examples, target)[0].x, np.zeros(schema.width, bool))
 
 
 def train(
@@ -67,32 +67,33 @@ def train(
         metrics={},
         report={},
     )
-    return grow(blank, examples, progress, start)
+    return fit_networks(blank, examples, progress, start)
 
 
 @serial_blas()
-def grow(
-    model: Model, examples: Examples, progress: Callable[[float], None], start: float
+def fit_networks(
+    model: Model, examples: Rows, progress: Callable[[float], None], start: float
 ) -> Model:
     """`model` with new networks, grown on these examples. Its time limit runs from `start`."""
     recipe, schema, count = model.recipe, model.schema, len(model.targets)
     end = start + (recipe.params["time_limit"] or math.inf)
-    score = scoring.class_metrics if model.classes else _regression_metrics
+    score = metrics.class_metrics if model.classes else _regression_metrics
     progress = _never_backwards(progress)
-    fits, metrics, reports = [], {}, {}
+    fits, scores, reports = [], {}, {}
     for target, name in enumerate(model.targets):
         now = time.monotonic()
         run = Run(
             np.random.default_rng(recipe.seed), progress, now + (end - now) / (count - target)
         )
-        rows, numbers = examples.rows(target)
+        rows, numbers = rows_for(examples, target)
         stage = run.stage(target / count, (target + 1) / count)
-        fit = fit_network(rows, schema.roles, len(model.classes or ()), recipe, stage)
-        metrics[name] = score(rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows])
+        rows = replace(rows, n_classes=len(model.classes or ()))
+        fit = fit_network(rows, schema.roles, recipe, stage)
+        scores[name] = score(rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows])
         reports[name] = fit.report | {
             "held_out_rows": len(fit.held_rows),
-            "n_wild_rows": len(fit.wild_rows),
-            "wild_rows": numbers[fit.wild_rows[:MAX_NAMED_ROWS]].tolist(),
+            "n_wild_rows": len(fit.outliers),
+            "wild_rows": numbers[fit.outliers[:MAX_NAMED_ROWS]].tolist(),
         }
         fits.append(replace(fit, held_rows=numbers[fit.held_rows]))
 
@@ -102,11 +103,14 @@ def grow(
         networks=tuple(fit.network for fit in fits),
         memories=tuple(fit.memory for fit in fits),
         held=_held_sample(examples, fits),
-        n_rows=int(examples.usable().any(axis=1).sum()),
-        metrics=scoring.averaged(metrics),
+        n_rows=int(usable(examples).any(axis=1).sum()),
+        metrics=metrics.averaged(scores),
     )
-    shares = scoring.importance(model.outputs, examples.x[fits[0].held_rows], schema.source)
-    report = reports[model.targets[0]] | examples.counts()
+    shares = metrics.importance(model.outputs, examples.x[fits[0].held_rows], schema.source)
+    report = dict(reports[model.targets[0]])
+    report["rows_without_target"] = int(np.isnan(examples.y).all(axis=1).sum())
+    report["rows_without_weight"] = int((examples.w == 0).sum())
+    report["warnings"] = ignored_settings(recipe, model.algorithm)
     report["left_out"] = schema.left_out
     report["importance"] = dict(zip(schema.features, shares.tolist(), strict=True))
     report["timed_out"] = time.monotonic() > end
@@ -114,7 +118,7 @@ def grow(
 
 
 def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], None]:
-    """A machine's threads report out of turn."""
+    """A learner's threads report out of turn."""
     most, lock = 0.0, threading.Lock()
 
     def report(fraction: float) -> None:
@@ -127,23 +131,23 @@ def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], Non
 
 
 def _regression_metrics(actual: np.ndarray, held: np.ndarray, w: np.ndarray) -> dict[str, Any]:
-    return scoring.regression_metrics(actual, held[:, 0], w)
+    return metrics.regression_metrics(actual, held[:, 0], w)
 
 
-def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targets, Examples]:
+def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targets, Rows]:
     targets = read_targets(y, recipe.task)
     if len(targets.names) > MAX_TARGETS:
         raise LimitError(f"y has {len(targets.names)} columns; the limit is {MAX_TARGETS}.")
     require_same_length(as_table(X).n_rows, len(targets.values))
-    examples = Examples.of(np.empty((len(targets.values), 0)), targets.values, weights)
-    for name, count in zip(targets.names, examples.usable().sum(axis=0), strict=True):
+    examples = examples_of(np.empty((len(targets.values), 0)), targets.values, weights)
+    for name, count in zip(targets.names, usable(examples).sum(axis=0), strict=True):
         if count < MIN_ROWS:
             raise InputError(
                 f"Training needs at least {MIN_ROWS} rows with a value of {name!r} and a weight "
                 f"above zero; got {count} (n_samples = {count}).",
                 "too_few_rows",
             )
-    if targets.classes is not None and not np.ptp(examples.rows(0)[0].y):
+    if targets.classes is not None and not np.ptp(rows_for(examples, 0)[0].y):
         raise InputError(
             f"Classification needs two classes or more; {targets.names[0]!r} has one class.",
             "one_class",
@@ -160,7 +164,7 @@ def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targ
     )
 
 
-def _held_sample(examples: Examples, fits: list[Fitted]) -> sample.HeldRows:
+def _held_sample(examples: Rows, fits: list[Fitted]) -> sample.HeldRows:
     count = min(sample.MAX_ROWS, sample.MAX_CELLS // examples.x.shape[1] + 10)
     rows = subsample(np.sort(fits[0].held_rows), count)
     predicted = np.full((len(rows), len(fits)), np.nan)

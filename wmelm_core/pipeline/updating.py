@@ -1,11 +1,13 @@
 """Folding new rows into a model.
 
-The fitted weights β₀ and the old rows' curvature G₀ = H₀ᵀW₀H₀ say all that those rows have to say
-about the same nodes, so with r = y − f(x) on the new rows,
+The fitted weights β₀ and the old rows' G₀ = H₀ᵀW₀H₀ are sufficient statistics for the weights of
+the same columns H, so with r = y − f(x) on the new rows,
 
     β = β₀ + (G₀ + Λ + H₁ᵀW₁H₁)⁻¹ H₁ᵀW₁r
 
-is the penalised least-squares fit to all the rows. For classes it is a damped Newton step.
+is the penalised least-squares fit to all the rows. For classes it is a damped Newton step. Large
+layers tie their nodes into fewer columns, so for them this is the best fit within a subspace.
+
 The sums over new rows add up across chunks, which is also how a very large table is fitted.
 """
 
@@ -20,11 +22,17 @@ from wmelm_core.layers import base
 from wmelm_core.layers.least_squares import normal_equations
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
-from wmelm_core.model.statistics import Evidence, Memory, curvature, is_small, probabilities
+from wmelm_core.model.statistics import (
+    Memory,
+    SufficientStatistics,
+    curvature,
+    is_small,
+    probabilities,
+)
 from wmelm_core.numerics.compiled import serial_blas
-from wmelm_core.pipeline.drift import DriftTest, judge
-from wmelm_core.pipeline.examples import Examples
-from wmelm_core.pipeline.training import grow
+from wmelm_core.pipeline.drift import DriftTest, measure_drift
+from wmelm_core.pipeline.examples import examples_of, rows_for, usable
+from wmelm_core.pipeline.training import fit_networks
 from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.rows import Rows
 
@@ -32,31 +40,31 @@ OUTGROWN = 3  # a small table that has grown this many times over can afford bet
 
 
 @dataclass(frozen=True)
-class Share:
+class TargetSummary:
     """One target's part of a summary. `rows` is None once they are too many to keep."""
 
-    evidence: Evidence
-    surprise: DriftTest
+    statistics: SufficientStatistics
+    drift: DriftTest
     rows: Rows | None
 
     def __add__(self, other: Self) -> Self:
         rows = None if self.rows is None or other.rows is None else self.rows + other.rows
         kept = rows if rows is not None and is_small(rows) else None
-        return type(self)(self.evidence + other.evidence, self.surprise + other.surprise, kept)
+        return type(self)(self.statistics + other.statistics, self.drift + other.drift, kept)
 
 
 @dataclass(frozen=True)
 class Summary:
     """What some new rows mean for one model, in a size that does not grow with them. Adds up."""
 
-    shares: tuple[Share, ...]
+    by_target: tuple[TargetSummary, ...]
     n_rows: int
     n_skipped: int
     n_unsupported: int
 
     def __add__(self, other: Self) -> Self:
         return type(self)(
-            tuple(a + b for a, b in zip(self.shares, other.shares, strict=True)),
+            tuple(a + b for a, b in zip(self.by_target, other.by_target, strict=True)),
             self.n_rows + other.n_rows,
             self.n_skipped + other.n_skipped,
             self.n_unsupported + other.n_unsupported,
@@ -66,14 +74,14 @@ class Summary:
 @serial_blas()
 def summarise(model: Model, X: Any, y: Any, weights: Any = None) -> Summary:
     encoded = model.schema.encode(X)
-    examples = Examples.of(encoded.matrix, _targets(model, y), weights)
-    shares = tuple(
-        _share(network, memory, examples.rows(target)[0])
+    examples = examples_of(encoded.matrix, _targets(model, y), weights)
+    by_target = tuple(
+        _summarise_target(network, memory, rows_for(examples, target)[0])
         for target, (network, memory) in enumerate(zip(model.networks, model.memories, strict=True))
     )
-    used = examples.usable().sum(axis=1) > 0
+    used = usable(examples).sum(axis=1) > 0
     return Summary(
-        shares, int(used.sum()), int((~used).sum()), int(used[encoded.unsupported].sum())
+        by_target, int(used.sum()), int((~used).sum()), int(used[encoded.unsupported].sum())
     )
 
 
@@ -86,14 +94,14 @@ def absorb(model: Model, summary: Summary) -> Model:
     """
     if not summary.n_rows:
         raise InputError("None of the new rows has a target and a weight above zero.", "no_rows")
-    parts = list(zip(model.networks, model.memories, summary.shares, strict=True))
-    reasons = [reason for part in parts if (reason := _shortfall(*part))]
-    tables = [_all_rows(memory, share) for _, memory, share in parts]
+    parts = list(zip(model.networks, model.memories, summary.by_target, strict=True))
+    reasons = [reason for part in parts if (reason := _reason_to_regrow(*part))]
+    tables = [_all_rows(memory, new) for _, memory, new in parts]
     regrow = bool(reasons) and None not in tables
     if regrow:
         updated = _regrown(model, [rows for rows in tables if rows is not None])
     else:
-        networks, memories = zip(*(_folded(*part) for part in parts), strict=True)
+        networks, memories = zip(*(_with_new_weights(*part) for part in parts), strict=True)
         updated = replace(model, networks=networks, memories=memories)
 
     unmet = [] if regrow else reasons
@@ -107,7 +115,7 @@ def absorb(model: Model, summary: Summary) -> Model:
     update = {
         "new_rows": summary.n_rows,
         "rows_skipped": summary.n_skipped,
-        "rows_set_aside": 0 if regrow else max(s.surprise.set_aside for s in summary.shares),
+        "rows_set_aside": 0 if regrow else max(s.drift.set_aside for s in summary.by_target),
         "regrown": regrow,
         "retrain": bool(unmet),
         "reason": unmet[0] if unmet else None,
@@ -134,53 +142,57 @@ def _targets(model: Model, y: Any) -> np.ndarray:
     return recoded[np.nan_to_num(targets.values, nan=-1).astype(np.int64)]
 
 
-def _share(network: Network, memory: Memory, rows: Rows) -> Share:
+def _summarise_target(network: Network, memory: Memory, rows: Rows) -> TargetSummary:
     outputs, w = network.predict(rows.x), rows.w / memory.unit_weight
-    surprise, sound = judge(network, rows, outputs)
+    drift, trusted = measure_drift(network, rows, outputs)
     if network.n_outputs == 1:
-        missed = (rows.y[:, None] - outputs) / network.scale
+        residuals = (rows.y[:, None] - outputs) / network.scale
     else:
         chances = probabilities(outputs)
         bound = curvature(chances)
         wanted = rows.y[:, None] == np.arange(network.n_outputs)
-        missed, w = (wanted - chances) / bound[:, None], w * bound
-    evidence = Evidence.of(network.box(rows.x), w * sound, missed, memory.grid)
+        residuals, w = (wanted - chances) / bound[:, None], w * bound
+    statistics = SufficientStatistics.of(network.box(rows.x), w * trusted, residuals, memory.grid)
     if is_small(rows):
-        return Share(evidence, surprise, rows)
-    return Share(evidence.compact(network), surprise, None)
+        return TargetSummary(statistics, drift, rows)
+    return TargetSummary(statistics.compact(network), drift, None)
 
 
-def _all_rows(memory: Memory, share: Share) -> Rows | None:
-    known = isinstance(memory.past, Rows) and share.rows is not None
-    return memory.past + share.rows if known else None  # type: ignore[operator, return-value]
+def _all_rows(memory: Memory, summary: TargetSummary) -> Rows | None:
+    known = isinstance(memory.past, Rows) and summary.rows is not None
+    return memory.past + summary.rows if known else None  # type: ignore[operator, return-value]
 
 
-def _shortfall(network: Network, memory: Memory, share: Share) -> str | None:
+def _reason_to_regrow(network: Network, memory: Memory, summary: TargetSummary) -> str | None:
     """Why these nodes will not do for the new rows, if they will not."""
-    total = memory.n_rows + share.surprise.n_rows
+    total = memory.n_rows + summary.drift.n_rows
     if isinstance(memory.past, Rows) and total >= OUTGROWN * memory.grown_on:
         return f"The nodes were grown on {memory.grown_on} rows, and there are now {total}."
-    return share.surprise.verdict(network, memory.grown_on)
+    return summary.drift.verdict(network, memory.grown_on)
 
 
-def _folded(network: Network, memory: Memory, share: Share) -> tuple[Network, Memory]:
-    evidence = memory.evidence(network) + share.evidence
-    rows = _all_rows(memory, share)
+def _with_new_weights(
+    network: Network, memory: Memory, summary: TargetSummary
+) -> tuple[Network, Memory]:
+    statistics = memory.statistics(network) + summary.statistics
+    rows = _all_rows(memory, summary)
     keep_rows = rows is not None and is_small(rows)
-    evidence = evidence if keep_rows else evidence.compact(network)
-    delta = _correction(network, evidence)
-    past = rows if rows is not None and keep_rows else evidence.settled()
+    statistics = statistics if keep_rows else statistics.compact(network)
+    delta = _correction(network, statistics)
+    past = rows if rows is not None and keep_rows else statistics.settled()
     return (
         replace(network, layers=base.moved(network.layers, delta)),
-        replace(memory, past=past, n_rows=memory.n_rows + share.surprise.n_rows),
+        replace(memory, past=past, n_rows=memory.n_rows + summary.drift.n_rows),
     )
 
 
-def _correction(network: Network, evidence: Evidence) -> np.ndarray:
-    gram, moment = normal_equations(network.layers, evidence.points, evidence.missed, evidence.w)
-    gram += evidence.gram
+def _correction(network: Network, statistics: SufficientStatistics) -> np.ndarray:
+    gram, moment = normal_equations(
+        network.layers, statistics.points, statistics.missed, statistics.w
+    )
+    gram += statistics.gram
     gram[np.diag_indices(len(gram))] += base.penalty(network.layers) + 1e-13 * gram.diagonal()
-    return np.linalg.solve(gram, moment + evidence.moment)
+    return np.linalg.solve(gram, moment + statistics.moment)
 
 
 def _regrown(model: Model, tables: list[Rows]) -> Model:
@@ -190,6 +202,8 @@ def _regrown(model: Model, tables: list[Rows]) -> Model:
         [rows.y for rows in tables]
     )
     joined = sum(tables[1:], tables[0])
-    grown = grow(model, Examples(joined.x, y, joined.w), lambda fraction: None, time.monotonic())
+    grown = fit_networks(
+        model, Rows(joined.x, y, joined.w), lambda fraction: None, time.monotonic()
+    )
     first_reading = ("rows_without_target", "rows_without_weight")
     return replace(grown, report=grown.report | {key: model.report[key] for key in first_reading})

@@ -1,4 +1,6 @@
-"""Copied rows, which would otherwise sit on both sides of a held-out split and flatter it."""
+"""Duplicate rows, which would otherwise fall on both sides of a split and flatter the metrics."""
+
+from dataclasses import replace
 
 import numpy as np
 
@@ -8,14 +10,14 @@ from wmelm_core.stored import Floats, Ints
 
 # With fewer distinct rows or values than this, equal rows arise by chance and are new evidence.
 FEW = 20
-# Rows of few-valued inputs that recur more often than this have been drawn, not copied.
+# If inputs have few values and rows recur more often than this, they recur by chance.
 MAX_COPIES = 5
 
 
 def merge_duplicates(rows: Rows) -> tuple[Rows, Ints | None]:
-    """One row for each set of copies, with their summed weight, and where each came from."""
+    """One row for each set of duplicates, with their summed weight, and its row number."""
     keys = _fingerprints(rows.x, rows.y.copy())
-    # Copies share a key, so a slice of the keys' range shows whether there are enough to matter.
+    # Duplicates share a hash, so a slice of the hashes' range shows whether there are any.
     some = keys[keys < np.uint64(min(SUBSAMPLE_ROWS * 2**64 // len(rows), 2**64 - 1))]
     if np.diff(np.sort(some)).all():
         return rows, None
@@ -27,7 +29,7 @@ def merge_duplicates(rows: Rows) -> tuple[Rows, Ints | None]:
     merged = rows.take(first[order])
     if _equal_by_chance(merged, len(rows) / distinct):
         return rows, None
-    return Rows(merged.x, merged.y, np.bincount(copy_of, rows.w).astype(float)[order]), first[order]
+    return replace(merged, w=np.bincount(copy_of, rows.w).astype(float)[order]), first[order]
 
 
 def _equal_by_chance(distinct: Rows, recurrence: float) -> bool:

@@ -1,4 +1,4 @@
-"""Wild readings: rows far from what their neighbours say, with no neighbour to back them.
+"""Outliers: rows far from their neighbours' values, with no neighbour that stands out too.
 
 A jump is kept because the neighbours then differ among themselves, and a narrow peak because the
 rows beside it rise too.
@@ -12,8 +12,12 @@ from wmelm_core.rows import SUBSAMPLE_ROWS, Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
 MIN_ROWS = 8
-WILD = 8.0  # times the neighbours' scatter, which is about ten standard deviations of the noise
-SCATTER_QUANTILE = 0.8  # low enough to ignore a few wild neighbours, high enough to see a corner
+THRESHOLD = (
+    8.0  # times the neighbours' scatter, which is about ten standard deviations of the noise
+)
+SCATTER_QUANTILE = (
+    0.8  # low enough to ignore a few outlying neighbours, high enough to see a corner
+)
 # A neighbour backs a reading by standing out the same way: above the scatter, and by this share.
 BACKING, BACKING_SHARE = 2.5, 0.05
 HARMLESS = 0.02  # of the target's spread
@@ -57,34 +61,34 @@ def outlying_targets(rows: Rows) -> Ints:
 
     level = np.median(y[near], axis=1)
     around = y[near] - level[:, None]
-    wild = _stands_alone(y[suspects] - level, around, remoteness, harmless, n_inputs)
+    outlying = _stands_alone(y[suspects] - level, around, remoteness, harmless, n_inputs)
     if judge_all and n_rows >= 4 * MIN_ROWS:
         # On a slope, a smaller spike shows only against a plane through the sound neighbours.
-        sound = ~wild[near]
+        sound = ~outlying[near]
         design = np.dstack([sound, sound[..., None] * offsets / (radius + 1e-12)[:, None, None]])
         gram = design.mT @ design + 1e-9 * np.eye(1 + n_inputs)
         plane = np.linalg.solve(gram, design.mT @ around[..., None])
         around = (around - (design @ plane)[..., 0]) * sound
         # Neighbours along a line leave the plane free to tilt, so it may only lessen an excess.
         excess = np.clip(y - level - plane[:, 0, 0], -abs(y - level), abs(y - level))
-        wild |= _stands_alone(excess, around, remoteness, harmless, n_inputs)
+        outlying |= _stands_alone(excess, around, remoteness, harmless, n_inputs)
 
     # Where most readings are equal, as with rare events or counts, the rest are the signal.
     most = MAX_SHARE * n_rows if harmless > 0 and len(np.unique(subsample(y))) > MIN_ROWS else 1
-    return suspects[wild] if wild.sum() <= max(most, 1) else np.empty(0, np.int64)
+    return suspects[outlying] if outlying.sum() <= max(most, 1) else np.empty(0, np.int64)
 
 
 def _stands_alone(
     excess: Floats, around: Floats, remoteness: Floats, harmless: float, n_inputs: int
 ) -> NDArray[np.bool_]:
-    """Whether each row's `excess` is wild, given its neighbours' excesses, the nearest first."""
+    """Whether each row's `excess` is an outlier, given those of its neighbours in order."""
     scatter = np.sort(abs(around), axis=1)[:, int(SCATTER_QUANTILE * (around.shape[1] - 1))]
     scatter = np.maximum(scatter, np.median(scatter))
     closest, needed = (2, 1) if n_inputs == 1 else (8, 2)
     bar = np.maximum(BACKING * scatter, BACKING_SHARE * abs(excess))
     backed = (around[:, :closest] * np.sign(excess)[:, None] > bar[:, None]).sum(axis=1) >= needed
-    size = ~backed * abs(excess) / (np.maximum(WILD * scatter, harmless) * remoteness + 1e-300)
-    # Scattered points on rough ground stand out by every amount; wild readings are apart from them.
+    size = ~backed * abs(excess) / (np.maximum(THRESHOLD * scatter, harmless) * remoteness + 1e-300)
+    # Scattered points on rough ground stand out by every amount; outliers are apart from them.
     limit = 1.0
     while n_inputs > 1 and np.sum(size > limit / 2) > 2 * np.sum(size > limit) + 1:
         limit *= 2

@@ -1,4 +1,4 @@
-"""The map from the user's units to the unit box, in which all nodes live."""
+"""Min-max scaling from the user's units to the unit box, in which all learners work."""
 
 from dataclasses import dataclass
 from typing import Self

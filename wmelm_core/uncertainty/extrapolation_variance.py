@@ -1,4 +1,4 @@
-"""How quickly the truth may part from the network, away from the training rows."""
+"""The extra variance of a prediction away from the training rows."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -12,7 +12,8 @@ NOISE_GROWTH = 4.0  # per unit of distance: even a straight line is less sure ac
 
 @dataclass(frozen=True, eq=False)
 class ExtrapolationVariance(Stored, kind="drift"):
-    """The network strays by `spread` from its best plane, and by that much within `length`.
+    """`spread` is the network's standard deviation about its best plane, and `length` the distance
+    over which it changes by that much.
 
     A straight line thus stays trustworthy much farther out than a wiggly curve does.
     """

@@ -35,9 +35,11 @@ class ErrorScale(Stored, kind="noise"):
     scores: Floats
 
     @classmethod
-    def learn(cls, x: Floats, predicted: Floats, missed: Floats, rng: np.random.Generator) -> Self:
+    def learn(
+        cls, x: Floats, predicted: Floats, residuals: Floats, rng: np.random.Generator
+    ) -> Self:
         rows = rng.permutation(len(x))[:MAX_ROWS]
-        places, sizes = np.column_stack([x[rows], predicted[rows]]), abs(missed[rows]) + TINY
+        places, sizes = np.column_stack([x[rows], predicted[rows]]), abs(residuals[rows]) + TINY
         links, numbers, local = _partition(places, sizes, rng.integers(2**31))
         overall = sizes.mean()
         blends = [share * overall + (1 - share) * local for share in SHRINKAGES]

@@ -1,4 +1,4 @@
-"""Where the training rows are, so that a row far from all of them can be told."""
+"""The support of the training data: whether a row is far from all the training rows."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,11 +12,11 @@ from wmelm_core.numerics.compiled import kernel
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats, Stored, expect
 
-ANCHORS = 256
+MIN_ANCHORS, MAX_ANCHORS = 32, 256  # a wide table gets fewer, to keep its model small
 CELLS_SEARCHED = 100_000  # rows times inputs among which anchors are chosen
 GROUP = 32  # anchors compared at a time; most rows are near one of the first
-NEARLY_ALL = 0.9
-OUTSIDE = 2.0  # radii
+NEARLY_ALL = 0.9  # the share of new rows that lie within one radius
+OUTSIDE = 2.0  # a row is outside if it is this many radii from every anchor
 GRID_SIDES = {1: 2048, 2: 64, 3: 20}  # cells a side, by the number of inputs; else a single cell
 
 
@@ -37,7 +37,8 @@ class Support(Stored, kind="support"):
         from scipy.spatial.distance import cdist
 
         seen = subsample(x, int(np.clip(CELLS_SEARCHED // x.shape[1], 1000, 10_000)))
-        chosen, covering = _farthest_first(np.ascontiguousarray(seen.T), ANCHORS)
+        n_anchors = int(np.clip(CELLS_SEARCHED // x.shape[1], MIN_ANCHORS, MAX_ANCHORS))
+        chosen, covering = _farthest_first(np.ascontiguousarray(seen.T), n_anchors)
         # A new row cannot be an anchor itself, so it lies as far off as a row does from the others.
         apart = cdist(subsample(seen, 500), seen[chosen])
         radius = np.quantile(apart.min(axis=1, where=apart > 0, initial=apart.max()), NEARLY_ALL)

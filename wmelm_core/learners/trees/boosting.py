@@ -169,7 +169,7 @@ def fit(
     parents, inputs, cuts = np.concatenate(final.splits[:kept]).transpose(1, 0, 2).copy()
     weights = np.concatenate(final.weights[:kept])
     ridge = UPDATE_PRIOR * cv.noise_variance(stopping.out_of_fold)
-    layer = Trees(binned.edges, parents, inputs, cuts, weights, ridge)
+    layer = Trees(binned.edges, parents, inputs, cuts, weights, ridge).without_unused_edges()
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | cv.score(loss)
         for done, loss in enumerate(stopping.losses[:kept])

@@ -47,6 +47,15 @@ class Trees(Layer, kind="steps"):
     def _by_split(self) -> tuple[Shorts, ...]:
         return self.parents.T.copy(), self.inputs.T.copy(), self.cuts.T.copy()
 
+    def without_unused_edges(self) -> Self:
+        """The same trees in less memory, and with fewer thresholds to search."""
+        used = np.zeros(self.edges.shape, bool)
+        used[self.inputs, self.cuts] = True
+        places = used.cumsum(axis=1) - 1
+        edges = np.full((len(used), places.max() + 1), 2.0)
+        edges[used.nonzero()[0], places[used]] = self.edges[used]
+        return replace(self, edges=edges, cuts=places[self.inputs, self.cuts].astype(np.uint16))
+
     def add_values(self, x: Floats, out: Floats) -> None:
         if len(x) < _FEW_ROWS:
             _add_each_row(x, self.edges, *self._by_split, self.weights, out)

@@ -1,0 +1,166 @@
+"""Each side of every switch by size or kind of data, through the whole life of a model.
+
+A switch by size is a module constant, which these tests lower so that small tables cross it.
+With WMELM_REAL_SIZES=1 they leave it alone, and use tables of the real size.
+"""
+
+import importlib
+import json
+import os
+
+import numpy as np
+import onnxruntime
+import polars as pl
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from service.page.charts import CHARTS, Study
+from wmelm_core.export import to_onnx
+from wmelm_core.model.saving import dump_joblib, dump_npz, load_joblib, load_npz
+from wmelm_core.pipeline.training import train
+from wmelm_core.pipeline.updating import absorb, summarise
+from wmelm_core.settings import Recipe
+
+REAL_SIZES = bool(os.environ.get("WMELM_REAL_SIZES"))
+NOISE = 0.1
+CLASSES = {"task": "classification"}
+ELM, RIDGELETS = {"algorithm": "elm", "params": {"n_nodes": 60}}, {"algorithm": "rl-elm"}
+SWARM = {"algorithm": "rl-elm", "params": {"search": "pso", "n_steps": 10, "n_nodes": 10}}
+LEVELS = {"algorithm": "wm-elm", "params": {"growth": "levels", "max_level": 4}}
+SPLINES = {"algorithm": "wm-elm", "params": {"wavelet": "bspline"}}
+PROCESS = "learners.gaussian_process"
+
+# The constant, its lowered value, the number of inputs, and the recipe.
+BY_ROWS = [
+    ("model.statistics.MAX_ROWS", 200, 1, {}),
+    ("model.statistics.MAX_ROWS", 200, 4, {}),
+    ("model.statistics.MAX_ROWS", 200, 4, CLASSES),
+    ("model.statistics.MAX_ROWS", 200, 4, ELM),
+    ("model.sample.MAX_ROWS", 150, 2, {}),
+    ("validation.folds.CROSS_FITTED_ROWS", 400, 2, {}),
+    ("validation.folds.CROSS_FITTED_ROWS", 400, 4, RIDGELETS),
+    ("ensemble.few_inputs.MAX_ROWS", 400, 1, {}),
+    ("ensemble.few_inputs.MAX_ROWS", 400, 3, {}),
+    ("ensemble.few_inputs.MAX_ROUGH_ROWS", 400, 2, {}),
+    ("ensemble.few_inputs.BOTH_FORMS_ROWS", 200, 1, {}),
+    ("ensemble.few_inputs.MIN_DISTINCT_ROWS", 60, 1, {}),
+    ("ensemble.few_inputs_large.MAX_TREE_ROWS", 400, 2, {}),
+    ("ensemble.wavelet_folds.GROWING_ROWS", 200, 1, {}),
+    ("ensemble.ridgelets_only.ONE_FOLD_ROWS", 200, 4, SWARM),
+    (f"{PROCESS}.solvers.EXACT_ROWS", 400, 2, {}),
+    (f"{PROCESS}.ard.fitting.EXACT_ROWS", 600, 4, {}),
+    ("learners.paper.wm_elm.ONE_FOLD_ROWS", 200, 1, LEVELS),
+    ("learners.paper.elm.SELECTION_ROWS", 200, 2, ELM),
+    ("uncertainty.intervals.MAX_ROWS", 200, 1, {}),
+]
+# The constant, its lowered value, and the number of cells that each input counts for.
+BY_INPUTS = [
+    ("pipeline.choice.FEW_INPUTS", 3, 1),
+    ("model.statistics.MAX_CELLS", 1000, 250),
+    ("layers.linear.MAX_FREE_SLOPES", 5, 1),
+    (f"{PROCESS}.ard.fitting.MAX_INPUTS", 5, 1),
+]
+# Lowered together with a switch that lies beyond them.
+EARLIER = {
+    "ensemble.few_inputs.MAX_ROUGH_ROWS": ["ensemble.few_inputs.MAX_ROWS"],
+    "ensemble.few_inputs_large.MAX_TREE_ROWS": [
+        "ensemble.few_inputs.MAX_ROWS",
+        "ensemble.few_inputs.MAX_ROUGH_ROWS",
+    ],
+}
+
+
+def threshold(monkeypatch, constant, lowered):
+    module, _, name = f"wmelm_core.{constant}".rpartition(".")
+    if not REAL_SIZES:
+        monkeypatch.setattr(importlib.import_module(module), name, lowered)
+        for earlier in EARLIER.get(constant, []):
+            monkeypatch.setattr(f"wmelm_core.{earlier}", lowered // 2)
+    return getattr(importlib.import_module(module), name)
+
+
+def draw(n_rows, n_inputs, seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((n_rows, n_inputs))
+    y = np.sin(4 * x[:, 0]) + x[:, min(1, n_inputs - 1)] + NOISE * rng.normal(size=n_rows)
+    return x, y
+
+
+def live(tables, recipe, max_error=2.5 * NOISE):
+    """Train on the first table, update with the second, and ask about the third."""
+    classes = "task" in recipe
+    first, second, (X, y) = [(X, y > 1 if classes else y) for X, y in tables]
+    trained = train(*first, None, Recipe.parse(**recipe))
+    loaded = load_joblib(dump_joblib(trained))
+    for model in trained, absorb(loaded, summarise(loaded, *second)):
+        options = {} if classes else {"interval": 0.9, "gradient": True}
+        answer = model.answer(X, **options)
+        if classes:
+            assert np.mean(answer.predictions == y) > 0.8
+        else:
+            assert np.mean((answer.predictions - y) ** 2) ** 0.5 < max_error
+            assert np.mean((answer.lower <= y) & (y <= answer.upper)) > 0.7
+            assert np.isfinite(answer.gradients).all()
+        for again in load_joblib(dump_joblib(model)), load_npz(dump_npz(model)):
+            for field in answer.__slots__:
+                assert_array_equal(
+                    getattr(again.answer(X, **options), field), getattr(answer, field)
+                )
+    assert_onnx_agrees(model, X, answer)
+    study = Study.of(model, None)
+    charts = [chart for make in CHARTS.values() if (chart := make(study))]
+    assert charts and all(json.dumps(chart.panels, allow_nan=False) for chart in charts)
+    return trained
+
+
+def assert_onnx_agrees(model, X, answer):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    session = onnxruntime.InferenceSession(to_onnx(model).SerializeToString(), options)
+    names = [each.name for each in session.get_inputs()]
+    feeds = {"X": np.array(X)} if names == ["X"] else {name: X[name].to_numpy() for name in names}
+    output = "probabilities" if model.classes else "predictions"
+    assert_allclose(session.run([output], feeds)[0], getattr(answer, output), atol=1e-5)
+
+
+@pytest.mark.parametrize("past", [-1, 1])
+@pytest.mark.parametrize(("constant", "lowered", "n_inputs", "recipe"), BY_ROWS)
+def test_a_switch_by_rows(monkeypatch, constant, lowered, n_inputs, recipe, past):
+    n_rows = threshold(monkeypatch, constant, lowered) + past
+    live([draw(n, n_inputs, n) for n in (n_rows, 50, 100)], recipe)
+
+
+@pytest.mark.parametrize("past", [-1, 0, 1])
+@pytest.mark.parametrize(("constant", "lowered", "n_rows"), BY_INPUTS)
+def test_a_switch_by_inputs(monkeypatch, constant, lowered, n_rows, past):
+    n_inputs = threshold(monkeypatch, constant, lowered) // n_rows + past
+    model = live([draw(n, n_inputs, n) for n in (250, 50, 100)], {}, 4 * NOISE)
+    assert len(dump_joblib(model)) < 20e6
+
+
+def with_kind(kind, n_rows):
+    x, y = draw(n_rows, 5, n_rows)
+    gaps = np.where(x[:, 4] < 0.1, np.nan, x[:, 1])
+    site = np.where(x[:, 3] > 0.5, "north", "south")
+    columns, y = {
+        "categories": ({"b": x[:, 1], "site": site}, y + (site == "north")),
+        "few with gaps": ({"b": gaps}, y),
+        "many with gaps": ({"b": gaps, "c": x[:, 2], "d": x[:, 3]}, y),
+        "far clusters": ({"b": x[:, 1] + 1000 * (x[:, 2] > 0.5)}, y),
+        "collinear": ({f"b{i}": x[:, 1] + i * x[:, 0] for i in range(6)}, y),
+        "constant target": ({"b": x[:, 1]}, np.full(n_rows, 4.2)),
+        "two targets": ({"b": x[:, 1]}, np.c_[y, -y]),
+        "splines": ({"b": x[:, 1]}, y),
+    }[kind]
+    return pl.DataFrame({"a": x[:, 0]} | columns), y
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [
+        *("categories", "few with gaps", "many with gaps", "far clusters", "collinear"),
+        *("constant target", "two targets", "splines"),
+    ],
+)
+def test_a_kind_of_data(kind):
+    live([with_kind(kind, n) for n in (250, 50, 100)], SPLINES if kind == "splines" else {})
