@@ -1,7 +1,5 @@
 """What a call to /predict asks, whatever form it came in."""
 
-import math
-import re
 import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,18 +12,13 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from service.formats import json_rows
 from service.formats.tables import ReadOptions, rows_to_frame, scan_table
+from service.formats.tables.binary.npy import plain_array
 from service.problems import Problem
 from service.serving.answers import batch_rows
 from service.serving.cache import Loaded
 from service.settings import Settings
 from wmelm_core.errors import LimitError
 
-# What NumPy writes for plain numbers. Any other header is left to the table reader.
-_PLAIN_NPY = re.compile(
-    rb"\x93NUMPY\x01\x00..\{'descr': '(<[fi][48])', 'fortran_order': False, "
-    rb"'shape': \(([1-9]\d{0,9}),(?: ([1-9]\d{0,3}))?\), \} *\n",
-    re.DOTALL,
-)
 _READING = frozenset(ReadOptions.model_fields)
 
 
@@ -70,7 +63,7 @@ class Question:
     def from_file(cls, fields: dict[str, Any], file: bytes | Path) -> Self:
         """`fields` are those of the query and the form."""
         options = _options({name: fields[name] for name in fields.keys() - _READING})
-        if _READING.isdisjoint(fields) and (array := _plain_npy(file)) is not None:
+        if _READING.isdisjoint(fields) and (array := plain_array(file)) is not None:
             return cls(options, array)
         return cls(options, file=file, reading=ReadOptions.model_validate(fields))
 
@@ -88,15 +81,6 @@ class Question:
         if isinstance(self.rows, np.ndarray) or (few and not self.spells_nan):
             return [self.rows]
         return [rows_to_frame(self.rows, schema=schema)]
-
-
-def _plain_npy(source: bytes | Path) -> NDArray[Any] | None:
-    if not (isinstance(source, bytes) and (header := _PLAIN_NPY.match(source))):
-        return None
-    dtype, shape = np.dtype(header[1].decode()), [int(n) for n in header.groups()[1:] if n]
-    if len(source) - header.end() != math.prod(shape) * dtype.itemsize:
-        return None
-    return np.frombuffer(source, dtype, offset=header.end()).reshape(shape)
 
 
 def whole(source: bytes | Path, settings: Settings) -> bytes:
