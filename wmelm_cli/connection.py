@@ -54,7 +54,7 @@ def connected(command: Command) -> Command:
 
 
 def together(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
-    """Several options as one."""
+    """Combine several click options into one decorator."""
     return lambda command: functools.reduce(lambda f, add: add(f), reversed(decorators), command)
 
 
@@ -67,7 +67,7 @@ def list_option(*names: str, **settings: Any) -> Callable[[Command], Command]:
     """An option that takes A,B or is repeated."""
 
     def joined(_: click.Context, __: click.Parameter, given: tuple[str, ...]) -> Any:
-        # One value goes as typed: the service knows whether its commas are part of a name.
+        # A single value is not split here: only the service knows if a name contains commas.
         return given[0] if len(given) == 1 else given or None
 
     return click.option(*names, multiple=True, callback=joined, **{"metavar": "A,B", **settings})

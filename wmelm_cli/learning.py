@@ -123,7 +123,7 @@ def preview(client: "Client", file: IO[bytes], as_json: bool, **reading: Any) ->
         return
     reading = {key: value for key, value in table["reading"].items() if key != "columns"}
     if "separator" in reading:
-        reading["separator"] = repr(reading["separator"])  # it may be a blank
+        reading["separator"] = repr(reading["separator"])  # so that a space or a tab shows
     print_table([line for line in reading.items() if line[1] != []])
     click.echo()
     columns = [

@@ -1,7 +1,7 @@
 """One request and its retries, with no I/O.
 
-An operation is a generator. It yields a `Call` to be sent or a `Pause` to be slept, and is handed
-the outcome. The two clients differ only in how they do those two things.
+An operation is a generator. It yields a `Call` to send or a `Pause` to wait for, and receives the
+outcome. The two clients differ only in how they do those two things.
 """
 
 import random
@@ -13,9 +13,9 @@ import httpx
 
 from wmelm_client.errors import error_from_reply, error_from_transport
 
-FIRST_PAUSE = 0.25  # seconds, doubled at each retry: three retries ride out a dropped connection
-LONGEST_PAUSE = 30.0  # whatever Retry-After says, so that a call cannot seem to hang
-PASSING_FAULTS = (429, 502, 503, 504)
+FIRST_PAUSE = 0.25  # seconds, doubled at each retry: three retries outlast a brief outage
+LONGEST_PAUSE = 30.0  # caps Retry-After too, so that a call cannot seem to hang
+RETRIED_STATUSES = (429, 502, 503, 504)
 
 
 @dataclass
@@ -70,7 +70,7 @@ class Session:
             if isinstance(outcome, httpx.Response):
                 if outcome.is_success:
                     return outcome
-                if last or not repeatable or outcome.status_code not in PASSING_FAULTS:
+                if last or not repeatable or outcome.status_code not in RETRIED_STATUSES:
                     raise error_from_reply(outcome)
                 if (asked := outcome.headers.get("retry-after", "")).isdecimal():
                     pause = float(asked)

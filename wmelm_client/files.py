@@ -42,7 +42,7 @@ def download(destination: Destination) -> Iterator[Callable[[bytes], object]]:
         return
     path = Path(destination).expanduser()
     if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        with path.open("wb") as file:  # a pipe or a device, or else the error that names the path
+        with path.open("wb") as file:  # a pipe or a device; a bad path raises here
             yield file.write
         return
     path = path.resolve()

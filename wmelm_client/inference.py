@@ -28,7 +28,7 @@ def infer(
     outputs: Sequence[str] = (),
     **parameters: Any,
 ) -> Operation[dict[str, "NDArray[Any]"]]:
-    """Tensors by name, in and out: one that holds the rows, or one for each feature.
+    """Send named tensors and get named tensors back. Send one matrix, or a tensor per feature.
 
     `parameters` are `interval` and `gradient`. Numbers travel as binary tensors.
     """

@@ -14,7 +14,7 @@ from wmelm_client.results import Model
 
 LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
 PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
-RESTART_POLL = 1.0  # seconds; a restart takes a few
+RESTART_POLL = 1.0  # seconds; between polls while the service restarts
 
 
 def train(
@@ -82,7 +82,7 @@ def wait(
 
     Raises TrainingError if it failed or was cancelled, WaitTimeoutError after `timeout` seconds.
     """
-    # With any `wait`, a name means its version in training rather than the one that it serves.
+    # When `wait` is given, a name means its version in training, not the one that it serves.
     reply = yield from self._send("GET", model_path(model), params={"wait": 1e-3})
     return (yield from _follow(self, Model.from_json(reply.json()), timeout, on_progress))
 

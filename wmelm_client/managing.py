@@ -68,7 +68,10 @@ def unpin(self: Session, model: Model | str) -> Operation[Model]:
 def export(
     self: Session, model: Model | str, path: Destination | None = None, *, format: str | None = None
 ) -> Operation[bytes]:
-    """The model as npz, onnx or joblib (default: as `path` ends, else npz), saved to any `path`."""
+    """The model as npz, onnx or joblib, which is also saved to `path` if one is given.
+
+    The format defaults to the suffix of `path`, or else npz.
+    """
     query = {"format": format or format_of(path, "npz")}
     return (yield from _fetch(self, f"{model_path(model)}/export", query, path))
 
@@ -89,7 +92,10 @@ def plot(
     chart: str = "fit",
     target: str | None = None,
 ) -> Operation[bytes]:
-    """One chart as png, svg or json (by default as `path` ends, else png), saved to any `path`."""
+    """One chart as png, svg or json, which is also saved to `path` if one is given.
+
+    The format defaults to the suffix of `path`, or else png.
+    """
     query = {"format": format or format_of(path, "png"), "chart": chart}
     query |= {"target": target} if target else {}
     return (yield from _fetch(self, f"{model_path(model)}/plot", query, path))
@@ -104,8 +110,8 @@ def charts(
     return reply.json()["charts"]
 
 
-def health(self: Session, probe: Literal["ready", "live"] = "ready") -> Operation[bool]:
-    """Whether the service is ready to predict or, with "live", merely running."""
+def health(self: Session, probe: Literal["ready", "live", "training"] = "ready") -> Operation[bool]:
+    """Whether the service can predict ("ready"), is running ("live") or can train ("training")."""
     try:
         yield from self._send("GET", f"/health/{probe}", repeatable=False)
     except (ServerError, TransportError):

@@ -19,7 +19,7 @@ Status = Literal["queued", "training", "ready", "failed", "cancelled"]
 class Model:
     """A model as the service last described it. What is not known yet is None.
 
-    `metrics` are measured on rows that were not fitted to. `report` is None in listings.
+    `metrics` are measured on held-out rows. `report` is None in listings.
     `document` is the reply as it came.
     """
 

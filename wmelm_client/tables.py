@@ -1,9 +1,9 @@
 """Arrays, data frames and lists as the NumPy arrays that travel to the service.
 
-Frames are known by their methods, so that neither pandas nor Polars need be installed. Nothing is
-judged here: what has no binary form travels as JSON, and the service names the fault.
+Frames are recognised by their methods, so neither pandas nor Polars need be installed. Nothing is
+validated here: data with no binary form travels as JSON, and the service reports any fault in it.
 
-Import this module where it is used: the command line sends only files, and NumPy would add a third
+Import this module inside functions: the command line sends only files, and NumPy would add a third
 to its start-up.
 """
 
@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-LONGEST_BINARY_TEXT = 64  # NumPy pads every cell to the longest, so prose is smaller as JSON
+LONGEST_BINARY_TEXT = 64  # NumPy pads every cell to the longest, so long text is smaller as JSON
 
 
 def as_array(data: Any) -> NDArray[Any]:
@@ -30,7 +30,7 @@ def as_array(data: Any) -> NDArray[Any]:
 
 
 def training_arrays(X: Any, y: Any, weights: Any) -> tuple[dict[str, NDArray[Any]], dict[str, Any]]:
-    """The arrays for /train, and the fields that say what the arrays no longer do."""
+    """The arrays for /train, and fields for what arrays cannot hold, such as column names."""
     X = as_frame(X)
     arrays, names = {"X": as_array(X)}, column_names(as_frame(y))
     if y is not None:
@@ -50,7 +50,7 @@ def as_frame(data: Any) -> Any:
 
 
 def _labelled(data: Any) -> list[str]:
-    """The columns that a frame declares categorical. Their cells may look like amounts."""
+    """The columns that a frame declares categorical. Their cells may look like numbers."""
     if not (names := column_names(data)):
         return []
     kinds = zip(names, map(str, data.dtypes), strict=True)
@@ -71,7 +71,7 @@ def as_npy(array: NDArray[Any]) -> bytes:
 
 def as_npz(arrays: dict[str, NDArray[Any]]) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **arrays)
+    np.savez(buffer, **arrays)
     return buffer.getvalue()
 
 
