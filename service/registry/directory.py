@@ -1,4 +1,4 @@
-"""What each reference serves, kept in memory so that a prediction needs no SQL."""
+"""A cache of the model that each id or name refers to, so that a prediction needs no SQL."""
 
 import asyncio
 import logging
@@ -16,7 +16,7 @@ log = logging.getLogger("wmelm.database")
 
 
 class Directory:
-    """Follows the database's count of changes. Use it from the event loop only."""
+    """It is emptied whenever the database announces a change. Use it from the event loop only."""
 
     def __init__(self, registry: Registry) -> None:
         self._registry = registry
@@ -49,13 +49,13 @@ class Directory:
         self._listeners.append(listener)
 
     def forget(self) -> None:
-        """Drop what is known, and wake those who wait."""
+        """Empty the cache, and wake the requests that wait for a job."""
         self._known.clear()
         self._changed.set()
         self._changed = asyncio.Event()
 
     async def refresh(self) -> None:
-        """Catch up with the database. While it is away, what is known goes on being served."""
+        """Catch up with the database. While it is unreachable, cached entries stay in use."""
         try:
             count = await run_in_threadpool(self._registry.database.changes)
             if count != self._count:
@@ -90,7 +90,7 @@ class Directory:
                     async with asyncio.timeout_at(deadline):
                         await changed.wait()
         if record.finished:
-            # Whoever hears that a version is ready must find its name serving it.
+            # A client that is told that a version is ready must find that its name serves it.
             await self.refresh()
         return record
 
