@@ -170,7 +170,9 @@ def _cells(source: Source, context: Context) -> Cells:
     first = next(pieces, b"").removeprefix(b"\xef\xbb\xbf")
     if JSON_START.match(first):
         source.limit = min(source.limit, in_memory // JSON_GROWTH)
-        return read_json(b"".join([first, *pieces]), context)
+        text = b"".join([first, *pieces])
+        check_ratio(source.taken, source.packed.tell(), JSON_GROWTH)
+        return read_json(text, context)
     return read_delimited(line_blocks(first, pieces), context)
 
 

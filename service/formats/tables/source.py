@@ -46,8 +46,9 @@ MOST_PACKED = 200
 QUICK_BYTES = 64 << 20
 
 
-def check_ratio(unpacked: int, packed: int) -> None:
-    if unpacked > max(QUICK_BYTES, MOST_PACKED * packed):
+def check_ratio(unpacked: int, packed: int, growth: int = 1) -> None:
+    """`growth` is how many bytes of memory each unpacked byte will take."""
+    if unpacked > max(QUICK_BYTES // growth, MOST_PACKED * packed):
         raise LimitError(
             f"The file unpacks to more than {MOST_PACKED} times its size, which is the limit. "
             "Send it uncompressed, or leave out columns that repeat long texts."

@@ -6,7 +6,7 @@ import pytest
 from polars.testing import assert_frame_equal
 
 from service.formats.tables import Limits, context, read_table, scan_table, source
-from service.formats.tables.text import blocks
+from service.formats.tables.text import blocks, parser
 from tests.service.formats.styles import FORMATS, Style, make_table, saved, workbook
 from wmelm_core.errors import InputError, LimitError
 
@@ -105,3 +105,11 @@ def test_a_small_file_that_unpacks_past_the_limit_is_refused(write):
     assert len(data) < 100_000
     with pytest.raises(LimitError, match="once unpacked"):
         read_table(data, limits=Limits(max_memory_bytes=1_000_000))
+
+
+def test_odd_rows_in_a_large_block_keep_their_order_and_line_numbers(monkeypatch):
+    monkeypatch.setattr(parser, "PIECE_BYTES", 100)
+    text = "x,k\n" + "".join(f'{i},"a\nb"\n# note\n,\n{i}.5,c,\n\n' for i in range(100))
+    assert read_table(text.encode()).frame["x"].to_list() == [i / 2 for i in range(200)]
+    with pytest.raises(InputError, match="Line 602 has 1 fields"):
+        read_table(f"{text}7\n8,d\n".encode())

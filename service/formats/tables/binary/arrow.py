@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from service.formats.tables.binary.arrow_types import is_flat, to_series
 from service.formats.tables.context import Cells, Context, chunk_rows, no_rows, reading
 from service.formats.tables.options import check_size
-from service.formats.tables.source import as_stream
+from service.formats.tables.source import as_stream, check_ratio
 
 FRAME_MAGIC = (0xFD2FB528, 0x184D2204)  # the first four bytes of a zstd and of an LZ4 frame
 FEWEST_ROWS = 16  # in a batch; fewer would make a large file very slow to read
@@ -61,7 +61,7 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
 def _text_layout(
     group: pq.RowGroupMetaData, schema: pq.ParquetSchema, leaves: list[int]
 ) -> tuple[list[int], int]:
-    """The text columns to keep dictionary-encoded, and the most bytes that a row can decode to.
+    """The text columns to keep dictionary-encoded, and the bytes to allow for each decoded row.
 
     Both keep a value that the file stores once from being copied into every row of a large batch.
     """
@@ -74,7 +74,9 @@ def _text_layout(
             if "DICTIONARY" in encodings and "DELTA" not in encodings:
                 encoded.append(i)
             elif "DICTIONARY" in encodings or "DELTA_BYTE_ARRAY" in encodings:
-                row_bytes += column.total_uncompressed_size
+                row_bytes += column.total_uncompressed_size  # any row may repeat all of it
+            else:
+                row_bytes += column.total_uncompressed_size // max(group.num_rows, 1)
     return encoded, row_bytes
 
 
@@ -112,7 +114,7 @@ def read_arrow(data: bytes | Path, context: Context) -> Cells:
 
 
 class _SizeChecked(io.RawIOBase):
-    """A stream that refuses to hand pyarrow a batch which would decompress past `limit`.
+    """A stream that refuses to hand pyarrow a batch which would decompress past the limits.
 
     pyarrow does not report that size beforehand. In the file it stands as 8 bytes in front of each
     compressed buffer, and buffers are aligned to 8 bytes.
@@ -120,6 +122,8 @@ class _SizeChecked(io.RawIOBase):
 
     def __init__(self, stream: IO[bytes], limit: int) -> None:
         self.stream, self.limit, self.unpacked = stream, limit, 0
+        self.size = stream.seek(0, io.SEEK_END)
+        stream.seek(0)
 
     def readable(self) -> bool:
         return True
@@ -135,6 +139,7 @@ class _SizeChecked(io.RawIOBase):
         sizes = words[:-1][(starts == FRAME_MAGIC[0]) | (starts == FRAME_MAGIC[1])]
         self.unpacked += int(sizes[(sizes > 0) & (sizes < 1 << 48)].sum())
         check_size(self.unpacked, self.limit, "A batch")
+        check_ratio(self.unpacked, self.size)
         return data
 
 

@@ -55,6 +55,16 @@ def line_blocks(first: bytes, pieces: Iterator[bytes]) -> Generator[tuple[bytes,
     yield with_newlines(block), True
 
 
+def row_pieces(block: bytes, size: int) -> Generator[bytes]:
+    """`block` in pieces of about `size` bytes that end where a row does. At least one."""
+    start = 0
+    while (stop := past_lines(block, start + size, 1)) < len(block):
+        stop = start + _last_row_end(block[start:stop])
+        yield block[start:stop]
+        start = stop
+    yield block[start:]
+
+
 def _last_row_end(block: bytes) -> int:
     """The position just past the last line end that is outside quotes."""
     last = end = block.rfind(b"\n") + 1

@@ -12,7 +12,7 @@ from service.formats.tables.context import EMPTY_ROWS, Context
 from service.formats.tables.layout import PROFILE_ROWS, Row, filled, footer_length, is_comment
 from service.formats.tables.options import check_size
 from service.formats.tables.text import records
-from service.formats.tables.text.blocks import past_lines
+from service.formats.tables.text.blocks import past_lines, row_pieces
 from service.formats.tables.text.dialect import Dialect
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.cells.blanks import MISSING, PADDING
@@ -20,6 +20,7 @@ from wmelm_core.preprocessing.columns.cells.numbers import AMBIGUOUS, may_be_gro
 from wmelm_core.preprocessing.columns.faults import quote
 
 TAIL_BYTES = 1 << 16  # searched for a footer
+PIECE_BYTES = 1 << 18  # parsed at a time where odd rows may each become Python objects
 # A number with no leading zero and at most 15 whole digits. Any other may be a code.
 PLAIN = r"[+-]?(?:(?:0|[1-9][0-9]{{0,14}})(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
@@ -76,8 +77,14 @@ class Parser:
             frame = self._parse_regular(block)
             if frame is None or frame.height < n_lines:
                 self._check_lines(block)
-            yield self._parse_irregular(block) if frame is None else frame
-            self.lines_above += n_lines
+            if frame is None:
+                limit = self.context.limits.max_memory_bytes
+                check_size(8 * n_lines * self.width, limit, "A chunk")  # short rows get padded
+                text = pl.concat(map(self._parse_irregular, row_pieces(block, PIECE_BYTES)))
+                frame = pl.DataFrame([self._as_floats(series) for series in text])
+            else:
+                self.lines_above += n_lines
+            yield frame
 
     def _without_footer(self, block: bytes) -> bytes:
         blank = b"\r\n \t" + self.separator.encode()
@@ -102,14 +109,19 @@ class Parser:
             frame = pl.DataFrame(records.parse(block, self.separator, types, **options))
         except pa.ArrowInvalid:
             return None
-        return None if self._suspects(frame).any() else frame[:, : self.width]
+        is_regular = not (self._empty(frame) | self._suspects(frame)).any()
+        return frame[:, : self.width] if is_regular else None
+
+    def _empty(self, frame: pl.DataFrame) -> pl.Series:
+        """Marks the rows with no cell filled. In a table of one column, they are missing values."""
+        if self.width == 1 or not all(s.has_nulls() for s in frame if s.dtype != pl.String):
+            return pl.repeat(False, frame.height, eager=True)
+        blank = pl.col(pl.String).str.strip_chars(PADDING) == ""
+        return frame.select(pl.all_horizontal(pl.col(pl.Float64).is_null(), blank)).to_series()
 
     def _suspects(self, frame: pl.DataFrame) -> pl.Series:
-        """Marks the rows that may be empty, a comment, the header again, or too long."""
+        """Marks the rows that may be a comment, the header again, or too long."""
         marks = pl.repeat(False, frame.height, eager=True)
-        if all(series.has_nulls() for series in frame if series.dtype != pl.String):
-            text = pl.col(pl.String).str.strip_chars(PADDING)
-            marks |= frame.select(pl.all_horizontal(pl.col(pl.Float64).is_null(), text == ""))[:, 0]
         if (first := frame.to_series()).dtype == pl.String:
             marks |= first.str.starts_with("# ") & (0 in self.layout.value_columns)
         for place in sorted(self.layout.value_columns)[:1]:
@@ -126,18 +138,20 @@ class Parser:
         ragged: list[InvalidRow] = []
         types = [pa.string()] * self.n_fields
         frame = pl.DataFrame(records.parse(block, self.separator, types, ragged.append))
-        check_size(8 * len(ragged) * self.width, self.context.limits.max_memory_bytes, "A chunk")
         odd = records.split_ragged(ragged, self.separator)
         numbers = pl.int_range(1, frame.height + len(odd) + 1, eager=True).alias("record")
         numbers, suspects = numbers.filter(~numbers.is_in(list(odd))), self._suspects(frame)
         odd.update(
             zip(numbers.filter(suspects), map(list, frame.filter(suspects).rows()), strict=True)
         )
-        frame = frame[:, : self.width].with_columns(numbers).filter(~suspects)
+        if (empty := self._empty(frame)).any():
+            self._leave_out(EMPTY_ROWS)
+        frame = frame[:, : self.width].with_columns(numbers).filter(~(suspects | empty))
         fitted = [[*row, n] for n in sorted(odd) if (row := self._fitted(odd[n], n, block))]
         if fitted:
             frame = frame.vstack(pl.DataFrame(fitted, frame.schema, orient="row")).sort("record")
-        return pl.DataFrame([self._as_floats(text) for text in frame.drop("record")])
+        self.lines_above += block.count(b"\n")
+        return frame.drop("record")
 
     def _as_floats(self, text: pl.Series) -> pl.Series:
         """A numeric column as floats, if all its cells in this block are plain numbers."""
@@ -149,7 +163,7 @@ class Parser:
 
     def _fitted(self, row: Row, record: int, block: bytes) -> Row | None:
         """The row at the table's width, or None if it is not data. Raises if it is ragged."""
-        if not filled(row) and (self.width > 1 or row != [""]):
+        if not filled(row):
             return self._leave_out(EMPTY_ROWS)
         if row[: self.width] == self.layout.header and self.layout.value_columns:
             return self._leave_out("Left out the repeats of the header.")
