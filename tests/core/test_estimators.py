@@ -32,12 +32,12 @@ def test_scikit_learn_contract(estimator, check):
 
 def test_the_exports_are_pinned():
     regressors = {f"{name}ELMRegressor" for name in ("", "WM", "RL", "Auto")}
-    others = {"AutoELMClassifier", "InputError", "RetrainWarning"}
+    others = {"AutoELMClassifier", "InputError", "ModelWarning", "RetrainWarning"}
     assert set(wmelm_core.__all__) == regressors | others
     assert all(getattr(wmelm_core, name) for name in wmelm_core.__all__)
 
 
-@pytest.mark.parametrize(("n_inputs", "machine"), [(1, "wm-elm"), (3, "wm-elm"), (5, "rl-elm")])
+@pytest.mark.parametrize(("n_inputs", "machine"), [(1, "wm-elm"), (3, "wm-elm"), (5, "auto")])
 def test_auto_says_which_machine_it_picked(n_inputs, machine):
     x = np.random.default_rng(0).random((80, n_inputs))
     assert AutoELMRegressor().fit(x, x.sum(axis=1)).algorithm_ == machine

@@ -5,19 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core.errors import InputError
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear, tie_wide_lines
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.fit import Fit
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
-from wmelm_core.numerics.compiled import kernel
 from wmelm_core.pipeline.choice import choose_and_fit
-from wmelm_core.preprocessing.duplicates import merge_duplicates
+from wmelm_core.pipeline.cleaning import clean
 from wmelm_core.preprocessing.gaps import squeeze
-from wmelm_core.preprocessing.outliers import fill_values, outlying_targets
-from wmelm_core.preprocessing.scaling import LARGEST, MinMaxScaler
+from wmelm_core.preprocessing.scaling import MinMaxScaler
+from wmelm_core.preprocessing.standardising import mean_and_spread, rounded, standardised
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
@@ -28,9 +26,6 @@ from wmelm_core.uncertainty.grids import between_lines
 from wmelm_core.uncertainty.intervals import ErrorScale
 from wmelm_core.uncertainty.support import Support
 
-# A change of units alters the last bits of the scaled data, and growth would amplify that. So
-# learners see inputs to 26 significant bits, and targets to 2⁻³⁰ of their spread.
-DROPPED_BITS, TARGET_GRID = 26, 2.0**30
 COLLINEAR = 0.01  # inputs that differ by less, as one quantity in two units does, share a slope
 
 
@@ -50,16 +45,16 @@ class Fitted:
 def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted:
     """`roles` says of each encoded column whether it is a number, a level or a missing mark."""
     n_classes = given.n_classes
-    rows, origin, outliers, n_duplicates = _clean(given)
+    rows, origin, outliers, n_duplicates = clean(given)
     numeric = np.equal(roles, "number")
     box = MinMaxScaler.around(rows.x, numeric)
     unit = box(rows.x)
-    w = rows.w if rows.w.min() == 1 == rows.w.max() else _rounded(rows.w / rows.w.mean())
-    offset, scale = (0.0, 1.0) if n_classes else _spread(rows.y, w)
-    scaled = Rows(unit, _gridded(rows.y, offset, scale), w, n_classes)
+    w = rows.w if rows.w.min() == 1 == rows.w.max() else rounded(rows.w / rows.w.mean())
+    offset, scale = (0.0, 1.0) if n_classes else mean_and_spread(rows.y, w)
+    scaled = Rows(unit, standardised(rows.y, offset, scale), w, n_classes)
 
     warp = squeeze(unit, scaled.y)
-    seen = replace(scaled, x=_rounded(unit if warp is None else warp(unit)))
+    seen = replace(scaled, x=rounded(unit if warp is None else warp(unit)))
     marks = np.equal(roles, "missing")[box.columns]
     if warp is None or n_classes:
         algorithm, fit = choose_and_fit(seen, marks, recipe, run)
@@ -90,59 +85,6 @@ def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -
     )
 
 
-def _clean(given: Rows) -> tuple[Rows, Ints | None, Ints, int]:
-    """The rows to fit, their numbers if any were dropped, the outliers, and the copies' count."""
-    rows, origin = merge_duplicates(given)
-    n_duplicates, outliers = len(given) - len(rows), np.empty(0, np.int64)
-    screens = [lambda rows: fill_values(rows.x)] + ([] if given.n_classes else [outlying_targets])
-    for screen in screens:
-        if len(found := screen(rows)):
-            origin = np.arange(len(rows)) if origin is None else origin
-            kept = np.delete(np.arange(len(rows)), found)
-            rows, origin, outliers = (
-                rows.take(kept),
-                origin[kept],
-                np.union1d(outliers, origin[found]),
-            )
-    return rows, origin, outliers, n_duplicates
-
-
-def _spread(y: Floats, w: Floats) -> tuple[float, float]:
-    """The mean and the standard deviation; for a constant, itself and its size."""
-    least, most = y.min(), y.max()
-    if max(-least, most) > LARGEST:
-        raise InputError(f"The target exceeds {LARGEST:g} in size; rescale it.")
-    if most - least <= 4 * np.spacing(abs(most)):
-        return float(least), float(abs(least) or 1)
-    mean, variance = _moments(y, w, least, most - least)
-    return float(least + mean * (most - least)), float(np.sqrt(variance) * (most - least))
-
-
-@kernel
-def _moments(y: Floats, w: Floats, origin: float, unit: float) -> tuple[float, float]:
-    mean, variance = 0.0, 0.0
-    for row in range(len(y)):
-        mean += w[row] * ((y[row] - origin) / unit)
-    mean /= len(y)
-    for row in range(len(y)):
-        variance += w[row] * ((y[row] - origin) / unit - mean) ** 2
-    return mean, variance / len(y)
-
-
-def _rounded(array: Floats) -> Floats:
-    """Rounds in place."""
-    bits = array.view(np.int64)
-    bits += 1 << (DROPPED_BITS - 1)
-    bits &= -1 << DROPPED_BITS
-    return array
-
-
-def _gridded(y: Floats, offset: float, scale: float) -> Floats:
-    steps = y - offset
-    steps *= TARGET_GRID / scale
-    return np.divide(np.rint(steps, out=steps), TARGET_GRID, out=steps)
-
-
 def _fit_about_trend(
     scaled: Rows, squeezed: Rows, warp: Warp, marks: np.ndarray, recipe: Recipe, run: Run
 ) -> tuple[str, Fit]:
@@ -156,7 +98,7 @@ def _fit_about_trend(
     weights[0], weights[1 + bent, 0] = -centre @ slopes, slopes
     trend = (x - centre) @ slopes
     algorithm, fit = choose_and_fit(
-        replace(squeezed, y=_gridded(scaled.y - trend, 0, 1)), marks, recipe, run
+        replace(squeezed, y=standardised(scaled.y - trend, 0, 1)), marks, recipe, run
     )
     layers = Linear(weights), Warped(warp, fit.layers)
     return algorithm, replace(

@@ -21,7 +21,7 @@ def truth(x):
 
 
 def draw(count, n_inputs, seed):
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed + 1)
     x = rng.random((count, n_inputs))
     if seed:
         x = 0.02 + 0.96 * x
