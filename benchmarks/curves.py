@@ -1,4 +1,4 @@
-"""WM-ELM's defaults on each curve and surface: error beside the best peer, time beside kriging.
+"""The default model on curves and surfaces: error beside the best peer, time beside kriging.
 
 python -m benchmarks.curves [SUITE ...] [--data FOLDER] [--all-peers]
 

@@ -1,4 +1,4 @@
-"""WM-ELM on a million rows beside LightGBM's defaults, and its growth to ten million.
+"""The default model on a million rows beside LightGBM's, and its growth to ten million.
 
 python -m benchmarks.curves_large [--threads N]
 """

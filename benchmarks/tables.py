@@ -108,7 +108,7 @@ def compare(tables: Iterable[tuple[str, list[Split]]], names: list[str], clock: 
                 ratios.setdefault(name + ", classes" * classes, []).append(found[name] / peer)
     if ratios:
         print("\nGeometric means: error over the better peer's, and times over CatBoost's.\n")
-        _row("Machine", "Error", "Worst error", "Fit", "Predict")
+        _row("Model", "Error", "Worst error", "Fit", "Predict")
         _row(*["---"] * 5)
     for name, rows in sorted(ratios.items()):
         error, *times = np.exp(np.log(rows).mean(axis=0))
@@ -117,7 +117,7 @@ def compare(tables: Iterable[tuple[str, list[Split]]], names: list[str], clock: 
 
 def large(shapes: list[str], names: list[str], clock: Any) -> None:
     """Friedman's function. Memory is the peak of NumPy's arrays, which the peers do not use."""
-    _row("Table", "Machine", "RMSE (noise 1)", "Fit, s", "Predict, µs a row", "Memory, MB")
+    _row("Table", "Model", "RMSE (noise 1)", "Fit, s", "Predict, µs a row", "Memory, MB")
     _row(*["---"] * 6)
     for shape in shapes:
         n, d = map(int, shape.split("x"))

@@ -1,7 +1,7 @@
 """Calibrate a pressure sensor, with the library alone.
 
 The sensor's voltage bends with pressure, and its amplifier changes range at 2.1 V, which leaves a
-step in the calibration curve. A polynomial smears such a step; wavelet nodes keep it.
+step in the calibration curve. A polynomial smears such a step; wmelm keeps it.
 """
 
 import numpy as np
@@ -27,7 +27,7 @@ polynomial = np.polynomial.Polynomial.fit(volts, gauge, deg=9)
 
 grid = np.linspace(0.05, 4.95, 99)
 grid = grid[np.abs(grid - 2.1) > 0.02]  # on the step itself, either side is a right answer
-print(f"WM-ELM RMSE: {rmse(model.predict(grid[:, None]), pressure(grid)):.3f} kPa")
+print(f"wmelm RMSE: {rmse(model.predict(grid[:, None]), pressure(grid)):.3f} kPa")
 print(f"Polynomial RMSE: {rmse(polynomial(grid), pressure(grid)):.3f} kPa")
 
 readings = np.array([[0.5], [2.0], [2.2], [4.5]])

@@ -24,7 +24,7 @@ def run(capsys, tmp_path, monkeypatch):
 
 def test_the_calibration_beats_a_polynomial(run):
     figures = run("sensor_calibration.py")
-    assert figures["WM-ELM RMSE"] < figures["Polynomial RMSE"] / 3
+    assert figures["wmelm RMSE"] < figures["Polynomial RMSE"] / 3
 
 
 def test_the_surface_is_closer_than_one_sounding(run, server, monkeypatch):
