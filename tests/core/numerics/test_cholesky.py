@@ -13,10 +13,10 @@ def gram(n, rank):
 def test_the_factor_and_its_inverses_agree_with_numpy():
     matrix, noise = gram(30, 30), np.linspace(1, 2, 30)
     total = matrix + np.diag(noise)
-    lower, whitener = cholesky.factor(np.tril(matrix), noise), cholesky.whitener(matrix, noise)
-    assert_allclose(lower, np.linalg.cholesky(total), atol=1e-12)
-    assert_allclose(whitener, np.linalg.inv(lower).T, atol=1e-12)
-    assert_allclose(cholesky.inverse(lower), np.tril(np.linalg.inv(total)), atol=1e-12)
+    lower, whitener = cholesky.factor(np.triu(matrix), noise), cholesky.whitener(matrix, noise)
+    assert_allclose(np.tril(lower), np.linalg.cholesky(total), atol=1e-12)
+    assert_allclose(whitener, np.linalg.inv(np.tril(lower)).T, atol=1e-12)
+    assert_allclose(np.tril(cholesky.inverse(lower)), np.tril(np.linalg.inv(total)), atol=1e-12)
     assert_array_equal(matrix, gram(30, 30))
 
 
@@ -25,7 +25,7 @@ def test_a_matrix_that_rounding_made_indefinite_gets_little_more_jitter_than_it_
     matrix = gram(30, 8) - deficit * np.eye(30)
     with pytest.raises(np.linalg.LinAlgError):
         np.linalg.cholesky(matrix)
-    lower = cholesky.factor(matrix)
+    lower = np.tril(cholesky.factor(matrix))
     assert_allclose(lower @ lower.T, matrix, atol=1e4 * deficit)
 
 

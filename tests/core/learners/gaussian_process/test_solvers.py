@@ -87,19 +87,22 @@ def test_the_low_rank_solver_is_exact_for_the_nystrom_kernel(run, kernel, rank):
     assert_allclose(path[:rank, 1, 0], projection @ inverse @ y, atol=1e-6)
 
 
-def test_gmres_that_does_not_converge_is_run_again_with_more_noise(run, monkeypatch, caplog):
+@pytest.mark.parametrize(("failures", "noise"), [(1, 1), (vecchia.ROUNDS, 10)])
+def test_failed_gmres_is_run_again_and_then_with_more_noise(
+    run, monkeypatch, caplog, failures, noise
+):
     data, covariance = drawn(ROUGH, 400)
     gmres, calls = vecchia.gmres, []
 
-    def failing_once(system, rest, **options):
+    def failing(system, rest, **options):
         calls.append(options)
-        return (1e3 * rest, 1) if len(calls) == 1 else gmres(system, rest, **options)
+        return (data.y.copy(), 1) if len(calls) <= failures else gmres(system, rest, **options)
 
-    monkeypatch.setattr(vecchia, "gmres", failing_once)
+    monkeypatch.setattr(vecchia, "gmres", failing)
     solver = Vecchia.of(ROUGH, data.x, data.w, Basis.pivoted(ROUGH, data.x, data.w, 100))
-    expected = data.y - 10 / data.w * np.linalg.solve(covariance + np.diag(9 / data.w), data.y)
-    assert np.std(fitted(solver, data.y, run) - expected) < 0.15
-    assert "GMRES failed" in caplog.text
+    weights = np.linalg.solve(covariance + np.diag((noise - 1) / data.w), data.y)
+    assert np.std(fitted(solver, data.y, run) - (data.y - noise * weights / data.w)) < 0.15
+    assert ("GMRES failed" in caplog.text) == (noise > 1)
 
 
 def test_gmres_that_comes_close_enough_is_accepted(run, monkeypatch, caplog):
@@ -113,7 +116,7 @@ def test_gmres_that_comes_close_enough_is_accepted(run, monkeypatch, caplog):
 
 def test_gmres_that_never_converges_is_an_error(run, monkeypatch):
     data, _ = drawn(ROUGH, 300)
-    monkeypatch.setattr(vecchia, "gmres", lambda system, rest, **options: (rest * np.nan, 1))
+    monkeypatch.setattr(vecchia, "gmres", lambda system, rest, **options: (1e3 * data.y, 1))
     solver = Vecchia.of(ROUGH, data.x, data.w, Basis.pivoted(ROUGH, data.x, data.w, 100))
     with pytest.raises(np.linalg.LinAlgError, match="did not converge"):
         solver.layers(data.y, run)

@@ -98,12 +98,12 @@ class Likelihood:
         u = self.x[rows] + shares * to_ranks
         columns, kept = u.T.copy(), np.empty((m, 3, m))
         signal = _lower_triangle(u, columns, scales, variances, kept)
-        lower = cholesky.factor(signal, floored_noise(self.w[rows], variances))
+        lower = cholesky.factor(signal.T, floored_noise(self.w[rows], variances))
         half_log_det = np.log(lower.diagonal()).sum()
-        inverse = cholesky.inverse(lower).T  # BLAS's arrays are transposed
-        alpha = blas.dsymm(1.0, inverse, y)
+        inverse = cholesky.inverse(lower)
+        alpha = blas.dsymm(1.0, inverse, y, lower=True)
         misfit = abs(np.vdot(alpha, y)) + 1e-100
-        by_entry = blas.dsyrk(-m / misfit, alpha, 1.0, inverse, overwrite_c=True).T  # 2·∂L/∂K
+        by_entry = blas.dsyrk(-m / misfit, alpha, 1.0, inverse, lower=True).copy()  # 2·∂L/∂K
         by_input, by_variance = _gradient(
             by_entry, columns, to_ranks.T.copy(), scales, variances, kept
         )

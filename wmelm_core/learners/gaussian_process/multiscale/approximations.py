@@ -72,4 +72,4 @@ class Projection:
 
 def _innovations(signal: Floats, noise: Floats, y: Floats) -> tuple[Floats, Floats]:
     lower = cholesky.factor(signal, noise)
-    return dtrsv(lower.T, y, trans=1), lower.diagonal()
+    return dtrsv(lower, y, lower=True), lower.diagonal()

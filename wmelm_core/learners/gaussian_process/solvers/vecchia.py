@@ -29,10 +29,10 @@ from wmelm_core.stored import Floats, Ints
 # By the number of inputs: how many features, rows to a group, and earlier rows that it depends on.
 SIZES = {1: (48, 48, 100), 2: (100, 64, 220), 3: (100, 64, 300)}
 GOLDEN = 0.6180339887  # the fractional parts of its multiples shuffle sorted rows evenly
-ITERATIONS = 60  # of GMRES, at most
-# The error that GMRES aims for, and the most that is accepted, over the leave-one-out error.
-# Errors add in squares, so the second costs 3%.
-TOLERANCE, ACCEPTABLE = 0.02, 0.25
+ITERATIONS, ROUNDS = 60, 3  # the most iterations in a round of GMRES, and the most rounds
+# What GMRES aims to leave of the targets, and the most that it may leave, over the leave-one-out
+# error. Rounding can keep it from its aim if the rows have next to no noise.
+TOLERANCE, ACCEPTABLE = 0.02, 0.5
 NOISE_FACTORS = (1, 10, 1e3, 1e6)  # tried in turn until GMRES converges; noise conditions K better
 
 Blocks = list[tuple[Ints, Floats]]
@@ -96,20 +96,27 @@ class Vecchia(Solver):
         raise np.linalg.LinAlgError("the weights of a Gaussian process did not converge")
 
     def _gmres(self, y: Floats, run: Run) -> Floats | None:
+        """K⁻¹y, or None if GMRES does not come close enough."""
         n, centres = len(y), np.arange(len(y))
 
         def covariance_times(weights: Floats) -> Floats:
             return self.mean(self.x, centres, weights[:, None], run)[:, 0] + weights / self.w
 
-        # Solving for what a first guess leaves also mends the rounding of the approximate inverse.
-        guess = self._inverse(y)
-        rest, error = y - covariance_times(guess), np.linalg.norm(guess / self.diagonal)
         system = LinearOperator((n, n), lambda v: covariance_times(self._inverse(v)), dtype=float)
-        step, failed = gmres(
-            system, rest, rtol=0, atol=TOLERANCE * error, restart=ITERATIONS, maxiter=1
-        )
-        usable = not failed or np.linalg.norm(rest - system @ step) <= ACCEPTABLE * error
-        return guess + self._inverse(step) if usable else None
+        weights = self._inverse(y)
+        rest, error = y - covariance_times(weights), np.linalg.norm(weights / self.diagonal)
+        # Each round solves for what the weights so far leave, and so mends their rounding errors.
+        for _ in range(ROUNDS):
+            step, failed = gmres(
+                system, rest, rtol=0, atol=TOLERANCE * error, restart=ITERATIONS, maxiter=1
+            )
+            weights += self._inverse(step)
+            if not failed:
+                return weights
+            rest = y - covariance_times(weights)
+            if np.linalg.norm(rest) <= ACCEPTABLE * error:
+                return weights
+        return None
 
 
 def _short_range_inverse(blocks: Blocks, y: Floats) -> Floats:
