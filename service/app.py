@@ -4,6 +4,7 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from importlib.metadata import version
 from typing import Any
 
@@ -12,11 +13,23 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp
 
-from service.api import health, inference, metrics, models, plot, predict, preview, train, transfer
+from service.api import (
+    docs,
+    health,
+    inference,
+    metrics,
+    models,
+    plot,
+    predict,
+    preview,
+    train,
+    transfer,
+)
 from service.api.state import State
 from service.formats.tables import read_table
 from service.middleware.logs import Log
-from service.middleware.stack import surround
+from service.middleware.routing import unmatched
+from service.middleware.stack import with_middleware
 from service.page import routes as page
 from service.parts import Parts
 from service.problems import invalid_fields, responses
@@ -26,11 +39,11 @@ from wmelm_core.warming import warm_prediction
 _DESCRIPTION = """Send a table, get back a small, fast model with honest error bars.
 
 Try `POST /train` with its first example, and then `POST /predict`."""
-_ROUTES = (train, preview, predict, transfer, models, plot, inference, health, metrics, page)
-# FastAPI would answer each in a way of its own.
-_ANSWERED = (RequestValidationError, HTTPException, Exception)
+_ROUTES = (train, preview, predict, transfer, models, plot, inference, health, metrics, docs, page)
+# FastAPI has its own replies to these errors. They are passed on to the middleware instead.
+_PASSED_ON = (RequestValidationError, HTTPException, Exception)
 _PRELOADED = 8  # the newest models, which are the likeliest to be asked for
-_PRELOAD_SECONDS = 0.5  # how long being ready waits for them; the rest load meanwhile
+_PRELOAD_SECONDS = 0.5  # how long start-up waits for them; the rest load in the background
 
 
 def create_app(parts: Parts, log: Log) -> ASGIApp:
@@ -39,15 +52,21 @@ def create_app(parts: Parts, log: Log) -> ASGIApp:
         version=version("wmelm"),
         description=_DESCRIPTION,
         lifespan=_lifespan,
+        openapi_url=None,  # api/docs.py serves it
+        redirect_slashes=False,
         responses=responses("4XX", "5XX"),
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state = State.around(parts)  # type: ignore[assignment]
-    for routes in _ROUTES:
-        app.include_router(routes.router)
-    for kind in _ANSWERED:
-        app.add_exception_handler(kind, _leave_to_the_edge)
-    return surround(app, parts.settings, log, {**predict.SHORTCUTS, **inference.SHORTCUTS})
+    app.state = State(parts)  # type: ignore[assignment]
+    for module in _ROUTES:
+        app.include_router(module.router)
+    app.mount(f"/{docs.ASSETS_PATH}", docs.assets)
+    routes: list[Any] = [route for module in _ROUTES for route in module.router.routes]
+    for status in (404, 405):
+        app.add_exception_handler(status, partial(unmatched, routes))
+    for kind in _PASSED_ON:
+        app.add_exception_handler(kind, _pass_on)
+    return with_middleware(app, parts.settings, log, {**predict.SHORTCUTS, **inference.SHORTCUTS})
 
 
 @asynccontextmanager
@@ -66,8 +85,8 @@ async def _preload(state: State) -> None:
     """Do what would make a first request slow: look up and load models, and read a table."""
     newest, _ = state.parts.registry.page(limit=_PRELOADED, status="ready")
     await state.models.preload([ref for r in newest for ref in (r.name, r.id) if ref])
-    await state.lanes.run(read_table, b"a,b\n0.5,x\n")
+    await state.threads.run(read_table, b"a,b\n0.5,x\n")
 
 
-async def _leave_to_the_edge(_: Request, error: Exception) -> Response:
+async def _pass_on(_: Request, error: Exception) -> Response:
     raise invalid_fields(error.errors()) if isinstance(error, RequestValidationError) else error

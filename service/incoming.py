@@ -10,7 +10,7 @@ _STALE_SECONDS = 6 * 3600  # far longer than reading the largest upload takes
 
 
 class Incoming:
-    """Every live server holds a shared lock on it, so one that starts alone can empty it."""
+    """Every running server holds a shared lock on the folder. One that starts alone empties it."""
 
     def __init__(self, folder: Path) -> None:
         folder.mkdir(exist_ok=True)

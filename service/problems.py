@@ -9,7 +9,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from starlette.exceptions import HTTPException
-from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from wmelm_core.errors import InputError, LimitError
@@ -17,10 +16,6 @@ from wmelm_core.errors import InputError, LimitError
 MEDIA_TYPE = "application/problem+json"
 _FAULTS_SHOWN = 5
 _LOCATIONS = {"body", "query", "path", "header"}
-_ROUTING = {
-    "Not Found": "There is no such path. /docs lists them.",
-    "Method Not Allowed": "This path does not take that method. /docs lists those that it does.",
-}
 
 
 class Problem(Exception):
@@ -46,6 +41,10 @@ class Outage(Problem):
     """The database or the store cannot be used just now; the same call may work later."""
 
 
+def refusal(detail: str) -> Problem:
+    return Problem(422, "invalid_request", detail)
+
+
 def unavailable(part: str) -> Outage:
     detail = f"The {part} is not available. Try again shortly."
     return Outage(503, f"{part}_unavailable", detail, {"Retry-After": "2"})
@@ -66,7 +65,7 @@ def invalid_fields(faults: Iterable[Any]) -> Problem:
         elif place and fault["type"] != "missing":
             line += f" (got {reprlib.repr(fault['input'])})"
         lines.append(f"{'.'.join(map(str, place))}: {line}" if place else line)
-    return Problem(422, "invalid_request", "; ".join(lines) + ".")
+    return refusal("; ".join(lines) + ".")
 
 
 def as_problem(error: BaseException) -> Problem | None:
@@ -80,10 +79,7 @@ def as_problem(error: BaseException) -> Problem | None:
             return invalid_fields(error.errors())
         case HTTPException():
             code = HTTPStatus(error.status_code).name.lower()
-            detail = _ROUTING.get(error.detail, error.detail)
-            return Problem(error.status_code, code, detail, error.headers)
-        case ClientDisconnect():
-            return Problem(400, "incomplete_body", "The request ended before its body did.")
+            return Problem(error.status_code, code, error.detail, error.headers)
         case OSError(errno=errno.ENOSPC | errno.EDQUOT | errno.EFBIG):
             return disk_full()
     return None

@@ -7,10 +7,12 @@ import logging
 import signal
 import socket
 import sys
+from functools import partial
 from typing import Any
 
 import uvicorn
 
+from service.connections import KEEP_ALIVE_SECONDS, Connection, connection_limit, expire_stalled
 from service.middleware.logs import configure_logging
 from service.parts import Parts
 from service.settings import Settings, StartError
@@ -18,6 +20,7 @@ from service.settings import Settings, StartError
 log = logging.getLogger("wmelm.server")
 
 _DRAIN_SECONDS = 8  # within the ten that Docker allows before it kills
+_TICKS_A_SECOND = 10  # of uvicorn's main loop
 
 
 class _Server(uvicorn.Server):
@@ -27,9 +30,15 @@ class _Server(uvicorn.Server):
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
         await super().startup(sockets)
-        # A full collection over the imported modules would stall requests for a tenth of a second.
+        # A full garbage collection over the imported modules would stall requests for 0.1 s.
         gc.freeze()
         log.info("listening", extra={"url": self._url, "data_dir": self._parts.settings.data_dir})
+
+    async def on_tick(self, counter: int) -> bool:
+        if counter % _TICKS_A_SECOND == 0:
+            seconds = self._parts.settings.client_timeout_seconds
+            expire_stalled(self.server_state.connections, seconds)
+        return await super().on_tick(counter)
 
     async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
         # Requests that wait for a job answer now, or they would hold up the shutdown.
@@ -45,7 +54,7 @@ def serve(**overrides: Any) -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: sys.exit(0))
     if settings.scheduler and not settings.scheduler_address.startswith("tcp://"):
-        _ = settings.link_secret
+        _ = settings.link_secret  # fails now, with a clear message, if it is not set
     with _listener(settings) as listener:
         port = listener.getsockname()[1]
         parts = Parts(settings.model_copy(update={"port": port}))
@@ -55,6 +64,8 @@ def serve(**overrides: Any) -> None:
 
         config = uvicorn.Config(
             create_app(parts, lines),
+            http=partial(Connection, limit=connection_limit()),  # type: ignore[arg-type]
+            timeout_keep_alive=KEEP_ALIVE_SECONDS,
             lifespan="on",
             log_config=None,
             access_log=False,

@@ -9,15 +9,10 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from service.api.schemas import Name
 from service.formats.tables import ReadOptions
-from wmelm_core.errors import InputError
 from wmelm_core.settings import MAX_SEED, PARAMS
 
 # The reading options that are about cells. The others are about a file's layout.
 CELL_OPTIONS = ("categorical", "missing_values", "decimal", "date_order")
-
-
-def refusal(message: str) -> InputError:
-    return InputError(message, "invalid_request")
 
 
 def _decoded(value: Any) -> Any:
@@ -46,7 +41,7 @@ Task = Annotated[Literal["regression", "classification"], BeforeValidator(_lower
 
 
 class RowFields(BaseModel):
-    """Which columns play which part."""
+    """Which columns are the targets, the inputs and the weights."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 

@@ -4,22 +4,22 @@ from functools import partial
 from importlib.metadata import version as package_version
 from typing import IO, Any
 
-import numpy as np
 from fastapi import APIRouter, Request, Response
 from numpy.typing import NDArray
 from starlette.concurrency import run_in_threadpool
 
 from service.api import inference_docs as docs
-from service.api.predict import plain_body
 from service.api.state import State
 from service.formats import tensors
-from service.formats.questions import inflated, whole
-from service.formats.uploads import receive
+from service.formats.documents import whole
+from service.formats.replies import Answers
+from service.formats.uploads import SMALL_BYTES, Upload, receive_small
 from service.parts import PartsDep
 from service.registry.records import ID
-from service.serving.answers import Answers, answer_all
+from service.serving.answers import answer_all
 from service.serving.cache import Loaded
-from service.serving.threads import FEW_CELLS, SMALL_BYTES, Lanes
+from service.serving.responses import written_reply
+from service.serving.threads import fits_event_loop, while_connected
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns.faults import quote
 
@@ -27,7 +27,6 @@ router = APIRouter(prefix="/v2", tags=["Open Inference Protocol"], responses=doc
 
 JSON_LENGTH = "Inference-Header-Content-Length"
 _JSON_LENGTH_KEY = JSON_LENGTH.lower().encode()
-DEFAULT_INTERVAL = 0.9  # for a request that asks for `lower` or `upper` and names no level
 _MOST_VERSIONS = 500
 
 
@@ -37,12 +36,12 @@ async def server() -> docs.Server:
 
 
 @router.get("/health/live", summary="Server live")
-async def live() -> dict[str, bool]:
+async def server_live() -> dict[str, bool]:
     return {"live": True}
 
 
 @router.get("/health/ready", summary="Server ready")
-async def ready(parts: PartsDep) -> dict[str, bool]:
+async def server_ready(parts: PartsDep) -> dict[str, bool]:
     parts.check_ready()
     return {"ready": True}
 
@@ -78,20 +77,25 @@ async def infer(request: Request) -> Response:
     state: State = request.app.state
     loaded, headers = await _find(request), dict(request.scope["headers"])
     json_length = headers.get(_JSON_LENGTH_KEY)
-    if (body := await plain_body(request, headers)) is None:
-        packed = headers.get(b"content-encoding", b"identity") != b"identity"
-        async with receive(request, state.parts.settings) as upload:
-            body = await state.lanes.run(whole, upload.source or b"", state.parts.settings)
-        if packed:
-            body = await state.lanes.run(inflated, body, state.parts.settings)
-    if not (small := len(body) < SMALL_BYTES):
-        inference, inputs = await state.lanes.run(tensors.read_inference, body, json_length)
-    else:
+
+    def read(upload: Upload) -> tuple[tensors.Inference, NDArray[Any]]:
+        body = whole(upload, state.parts.settings.max_json_bytes)
         inference, inputs = tensors.read_inference(body, json_length)
-        (first, *others) = inputs.values()
-        if not others and first.size <= FEW_CELLS and first.dtype.kind == "f":
-            return _infer(state, loaded, inference, inputs)
-    return await state.lanes.run(_infer, state, loaded, inference, inputs, small=small)
+        return inference, tensors.as_rows(inputs, loaded.model.features)
+
+    if upload := await receive_small(request, headers):
+        inference, rows = read(upload)
+        extras = any(inference.extras())
+        if rows.dtype.kind == "f" and fits_event_loop(loaded.model, len(rows), rows.size, extras):
+            return _infer(state, loaded, inference, rows)
+        small = upload.size * len(loaded.model.targets) < SMALL_BYTES
+        with while_connected(request):
+            return await state.threads.run(_infer, state, loaded, inference, rows, small=small)
+    async with state.uploads.receive(request) as received:
+        with while_connected(request):
+            return await state.threads.run(
+                lambda: _infer(state, loaded, *read(received)), small=received.is_small
+            )
 
 
 SHORTCUTS = {}
@@ -124,20 +128,14 @@ def _outputs(model: Model) -> list[docs.Tensor]:
 
 
 def _infer(
-    state: State, loaded: Loaded, inference: tensors.Inference, inputs: dict[str, NDArray[Any]]
+    state: State, loaded: Loaded, inference: tensors.Inference, rows: NDArray[Any]
 ) -> Response:
     parameters = inference.parameters or tensors.Parameters()
-    wanted = {output.name: output.parameters for output in inference.outputs or ()}
+    wanted = inference.wanted()
     known = [output.name for output in _outputs(loaded.model)] if wanted else []
     if unknown := wanted.keys() - known:
         raise tensors.refusal(f"There is no output {quote(min(unknown))}; there are {known}.")
-    interval = parameters.interval or (
-        DEFAULT_INTERVAL if wanted.keys() & {"lower", "upper"} else None
-    )
-    gradient = parameters.gradient or "gradients" in wanted
-    answers = answer_all(
-        loaded, [_rows(inputs, loaded.model)], interval, gradient, state.lanes.folder
-    )
+    answers = answer_all(loaded, [rows], *inference.extras(), state.parts.settings.incoming)
     state.metrics.count_rows(answers)
 
     fields = answers.fields | {"outside": answers.outside_mask()}
@@ -147,26 +145,10 @@ def _infer(
         outputs.append(
             (name, fields[name], parameters.binary_data_output if binary is None else binary)
         )
-    return _reply(state.lanes, _head(inference, answers), outputs)
+    return _reply(state, _head(inference, loaded, answers), outputs)
 
 
-def _rows(inputs: dict[str, NDArray[Any]], model: Model) -> Any:
-    """One tensor holds rows, unless it is a column that bears a feature's name."""
-    name, first = next(iter(inputs.items()))
-    if len(inputs) == 1 and (name not in model.features or first.size > len(first)):
-        return first[None] if first.ndim == 1 and len(model.features) > 1 else first
-    for name, column in inputs.items():
-        if column.size != len(column) or len(column) != len(first):
-            shapes = f"[{len(first)}] or [{len(first)}, 1], but is {list(column.shape)}"
-            raise tensors.refusal(f"The shape of input {quote(name)} should be {shapes}.")
-    table = np.empty(len(first), [(name, column.dtype) for name, column in inputs.items()])
-    for name, column in inputs.items():
-        table[name] = column.ravel()
-    return table
-
-
-def _head(inference: tensors.Inference, answers: Answers) -> dict[str, Any]:
-    loaded = answers.loaded
+def _head(inference: tensors.Inference, loaded: Loaded, answers: Answers) -> dict[str, Any]:
     parameters = {"model_id": loaded.id}
     if answers.warnings:
         parameters["warnings"] = " ".join(answers.warnings)
@@ -175,7 +157,7 @@ def _head(inference: tensors.Inference, answers: Answers) -> dict[str, Any]:
 
 
 def _reply(
-    lanes: Lanes, head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]]
+    state: State, head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]]
 ) -> Response:
     headers: dict[str, str] = {}
 
@@ -185,6 +167,5 @@ def _reply(
 
     binary = any(as_binary for *_, as_binary in outputs)
     size = sum(values.nbytes for _, values, _ in outputs)
-    return lanes.reply(
-        write, size, "application/octet-stream" if binary else "application/json", headers
-    )
+    media_type = "application/octet-stream" if binary else "application/json"
+    return written_reply(write, size, media_type, headers, state.parts.settings.incoming)

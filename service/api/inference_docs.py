@@ -96,7 +96,7 @@ BODY = {
 def operation(
     path: str, suffix: str, summary: str, extra: dict[str, Any] | None = None
 ) -> dict[str, Any]:
-    """The options of a route that reads its path for itself."""
+    """The OpenAPI options of a route whose endpoint reads its path parameters from the request."""
     parameters = [
         {"name": name, "in": "path", "required": True, "schema": _TEXT, "example": example}
         for name, example in (("name", "probe"), ("version", "1"))

@@ -6,9 +6,11 @@ from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from service.api.schemas import ModelOut, ModelPage, Reference, Wait, as_json
+from service.middleware.proxy import path_prefix
 from service.parts import PartsDep
 from service.problems import responses
 from service.registry.records import Status
+from service.serving.threads import while_connected
 
 router = APIRouter(prefix="/models", tags=["Models"])
 
@@ -28,15 +30,16 @@ async def list_models(
     )
     await parts.directory.refresh()
     rest = request.url.include_query_params(offset=offset + limit)
-    following = f"{rest.path}?{rest.query}" if offset + limit < total else None
+    following = f"{path_prefix(request)}/models?{rest.query}" if offset + limit < total else None
     return as_json({"models": [r.public() for r in records], "total": total, "next": following})
 
 
 @router.get("/{id}", summary="Get a model", response_model=ModelOut, responses=responses(404))
-async def get_model(parts: PartsDep, id: Reference, wait: Wait = 0) -> Response:
+async def get_model(parts: PartsDep, request: Request, id: Reference, wait: Wait = 0) -> Response:
     """A name gives the version that it serves. With `wait`, the one in training, if any."""
     record = await run_in_threadpool(parts.registry.find, id, unfinished_first=wait > 0)
-    return as_json((await parts.directory.wait(record, wait)).public())
+    with while_connected(request):
+        return as_json((await parts.directory.wait(record, wait)).public())
 
 
 @router.delete("/{id}", summary="Delete a model", status_code=204, responses=responses(404))
@@ -64,5 +67,5 @@ async def pin_model(parts: PartsDep, id: Reference) -> Response:
     "/{id}/pin", summary="Unpin a name", response_model=ModelOut, responses=responses(404, 409)
 )
 async def unpin_model(parts: PartsDep, id: Reference) -> Response:
-    """The name serves its newest ready version again, which is the answer."""
+    """The name serves its newest ready version again. The reply is that version."""
     return as_json((await parts.change(parts.registry.pin, id, pinned=False)).public())

@@ -1,16 +1,20 @@
 """A model's charts, as pictures and as Vega-Lite."""
 
+from functools import partial
 from typing import Annotated, Any, Literal
 
+from anyio import from_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
 from service.api.predict_docs import BINARY
 from service.api.schemas import Reference
+from service.api.state import State
 from service.formats.replies import json_bytes
 from service.page.charts import CHARTS, Study
 from service.page.routes import vega
 from service.problems import Problem, responses
+from service.serving.threads import while_connected
 from wmelm_core.model.model import Model
 
 router = APIRouter(prefix="/models", tags=["Pictures"])
@@ -51,9 +55,15 @@ async def plot(
 ) -> Response:
     """`fit` is a curve for one input, a map for two, predicted against actual for more, and a
     confusion matrix for classes. `json` is the Vega-Lite document."""
-    loaded = await request.app.state.models.get(id)
-    spec = await request.app.state.lanes.run(_picture, loaded.model, target, chart)
-    content = spec if format == "json" else await vega.draw(spec, format)
+    state: State = request.app.state
+    loaded = await state.models.get(id)
+
+    async def draw() -> bytes:
+        make = partial(state.threads.run, _picture, loaded.model, target, chart)
+        return await (make() if format == "json" else vega.draw(make, format))
+
+    with while_connected(request):
+        content = await state.pictures.get((loaded.id, target, chart, format), draw)
     return Response(content, media_type=MEDIA_TYPES[format])
 
 
@@ -65,8 +75,11 @@ async def plot(
 )
 async def charts(request: Request, id: Reference, target: Target = None) -> Response:
     """What the web page draws."""
-    loaded = await request.app.state.models.get(id)
-    content = await request.app.state.lanes.run(_charts, loaded.model, target)
+    state: State = request.app.state
+    loaded = await state.models.get(id)
+    make = partial(state.threads.run, _charts, loaded.model, target)
+    with while_connected(request):
+        content = await state.pictures.get((loaded.id, target), make)
     return Response(content, media_type=MEDIA_TYPES["json"])
 
 
@@ -80,6 +93,9 @@ def _picture(model: Model, target: str | None, name: str) -> bytes:
 
 def _charts(model: Model, target: str | None) -> bytes:
     study = Study.of(model, target)
-    made = {name: make(study) for name, make in CHARTS.items()}
-    found = [{"name": name} | chart.for_page() for name, chart in made.items() if chart]
+    found = []
+    for name, make in CHARTS.items():
+        from_thread.check_cancelled()
+        if chart := make(study):
+            found.append({"name": name} | chart.for_page())
     return json_bytes({"charts": found, "inputs": study.form()})

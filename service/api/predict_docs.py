@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from service.formats import replies
+from service.formats.negotiation import JSON, NPZ
 from service.formats.questions import Options
 from service.formats.tables import ReadOptions
 from service.problems import responses
@@ -47,7 +48,7 @@ _TEXTS = {
     for name, schema in _FIELDS.items()
 }
 _FORM = {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"], **_TEXTS}}
-_TABLES = [kind for kind in replies.WRITERS if kind not in (replies.JSON, replies.NPZ)]
+_TABLES = [kind for kind in replies.WRITERS if kind not in (JSON, NPZ)]
 
 REQUEST = {
     "parameters": [
@@ -62,7 +63,7 @@ REQUEST = {
     "requestBody": {
         "required": True,
         "content": {
-            replies.JSON: {
+            JSON: {
                 "schema": Rows.model_json_schema(),
                 "examples": {name: {"value": value} for name, value in _EXAMPLES.items()},
             },
@@ -79,12 +80,12 @@ _HEADERS = {
 }
 RESPONSES: dict[int | str, dict[str, Any]] = {
     200: {
-        "content": {kind: BINARY for kind in replies.WRITERS if kind != replies.JSON},
+        "content": {kind: BINARY for kind in replies.WRITERS if kind != JSON},
         "headers": {
             name: {"description": text, "schema": {"type": "string"}}
             for name, text in _HEADERS.items()
         },
     },
-    **responses(400, 404, 406, 409, 413, 422),
+    **responses(400, 404, 406, 409, 413, 415, 422),
 }
 RESPONSES[400]["content"] = RESPONSES[400]["content"] | {"text/plain": {}}  # a URL past 64 kB

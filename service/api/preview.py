@@ -5,14 +5,16 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
+from anyio import from_thread
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
 from service.api.predict_docs import BINARY
 from service.formats.tables import Limits, ReadOptions, read_table, scan_table
-from service.formats.uploads import receive
+from service.formats.uploads import Upload
 from service.parts import PartsDep
-from service.problems import Problem, responses
+from service.problems import refusal, responses
+from service.serving.threads import while_connected
 from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
 
 router = APIRouter(tags=["Training"])
@@ -43,30 +45,34 @@ _BODIES = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream":
 @router.post(
     "/preview",
     summary="See how a file is read",
-    responses=responses(400, 413, 422),
+    responses=responses(400, 413, 415, 422),
     openapi_extra={"requestBody": {"required": True, "content": _BODIES}},
 )
 async def preview(request: Request, parts: PartsDep) -> Preview:
     """Takes a file and reading options as /train does. Nothing is stored."""
-    async with receive(request, parts.settings) as upload:
-        if upload.source is None:
-            raise Problem(422, "invalid_request", "Send a table, as with -F file=@data.csv.")
+    state = request.app.state
+    async with state.uploads.receive(request) as upload:
+        if not upload.source:
+            raise refusal("Send a table, as with -F file=@data.csv.")
         options = ReadOptions.model_validate(upload.fields, extra="forbid")
-        return await request.app.state.lanes.run(
-            _look, upload.source, options, parts.settings.limits
-        )
+        with while_connected(request):
+            return await state.threads.run(_look, upload, options, parts.settings.limits)
 
 
-def _look(source: bytes | Path, options: ReadOptions, limits: Limits) -> Preview:
+def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
     """A large file is read through in chunks, to count its rows and gaps in bounded memory."""
+    source = upload.table()
     table: Any = (scan_table if isinstance(source, Path) else read_table)(source, options, limits)
     chunks = table if isinstance(source, Path) else [table.frame]
     rest = iter(chunks)
     first = next(rest)
-    missing = sum((chunk.null_count() for chunk in rest), first.null_count()).row(0)
+    missing = first.null_count()
+    for chunk in rest:
+        from_thread.check_cancelled()
+        missing += chunk.null_count()
     columns = [
         ColumnOut(name=series.name, type=kind_of(tidied(series)), missing=count)
-        for series, count in zip(first, missing, strict=True)
+        for series, count in zip(first, missing.row(0), strict=True)
     ]
     rows = [list(map(_shown, row)) for row in first.head(ROWS_SHOWN).iter_rows()]
     return Preview(reading=table.notes, columns=columns, rows=rows)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from service.api.fields import RowFields, refusal
+from service.api.fields import RowFields
 from service.jobs.batches import joined
+from service.problems import refusal
 from wmelm_core.errors import InputError
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns import find_column
@@ -13,7 +14,7 @@ from wmelm_core.preprocessing.columns.names import listed, match_columns
 
 
 class Roles:
-    """`has_y` says that the targets come apart from the table. An update's are its model's."""
+    """`has_y` means that the targets are not in the table. An update uses its model's targets."""
 
     def __init__(
         self, columns: Sequence[str], fields: RowFields, model: Model | None, *, has_y: bool = False

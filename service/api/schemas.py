@@ -4,9 +4,10 @@ from datetime import datetime
 from typing import Annotated, Any
 
 import orjson
-from fastapi import Path, Query, Response
+from fastapi import Path, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 
+from service.middleware.proxy import path_prefix
 from service.registry.records import ID, NAME, Record, Status
 
 LONGEST_WAIT = 3600
@@ -80,8 +81,8 @@ def as_json(document: Any, status: int = 200) -> Response:
     return Response(orjson.dumps(document), status, media_type="application/json")
 
 
-def created(record: Record) -> Response:
+def created(request: Request, record: Record) -> Response:
     """201 for a new model that is ready, and 202 for one that is not yet."""
     response = as_json(record.public(), 201 if record.status == "ready" else 202)
-    response.headers["Location"] = f"/models/{record.id}"
+    response.headers["Location"] = f"{path_prefix(request)}/models/{record.id}"
     return response

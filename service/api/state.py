@@ -1,24 +1,20 @@
 """What routes find as `request.app.state`."""
 
-from dataclasses import dataclass
-from typing import Self
-
+from service.formats.uploads import Uploads
 from service.middleware.metrics import Metrics
 from service.parts import Parts
 from service.serving.cache import ModelCache
-from service.serving.threads import Lanes
+from service.serving.pictures import PictureCache
+from service.serving.threads import ThreadLimiter
 
 
-@dataclass(frozen=True, slots=True)
 class State:
-    parts: Parts
-    models: ModelCache
-    lanes: Lanes
-    metrics: Metrics
-
-    @classmethod
-    def around(cls, parts: Parts) -> Self:
-        models = ModelCache(parts.directory, parts.store, parts.settings.cache_bytes)
-        metrics = Metrics(parts.registry, models)
-        metrics.registry.register(parts.trainer)
-        return cls(parts, models, Lanes(parts.settings.incoming), metrics)
+    def __init__(self, parts: Parts) -> None:
+        settings = parts.settings
+        self.parts = parts
+        self.models = ModelCache(parts.directory, parts.store, settings.cache_bytes)
+        self.pictures = PictureCache()
+        self.threads = ThreadLimiter()
+        self.uploads = Uploads(settings.incoming, settings.limits.max_bytes)
+        self.metrics = Metrics(parts.registry, self.models)
+        self.metrics.registry.register(parts.trainer)

@@ -8,7 +8,7 @@ from fastapi import APIRouter, Header, Request, Response
 from pydantic import BaseModel
 from starlette.concurrency import run_in_threadpool
 
-from service.api import training_body as bodies
+from service.api import training_body
 from service.api.fields import (
     TRAIN_EXAMPLES,
     UPDATE_EXAMPLES,
@@ -17,11 +17,12 @@ from service.api.fields import (
     body_description,
 )
 from service.api.schemas import ModelOut, Reference, Wait, created
-from service.formats.uploads import Upload, receive
+from service.formats.uploads import Upload
 from service.jobs.intake import Base, accept
 from service.parts import Parts, PartsDep
 from service.problems import Problem, responses
 from service.registry.records import Record
+from service.serving.threads import while_connected
 from wmelm_core.settings import Recipe
 
 router = APIRouter(tags=["Training"])
@@ -39,7 +40,7 @@ _ANSWERS: dict[str, Any] = {
     "response_model": ModelOut,
     "response_description": "Accepted. The job will not be lost, whatever happens to the server.",
     "responses": {201: {"model": ModelOut, "description": "Ready within `wait`."}}
-    | responses(400, 409, 413, 422, 429),
+    | responses(400, 409, 413, 415, 422, 429),
 }
 
 
@@ -80,26 +81,27 @@ async def _submit(
 ) -> Response:
     await run_in_threadpool(parts.registry.check_room, key)
     base = await parts.directory.resolve(reference) if reference else None
-    async with receive(request, parts.settings) as upload:
+    async with request.app.state.uploads.receive(request) as upload:
         wait = _Waiting.model_validate(upload.fields).wait
         work = partial(_accept, parts, upload, reference, base, key)
         record = await to_thread.run_sync(work, limiter=parts.readers)
     parts.trainer.prompt()
-    record = await parts.directory.wait(record, wait)
+    with while_connected(request):  # the job itself goes on
+        record = await parts.directory.wait(record, wait)
     if wait and record.error:
         raise Problem(422, record.error["code"], record.error["detail"], model_id=record.id)
     if wait and record.status == "cancelled":
         raise Problem(409, "cancelled", f"Model {record.id} was cancelled.", model_id=record.id)
-    return created(record)
+    return created(request, record)
 
 
 def _accept(
     parts: Parts, upload: Upload, reference: str | None, parent: Record | None, key: str | None
 ) -> Record:
-    fingerprint = bodies.fingerprint(upload, reference or "") if key else None
+    fingerprint = training_body.fingerprint(upload, reference or "") if key else None
     if key and (earlier := parts.registry.repeated(key, fingerprint)):
         return earlier
-    body = bodies.Body(upload, parts.settings)
+    body = training_body.TrainingBody(upload, parts.settings)
     submit = partial(accept, parts.registry, idempotency_key=key or None, fingerprint=fingerprint)
     if reference and parent:
         base = Base(reference, parent, parts.store.load(parent))

@@ -1,20 +1,24 @@
 """Export and import models."""
 
 import io
-from pathlib import Path
 from typing import Literal
 from urllib.parse import quote
 
 import joblib
+from anyio import from_thread
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict
 
 from service.api.predict_docs import BINARY
 from service.api.schemas import ModelOut, Name, Reference, created
-from service.formats.uploads import receive
-from service.parts import PartsDep
-from service.problems import Problem, responses
-from wmelm_core.errors import LimitError
+from service.formats.documents import whole
+from service.formats.npz import check_archive
+from service.formats.uploads import Upload
+from service.parts import Parts, PartsDep
+from service.problems import refusal, responses
+from service.registry.records import Record
+from service.serving.responses import written_reply
+from service.serving.threads import while_connected
 from wmelm_core.model.model import Model
 from wmelm_core.model.saving import MAX_BYTES, dump_npz, load_npz
 
@@ -36,15 +40,22 @@ class ImportFields(BaseModel):
     response_class=Response,
     responses={200: {"content": {_OCTETS: BINARY}}, **responses(404, 409, 422)},
 )
-async def export_model(request: Request, id: Reference, format: Format = "npz") -> Response:
+async def export_model(
+    request: Request, parts: PartsDep, id: Reference, format: Format = "npz"
+) -> Response:
     """`npz` is for import, `joblib` loads into a scikit-learn estimator, `onnx` runs anywhere."""
     loaded = await request.app.state.models.get(id)
-    content = await request.app.state.lanes.run(_exported, loaded.model, format)
     stem = f"{loaded.name}-v{loaded.version}" if loaded.name else loaded.id
     name = quote(f"{stem}.{format}")
     parameter = f"filename*=UTF-8''{name}" if "%" in name else f'filename="{name}"'
     headers = {"Content-Disposition": f"attachment; {parameter}", "Wmelm-Model-Id": loaded.id}
-    return Response(content, headers=headers, media_type=_OCTETS)
+
+    def reply() -> Response:
+        content, folder = _exported(loaded.model, format), parts.settings.incoming
+        return written_reply(lambda out: out.write(content), len(content), _OCTETS, headers, folder)
+
+    with while_connected(request):
+        return await request.app.state.threads.run(reply)
 
 
 def _exported(model: Model, format: Format) -> bytes:
@@ -74,7 +85,7 @@ _FORM = {
     summary="Add an exported model",
     status_code=201,
     response_model=ModelOut,
-    responses=responses(413, 422),
+    responses=responses(400, 413, 415, 422),
     openapi_extra={
         "parameters": [{"name": "name", "in": "query", "schema": _NAME}],
         "requestBody": {
@@ -85,17 +96,14 @@ _FORM = {
 )
 async def import_model(request: Request, parts: PartsDep) -> Response:
     """Takes npz only. Every array is checked, and nothing is unpickled."""
-    async with receive(request, parts.settings) as upload:
-        if upload.source is None:
-            raise Problem(422, "invalid_request", "Send the model, as with -F file=@model.npz.")
+    async with request.app.state.uploads.receive(request) as upload:
+        if not upload.source:
+            raise refusal("Send the model, as with -F file=@model.npz.")
         name = ImportFields.model_validate(upload.fields).name
-        model = await request.app.state.lanes.run(_imported, upload.source)
-    return created(await parts.add_model(model, name))
+        return created(request, await request.app.state.threads.run(_import, parts, upload, name))
 
 
-def _imported(source: bytes | Path) -> Model:
-    if isinstance(source, Path):
-        if source.stat().st_size > MAX_BYTES:
-            raise LimitError(f"A model file may have up to {MAX_BYTES:,} bytes.")
-        source = source.read_bytes()
-    return load_npz(source)
+def _import(parts: Parts, upload: Upload, name: str | None) -> Record:
+    """The thread is held until the model is stored, which bounds how many are in memory."""
+    check_archive(upload, MAX_BYTES)
+    return from_thread.run(parts.add_model, load_npz(whole(upload, MAX_BYTES)), name)

@@ -1,6 +1,5 @@
 """What a call to /predict asks, whatever form it came in."""
 
-import zlib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,13 +10,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
 from service.formats import json_rows
-from service.formats.tables import ReadOptions, rows_to_frame, scan_table
+from service.formats.arrays import check_shape
+from service.formats.documents import json_request
+from service.formats.tables import Limits, ReadOptions, rows_to_frame, scan_table
 from service.formats.tables.binary.npy import plain_array
-from service.problems import Problem
-from service.serving.answers import batch_rows
-from service.serving.cache import Loaded
-from service.settings import Settings
-from wmelm_core.errors import LimitError
+from service.formats.uploads import GZIP, Upload
+from service.problems import refusal
+from wmelm_core.preprocessing.columns import Schema
 
 _READING = frozenset(ReadOptions.model_fields)
 
@@ -37,74 +36,58 @@ _options = Options.__pydantic_validator__.validate_python
 
 @dataclass(slots=True)
 class Question:
-    """Either `rows`, from JSON or npy, or a `file` for the table reader."""
+    """Either `rows`, from JSON or npy, or a `file` for the table reader.
+
+    `may_hold_nan` marks JSON that needs a check: a model takes NaN for a missing value, but in
+    JSON it is an error.
+    """
 
     options: Options
     rows: NDArray[Any] | list[Any] | dict[str, Any] | None = None
     file: bytes | Path | None = None
     reading: ReadOptions | None = None
-    spells_nan: bool = False  # which a model would take for a missing value, but JSON does not
+    may_hold_nan: bool = False
 
     @classmethod
-    def from_json(cls, fields: dict[str, Any], body: bytes) -> Self:
-        """`fields` are those of the query."""
-        document = json_rows.decode_request(body)
-        rows = document.pop("X", None)
-        if not isinstance(rows, (list, dict, np.ndarray)) or not len(rows):
-            raise Problem(
-                422,
-                "invalid_request",
-                'X must be a list of one or more rows, such as [[1.5, 2]] or [{"a": 1.5}]; '
-                f"got {'nothing' if rows is None else repr(rows)[:60]}.",
+    def read(cls, upload: Upload, max_json_bytes: int) -> Self:
+        if not upload.source:
+            raise refusal('There are no rows. Send {"model_id": ..., "X": [[...]]}, or a file.')
+        fields = upload.fields
+        if (document := json_request(upload, "model_id", max_json_bytes)) is not None:
+            rows = document.pop("X", None)
+            if not isinstance(rows, (list, dict, np.ndarray)) or not len(rows):
+                raise refusal(
+                    'X must be a list of one or more rows, such as [[1.5, 2]] or [{"a": 1.5}]; '
+                    f"got {'nothing' if rows is None else repr(rows)[:60]}."
+                )
+            body = upload.source
+            may_hold_nan = isinstance(body, Path) or body[:2] == GZIP or b"NaN" in body
+            return cls(_options(fields | document), rows, may_hold_nan=may_hold_nan)
+        if "model_id" not in fields:
+            raise refusal(
+                "model_id: give it in the query or the form, or send a JSON request, which is one "
+                f"object and starts with {{. This starts {upload.head(12)!r}."
             )
-        return cls(_options(fields | document), rows, spells_nan=b"NaN" in body)
-
-    @classmethod
-    def from_file(cls, fields: dict[str, Any], file: bytes | Path) -> Self:
-        """`fields` are those of the query and the form."""
+        file = upload.table()
         options = _options({name: fields[name] for name in fields.keys() - _READING})
         if _READING.isdisjoint(fields) and (array := plain_array(file)) is not None:
             return cls(options, array)
         return cls(options, file=file, reading=ReadOptions.model_validate(fields))
 
-    def matrix(self, loaded: Loaded) -> NDArray[Any] | None:
+    def matrix(self, features: list[str]) -> NDArray[Any] | None:
         """The rows as an array, if they are all plain numbers."""
-        if isinstance(self.rows, list) and not self.spells_nan:
-            return json_rows.as_matrix(self.rows, loaded.model.features)
+        if isinstance(self.rows, list) and not self.may_hold_nan:
+            return json_rows.as_matrix(self.rows, features)
         return self.rows if isinstance(self.rows, np.ndarray) else None
 
-    def tables(self, loaded: Loaded, settings: Settings) -> Iterable[Any]:
-        schema = loaded.model.schema
+    def tables(self, schema: Schema, limits: Limits, batch_rows: int) -> Iterable[Any]:
+        """The rows in one table or more, which a model can take `batch_rows` at a time."""
         if self.file is not None:
-            return scan_table(self.file, self.reading, settings.limits, schema)
-        few = isinstance(self.rows, list) and len(self.rows) <= batch_rows(loaded)
-        if isinstance(self.rows, np.ndarray) or (few and not self.spells_nan):
-            return [self.rows]
-        return [rows_to_frame(self.rows, schema=schema)]
-
-
-def whole(source: bytes | Path, settings: Settings) -> bytes:
-    """A body that can only be read in memory, if it is within the limit for that."""
-    _check_size(len(source) if isinstance(source, bytes) else source.stat().st_size, settings)
-    return source if isinstance(source, bytes) else source.read_bytes()
-
-
-def inflated(body: bytes, settings: Settings) -> bytes:
-    """A body that was sent with Content-Encoding gzip or deflate."""
-    stream = zlib.decompressobj(zlib.MAX_WBITS | 32)  # either header
-    try:
-        plain = stream.decompress(body, settings.max_json_bytes + 1)
-        _check_size(len(plain), settings)
-        if not stream.eof:
-            raise zlib.error("it is cut off")
-    except zlib.error as error:
-        raise Problem(400, "malformed_body", f"The body cannot be unpacked: {error}.") from None
-    return plain
-
-
-def _check_size(size: int, settings: Settings) -> None:
-    if size > settings.max_json_bytes:
-        raise LimitError(
-            f"A body of this kind may have up to {settings.max_json_bytes:,} bytes. Send the rows "
-            "in parts, or to /predict as Parquet, Arrow, npy or CSV."
-        )
+            return scan_table(self.file, self.reading, limits, schema)
+        if isinstance(rows := self.rows, np.ndarray):
+            check_shape(rows)
+        elif isinstance(rows, list) and len(rows) <= batch_rows and not self.may_hold_nan:
+            limits.check_shape(len(rows), len(rows[0]) if isinstance(rows[0], list | dict) else 1)
+        else:
+            rows = rows_to_frame(rows, schema=schema, limits=limits)  # type: ignore[assignment]
+        return [rows]

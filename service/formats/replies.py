@@ -1,9 +1,11 @@
-"""The formats of a prediction's reply, and the choice among them."""
+"""The formats of a prediction's reply."""
 
 import io
+import json
 import re
 from collections.abc import Callable, Iterator
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import IO, Any
 
 import numpy as np
@@ -12,27 +14,60 @@ import polars as pl
 from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
-from service.problems import Problem
-from service.serving.answers import Answers
+from service.formats.negotiation import ARROW_FILE, ARROW_STREAM, CSV, JSON, NPY, NPZ, PARQUET
+from wmelm_core.model.model import Model
 
-JSON, NPY, NPZ, CSV = "application/json", "application/x-npy", "application/x-npz", "text/csv"
-ARROW_FILE, ARROW_STREAM = (
-    "application/vnd.apache.arrow.file",
-    "application/vnd.apache.arrow.stream",
-)
-PARQUET = "application/vnd.apache.parquet"
-
-LIGHT = (JSON, NPY, NPZ)  # written without Polars, whose threads a large request may be using
-
-_JSON_CELLS = 4096  # orjson holds the GIL, here for a fifth of a millisecond
+_JSON_CELLS = 4096  # written in one call, during which orjson holds the GIL: about 0.2 ms
 _FRAME_CELLS = 1 << 20
+_WARNING_HEADER_BYTES = 2000  # proxies refuse headers from 4 kB
 # Text that a spreadsheet would run as a formula. A plain number is harmless.
 _FORMULA = re.compile(r"(?![+-][\d.]+$)(\s*[=+\-@＝＋－＠]|[\t\r])")
 _OLD_ARROW = pl.CompatLevel.oldest()  # plain strings, which every Arrow library reads
 
 
+@dataclass(slots=True)
+class Answers:
+    """`fields` holds the arrays by name. If there were several batches, they are memory maps."""
+
+    model_id: str
+    model: Model
+    fields: dict[str, NDArray[Any]]
+    warnings: list[str]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.fields["predictions"])
+
+    @property
+    def classes(self) -> list[Any]:
+        return self.model.classes or []
+
+    def outside_mask(self) -> NDArray[np.bool_]:
+        mask = np.zeros(self.n_rows, dtype=bool)
+        mask[self.fields["outside"]] = True
+        return mask
+
+    def document(self) -> dict[str, Any]:
+        """The reply, as JSON and npz have it."""
+        document = {"model_id": self.model_id, **self.fields}
+        if classes := self.model.classes:
+            document["classes"] = classes
+        if self.warnings:
+            document["warnings"] = self.warnings
+        return document
+
+    def headers(self) -> dict[str, str]:
+        """For the formats other than JSON, which have no place for these facts."""
+        n_outside = len(self.fields["outside"])
+        headers = {"Wmelm-Model-Id": self.model_id, "Wmelm-Outside": str(n_outside)}
+        warnings = [warning[:300] for warning in self.warnings]
+        while len(text := json.dumps(warnings)) > _WARNING_HEADER_BYTES:
+            warnings.pop()
+        return headers | {"Wmelm-Warnings": text} if warnings else headers
+
+
 def json_bytes(value: Any) -> bytes:
-    """orjson writes arrays of numbers itself, and hands over those of text."""
+    """orjson writes numeric arrays itself; arrays of text go through `tolist`."""
     return orjson.dumps(value, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
@@ -65,7 +100,7 @@ def _write_npz(answers: Answers, out: IO[bytes]) -> None:
 
 def _columns(answers: Answers) -> dict[str, NDArray[Any]]:
     """A column for each number in a row's answer. No name starts with a user's text."""
-    model = answers.loaded.model
+    model = answers.model
     targets = [f"_{name}" for name in model.targets] if len(model.targets) > 1 else [""]
     names = {
         "predictions": [f"prediction{target}" for target in targets],
@@ -79,7 +114,7 @@ def _columns(answers: Answers) -> dict[str, NDArray[Any]]:
         if field != "outside":
             flat = values.reshape(len(values), len(names[field]))
             for name, column in zip(names[field], flat.T, strict=True):
-                while name in columns:  # targets a and a_b, with inputs b_c and c
+                while name in columns:  # target a with input b_c clashes with a_b and c
                     name += "_"
                 columns[name] = column
     return columns | {"outside": answers.outside_mask()}
@@ -114,7 +149,7 @@ def _write_arrow_stream(answers: Answers, out: IO[bytes]) -> None:
 def _write_with_footer(
     whole: str, sliced: str, answers: Answers, out: IO[bytes], **options: Any
 ) -> None:
-    """A format written in one call: a frame's method `whole`, or a lazy frame's `sliced`."""
+    """Call the Polars method `whole` on one frame, or `sliced` on a lazy frame of many slices."""
     columns = _columns(answers)
     first = next(_frames(columns))
     if len(first) == answers.n_rows:
@@ -134,26 +169,3 @@ WRITERS: dict[str, Callable[[Answers, IO[bytes]], None]] = {
     # Predictions are nearly incompressible, so the fastest codec loses nothing.
     PARQUET: partial(_write_with_footer, "write_parquet", "sink_parquet", compression="snappy"),
 }
-_SPELLINGS = {name: name for name in WRITERS} | {
-    "*/*": JSON,
-    "application/*": JSON,
-    "text/*": CSV,
-    "application/csv": CSV,
-    "application/x-parquet": PARQUET,
-    "application/parquet": PARQUET,
-}
-
-
-@lru_cache(maxsize=64)
-def negotiate(header: bytes) -> str:
-    """The format that an Accept header likes best: by weight, then exactness, then order."""
-    accept, offers = header.decode("latin-1"), []
-    for place, entry in enumerate((accept.strip() or "*/*").lower().split(",")):
-        name = entry.partition(";")[0].strip()
-        weight = float(found[1]) if (found := re.search(r";\s*q=([01]?\.\d+|[01])", entry)) else 1
-        if name in _SPELLINGS and weight:
-            offers.append((-weight, "*" in name, place, _SPELLINGS[name]))
-    if not offers:
-        detail = f"Accept: {accept[:200]!r} allows none of the formats: {', '.join(WRITERS)}."
-        raise Problem(406, "not_acceptable", detail)
-    return min(offers)[-1]

@@ -13,6 +13,7 @@ import numpy as np
 from msgspec import Meta, Struct, field
 from numpy.typing import NDArray
 
+from service.formats.arrays import check_shape
 from service.formats.json_rows import decode_list
 from service.formats.replies import json_bytes, write_json_list
 from service.problems import Problem
@@ -26,6 +27,7 @@ _NUMBERS = {
 }
 DATATYPES = (*_NUMBERS, "BYTES")
 _BY_KIND = {"f": "FP64", "i": "INT64", "b": "BOOL", "U": "BYTES"}
+_DEFAULT_INTERVAL = 0.9  # for a request that asks for `lower` or `upper` and names no level
 _LENGTH = struct.Struct("<I")
 Count = Annotated[int, Meta(ge=0, le=2**40)]
 
@@ -64,6 +66,15 @@ class Inference(Struct):
     outputs: Annotated[list[Output], Meta(max_length=100)] | None = None
     parameters: Parameters | None = field(default_factory=Parameters)
 
+    def wanted(self) -> dict[str, OutputParameters | None]:
+        return {output.name: output.parameters for output in self.outputs or ()}
+
+    def extras(self) -> tuple[float | None, bool]:
+        """The level of the interval, if one is asked for, and whether gradients are."""
+        parameters, wanted = self.parameters or Parameters(), self.wanted()
+        implied = _DEFAULT_INTERVAL if "lower" in wanted or "upper" in wanted else None
+        return parameters.interval or implied, parameters.gradient or "gradients" in wanted
+
 
 _decode = msgspec.json.Decoder(Inference).decode
 
@@ -101,6 +112,7 @@ def read_inference(
             declared = f"{tensor.datatype} of shape {tensor.shape}"
             raise refusal(f"Input {quote(tensor.name)} is not {declared}: {error}.") from None
         tensors[tensor.name] = cells.reshape(tensor.shape)
+        check_shape(tensors[tensor.name])
     if end != len(body):
         raise refusal(f"The body has {len(body)} bytes, but its tensors end at byte {end}.")
     return inference, tensors
@@ -139,6 +151,21 @@ def _from_bytes(tensor: Input, data: memoryview) -> NDArray[Any]:
     return np.array(cells, dtype=object)
 
 
+def as_rows(inputs: dict[str, NDArray[Any]], features: list[str]) -> NDArray[Any]:
+    """A single tensor holds rows, unless it is a column with a feature's name."""
+    name, first = next(iter(inputs.items()))
+    if len(inputs) == 1 and (name not in features or first.size > len(first)):
+        return first[None] if first.ndim == 1 and len(features) > 1 else first
+    for name, column in inputs.items():
+        if column.size != len(column) or len(column) != len(first):
+            shapes = f"[{len(first)}] or [{len(first)}, 1], but is {list(column.shape)}"
+            raise refusal(f"The shape of input {quote(name)} should be {shapes}.")
+    table = np.empty(len(first), [(name, column.dtype) for name, column in inputs.items()])
+    for name, column in inputs.items():
+        table[name] = column.ravel()
+    return table
+
+
 def datatype_of(array: NDArray[Any]) -> str:
     return _BY_KIND[array.dtype.kind]
 
@@ -146,7 +173,7 @@ def datatype_of(array: NDArray[Any]) -> str:
 def write_outputs(
     head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]], out: IO[bytes]
 ) -> int | None:
-    """Write these (name, values, as binary). If any is binary, give the length of the JSON."""
+    """Each output is (name, values, whether binary). If any is binary, return the JSON's length."""
     blocks = []
     out.write(json_bytes(head)[:-1] + b',"outputs":[')
     for number, (name, values, binary) in enumerate(outputs):

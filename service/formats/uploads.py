@@ -1,133 +1,179 @@
-"""Receives a request's body: small ones into memory, large ones into a file."""
+"""Receives a request's body into memory or, if that would take too much, into a file."""
 
 import io
 import os
 import re
-import zlib
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Iterable
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
-from service.problems import Problem
-from service.settings import Settings
+from service.formats.compression import Inflater, is_compressed
+from service.formats.tables.source import as_stream, size_of
+from service.problems import Problem, refusal
 
-IN_MEMORY_BYTES = 32 << 20
-MULTIPART = b"multipart/form-data"
-_WRITE_BYTES = 1 << 20  # gathered before each hop to a thread
-_FORM_LIMITS = {"MAX_FIELDS": 10_000, "MAX_FIELD_SIZE": 1 << 20}
-_JSON_OBJECT = re.compile(rb"(\xef\xbb\xbf)?\s*\{")
-_JSON_OR_PACKED = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]|\x1f\x8b|\x93NUMPY|PAR1")
+SMALL_BYTES = 32 << 10  # a body that is decoded in a fifth of a millisecond
+IN_MEMORY_BYTES = 32 << 20  # the largest file that is read in one piece
+GZIP, MULTIPART = b"\x1f\x8b", b"multipart/form-data"
+_SHARED_BYTES = 64 << 20  # memory for all the bodies that are in progress; others go to disk
+_FIELDS_BYTES = 1 << 20  # for all the fields of a form, beside its file
+_FORM_LIMITS = {"MAX_FIELDS": 10_000, "MAX_FIELD_SIZE": _FIELDS_BYTES}
+_NEEDS_NO_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]|\x1f\x8b|\x93NUMPY|PAR1")
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Upload:
     """`fields` holds the query and the form, with a list for a name that is repeated.
 
-    `source` is the form's file, or else the body. `is_json` says that the body is a JSON object,
-    whatever its label: `curl -d` calls everything a form.
+    `source` is the form's file, or else the body. It is empty if there is neither.
     """
 
     fields: dict[str, Any]
-    source: bytes | Path | None
-    is_json: bool
-    label: bytes
+    source: bytes | Path
+    content_type: bytes
+
+    @property
+    def size(self) -> int:
+        return size_of(self.source)
+
+    @property
+    def is_small(self) -> bool:
+        source = self.source
+        return isinstance(source, bytes) and len(source) < SMALL_BYTES and source[:2] != GZIP
+
+    def open(self) -> IO[bytes]:
+        return as_stream(self.source)
 
     def head(self, size: int) -> bytes:
-        return _head(self.source, size)
+        if isinstance(self.source, bytes):
+            return self.source[:size]
+        with self.open() as file:
+            return file.read(size)
 
-    def unzipped_head(self, size: int) -> bytes:
-        """The first bytes within a gzipped body; none if it is not one."""
+    def table(self) -> bytes | Path:
+        """The file for the table reader: as bytes, unless it is too large to read in one piece."""
+        if self.content_type.startswith(b"application/x-www-form-urlencoded"):
+            head = self.head(IN_MEMORY_BYTES)
+            if not (b"\n" in head or b"\r" in head or _NEEDS_NO_LINES.match(head)):
+                detail = "The body has no line breaks: `curl -d @FILE` removes them. Send the "
+                detail += "file with `-F file=@FILE` or `--data-binary @FILE`."
+                raise Problem(422, "no_line_breaks", detail)
+        if isinstance(self.source, Path) and self.size <= IN_MEMORY_BYTES:
+            return self.source.read_bytes()
+        return self.source
+
+
+async def receive_small(request: Request, headers: dict[bytes, bytes]) -> Upload | None:
+    """A short, plain body, at the least cost. For any other, None: it has not been touched."""
+    content_type = headers.get(b"content-type", b"")
+    if (
+        int(headers.get(b"content-length", SMALL_BYTES)) >= SMALL_BYTES
+        or b"content-encoding" in headers
+        or content_type[:10].lower() == b"multipart/"
+    ):
+        return None
+    body = b""
+    while "body" in (message := await request.receive()):
+        body += message["body"]
+        if not message["more_body"]:
+            return Upload(_query(request), body, content_type)
+    raise ClientDisconnect
+
+
+class Uploads:
+    """Receives bodies of any size and encoding. Use it from the event loop only."""
+
+    def __init__(self, folder: Path, max_unpacked_bytes: int) -> None:
+        self._folder, self._max_unpacked_bytes = folder, max_unpacked_bytes
+        self._free_bytes = _SHARED_BYTES
+
+    @asynccontextmanager
+    async def receive(self, request: Request) -> AsyncIterator[Upload]:
+        """The upload. Its file, or its share of the memory, lasts as long as the block."""
+        kind, options = parse_options_header(request.headers.get("content-type"))
+        compressed = is_compressed(",".join(request.headers.getlist("content-encoding")))
+        length = int(request.headers.get("content-length", 0))
+        reserved = length if length <= min(self._free_bytes, IN_MEMORY_BYTES) else 0
+        self._free_bytes -= reserved
         try:
-            return zlib.decompressobj(zlib.MAX_WBITS | 16).decompress(self.head(4096), size)
-        except zlib.error:
-            return b""
+            if reserved and not compressed and kind != MULTIPART:
+                body = b"".join([piece async for piece in request.stream()])
+                yield Upload(_query(request), body, kind)
+                return
+            with ExitStack() as cleanup:
+                inflater = Inflater(self._max_unpacked_bytes) if compressed else None
+                form = _Form(self._folder, max(reserved, SMALL_BYTES), cleanup)
+                await form.read(request, kind, options.get(b"boundary"), inflater)
+                yield Upload(_query(request) | _gathered(form.fields), form.source, kind)
+        finally:
+            self._free_bytes += reserved
 
-    def lost_its_lines(self) -> bool:
-        """Whether this is a file that went through `curl -d`, and was not JSON."""
-        if self.label != b"application/x-www-form-urlencoded":
-            return False
-        head = self.head(IN_MEMORY_BYTES)
-        return not (b"\n" in head or b"\r" in head or _JSON_OR_PACKED.match(head))
 
+class _Form:
+    """A multipart form's fields and its one file. Any other body counts as a file alone."""
 
-@asynccontextmanager
-async def receive(request: Request, settings: Settings) -> AsyncIterator[Upload]:
-    """The upload, whose file lasts as long as the block."""
-    kind, options = parse_options_header(request.headers.get("content-type"))
-    multipart = kind == MULTIPART
-    form: list[Field] = []
-    files: list[File] = []
-    config = {"UPLOAD_DIR": str(settings.incoming), "MAX_MEMORY_FILE_SIZE": IN_MEMORY_BYTES}
+    def __init__(self, folder: Path, memory_bytes: int, cleanup: ExitStack) -> None:
+        self.fields: list[tuple[str, str]] = []
+        self.source: bytes | Path = b""
+        self._config = {"UPLOAD_DIR": str(folder), "MAX_MEMORY_FILE_SIZE": memory_bytes}
+        self._cleanup, self._fields_bytes, self._has_file = cleanup, 0, False
 
-    def take(file: File) -> None:
-        files.append(file)
-        if len(files) > 1:
-            raise Problem(422, "invalid_request", "Send one file, as the form field `file`.")
+    async def read(
+        self, request: Request, kind: bytes, boundary: bytes | None, inflater: Inflater | None
+    ) -> None:
+        def write(piece: bytes) -> None:
+            for plain in inflater.inflate(piece) if inflater else [piece]:
+                parser.write(plain)
 
-    try:
         try:
             parser = FormParser(
-                "multipart/form-data" if multipart else "application/octet-stream",
-                form.append,
-                take,
-                boundary=options.get(b"boundary"),
-                config=config | _FORM_LIMITS,
+                "multipart/form-data" if kind == MULTIPART else "application/octet-stream",
+                self._add_field,
+                self._add_file,
+                boundary=boundary,
+                config=self._config | _FORM_LIMITS,
             )
-            await _feed(parser, request)
-            given = [(_text(field.field_name), _text(field.value)) for field in form]
+            # The parser refers to itself, so a half-received file would wait for the collector.
+            self._cleanup.callback(setattr, parser, "parser", None)
+            async for piece in request.stream():
+                await run_in_threadpool(write, piece)
+            if inflater:
+                inflater.finish()
+            parser.finalize()
         except (FormParserError, UnicodeDecodeError) as error:
             if isinstance(error.__context__, OSError):
                 raise error.__context__ from None
             raise Problem(400, "malformed_form", f"The form cannot be read: {error}") from None
-        fields = gathered(request.query_params.multi_items()) | gathered(given)
-        source = _source(files[0]) if files else None
-        yield Upload(fields, source, not multipart and is_json_object(_head(source, 512)), kind)
-    finally:
-        for file in files:
-            if not file.in_memory:
-                await run_in_threadpool(file.close)
+
+    def _add_field(self, field: Field) -> None:
+        name, value = field.field_name or b"", field.value or b""
+        self._fields_bytes += len(name) + len(value)
+        if self._fields_bytes > _FIELDS_BYTES:
+            raise FormParserError(f"its fields take more than {_FIELDS_BYTES:,} bytes.")
+        self.fields.append((name.decode(), value.decode()))
+
+    def _add_file(self, file: File) -> None:
+        self._cleanup.callback(file.close)
+        if self._has_file:
+            raise refusal("Send one file, as the form field `file`.")
+        self._has_file = True
+        if isinstance(file.file_object, io.BytesIO):
+            self.source = file.file_object.getvalue()
+        else:
+            self.source = Path(os.fsdecode(file.actual_file_name or b""))
 
 
-def is_json_object(head: bytes) -> bool:
-    return bool(_JSON_OBJECT.match(head))
+def _query(request: Request) -> dict[str, Any]:
+    return _gathered(request.query_params.multi_items()) if request.scope["query_string"] else {}
 
 
-async def _feed(parser: FormParser, request: Request) -> None:
-    pending = bytearray()
-    async for piece in request.stream():
-        pending += piece
-        if len(pending) >= _WRITE_BYTES:
-            await run_in_threadpool(parser.write, bytes(pending))
-            pending.clear()
-    await run_in_threadpool(parser.write, bytes(pending))
-    parser.finalize()
-
-
-def _source(file: File) -> bytes | Path | None:
-    if isinstance(file.file_object, io.BytesIO):
-        return file.file_object.getvalue() or None
-    return Path(os.fsdecode(file.actual_file_name or b""))
-
-
-def _head(source: bytes | Path | None, size: int) -> bytes:
-    if isinstance(source, Path):
-        with source.open("rb") as file:
-            return file.read(size)
-    return (source or b"")[:size]
-
-
-def _text(value: bytes | None) -> str:
-    return (value or b"").decode()
-
-
-def gathered(pairs: list[tuple[str, str]]) -> dict[str, Any]:
+def _gathered(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:
     """A field that was left blank counts as not given."""
     values: dict[str, list[str]] = {}
     for name, value in pairs:

@@ -34,7 +34,7 @@ class Guard:
         self._max_bytes = settings.max_upload_bytes
 
     def admit(self, scope: Scope, headers: Headers, receive: Receive) -> Receive:
-        """Raise the problem that bars this request, or give the channel to read its body from."""
+        """Raise a problem if the request is refused, or return `receive` with a size cap."""
         if self._key is None:
             host = headers.get(b"host", b"localhost")  # HTTP/1.0 may leave it out; no browser does
             if not _is_known(host, self._hosts):
@@ -66,6 +66,9 @@ class Guard:
                 return
         elif (
             origin.lower().partition(b"://")[2] == headers.get(b"host", b"?").lower()
+            # A proxy may have rewritten Host. A foreign page can set neither of these headers.
+            or headers.get(b"sec-fetch-site") == b"same-origin"
+            or origin.lower().partition(b"://")[2] == headers.get(b"x-forwarded-host", b"?").lower()
             or origin.lower() in self._origins
             or b"*" in self._origins
         ):
@@ -122,7 +125,7 @@ def _is_known(host: bytes, allowed: frozenset[str]) -> bool:
     if name and (name in allowed or "*" in allowed or name.rpartition(".")[2] == "localhost"):
         return True
     try:
-        ipaddress.ip_address(name)  # nobody can re-point an address
+        ipaddress.ip_address(name)  # DNS rebinding needs a name, so an address is safe
     except ValueError:
         return False
     return True

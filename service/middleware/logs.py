@@ -1,7 +1,8 @@
 """One line for each event, as JSON or, on a terminal, as text.
 
 Lines are written by a thread of their own, so a slow or stuck reader of standard
-error never holds up a request: past a backlog, the oldest lines are dropped.
+error never holds up a request: past a backlog, the oldest lines are dropped. Writing each request's
+line through `logging` instead would cost a one-row prediction a fifth more CPU time.
 """
 
 import atexit
@@ -25,12 +26,12 @@ request_id: ContextVar[str | None] = ContextVar("request_id", default=None)
 
 _BACKLOG = 20_000  # lines: a few megabytes, and seconds of the heaviest traffic
 _GATHER_SECONDS = 0.05  # one wake-up and one write then serve many requests
-_LAST_WORDS_SECONDS = 1.0  # how long an exit waits for a stuck reader
+_FLUSH_SECONDS = 1.0  # how long an exit waits for a stuck reader
 _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
 
 
 class Log(logging.Handler):
-    """The handler of every logger, and a cheaper way in for the line of each request."""
+    """The handler of every logger. `add_request` skips the cost of making a log record."""
 
     def __init__(self, as_json: bool, debug: bool) -> None:
         super().__init__()
@@ -82,7 +83,7 @@ class Log(logging.Handler):
         """Write what is left."""
         self._ending = True
         self._pending.set()
-        self._writer.join(_LAST_WORDS_SECONDS)
+        self._writer.join(_FLUSH_SECONDS)
 
     def _write(self) -> None:
         while self._lines or not self._ending:
@@ -125,7 +126,7 @@ def _text_line(event: dict[str, Any]) -> bytes:
 
 
 def configure_logging(settings: Settings) -> Log:
-    """Send every logger to standard error. Libraries are heard from warnings up."""
+    """Send every logger to standard error. Other libraries log only warnings and errors."""
     automatic = settings.log_format == "auto"
     as_json = not sys.stderr.isatty() if automatic else settings.log_format == "json"
     log = Log(as_json, debug=settings.log_level == "debug")

@@ -1,41 +1,41 @@
 """Prometheus metrics. Every label comes from a fixed set, never from a request's own text."""
 
-from bisect import bisect_left
-from collections import defaultdict
+import functools
 from collections.abc import Iterator
 from contextlib import suppress
 from http import HTTPMethod
-from itertools import accumulate
 from typing import get_args
 
-import numpy as np
-from prometheus_client import CollectorRegistry, Counter, ProcessCollector
+from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
 from prometheus_client.metrics_core import (
     CounterMetricFamily,
     GaugeMetricFamily,
-    HistogramMetricFamily,
     Metric,
 )
-from prometheus_client.utils import floatToGoString
 
+from service.formats.replies import Answers
 from service.problems import Outage
 from service.registry.records import Status
 from service.registry.registry import Registry
-from service.serving.answers import Answers
 from service.serving.cache import ModelCache
 
-_SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60, float("inf"))
+_SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 _METHODS = frozenset(HTTPMethod.__members__)
 
 
 class Metrics:
     def __init__(self, models: Registry, cache: ModelCache) -> None:
         self._models, self._cache = models, cache
-        # By method, route and status: a count for each bucket, then the sum of the seconds. Only
-        # the event loop writes here, so it does without the locks of the library's histogram.
-        self._tallies: dict[tuple[str, str, int], list[float]]
-        self._tallies = defaultdict(lambda: [0.0] * (len(_SECONDS) + 1))
         self.registry = registry = CollectorRegistry()
+        labels = ["method", "route", "status"]
+        counts = Counter("wmelm_requests", "Requests answered.", labels, registry=registry)
+        about = "Time from a request's headers to the end of its reply."
+        times = Histogram(
+            "wmelm_request_seconds", about, labels[:2], registry=registry, buckets=_SECONDS
+        )
+        self._series = functools.cache(
+            lambda *values: (counts.labels(*values), times.labels(*values[:2]))
+        )
         self._rows = Counter("wmelm_predicted_rows", "Rows predicted.", registry=registry)
         self._outside = Counter("wmelm_outside_rows", "Rows beyond the data.", registry=registry)
         ProcessCollector(registry=registry)
@@ -43,9 +43,9 @@ class Metrics:
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         """`route` is a template, such as /models/{id}."""
-        tally = self._tallies[method if method in _METHODS else "OTHER", route, status]
-        tally[bisect_left(_SECONDS, seconds)] += 1
-        tally[-1] += seconds
+        count, times = self._series(method if method in _METHODS else "OTHER", route, status)
+        count.inc()
+        times.observe(seconds)
 
     def count_rows(self, answers: Answers) -> None:
         self._rows.inc(answers.n_rows)
@@ -53,8 +53,7 @@ class Metrics:
             self._outside.inc(n_outside)
 
     def collect(self) -> Iterator[Metric]:
-        """What is read at the time of a scrape. It queries the database."""
-        yield from self._requests()
+        """The figures that are read at each scrape. It queries the database."""
         cache = self._cache
         yield GaugeMetricFamily("wmelm_cached_models", "Models in memory.", len(cache))
         yield GaugeMetricFamily("wmelm_cached_bytes", "Size of the models in memory.", cache.nbytes)
@@ -65,18 +64,3 @@ class Metrics:
             for status in get_args(Status):
                 models.add_metric([status], counts.get(status, 0))
             yield models
-
-    def _requests(self) -> tuple[Metric, Metric]:
-        labels = ["method", "route", "status"]
-        counts = CounterMetricFamily("wmelm_requests", "Requests answered.", labels=labels)
-        about = "Time from a request's headers to the end of its reply."
-        times = HistogramMetricFamily("wmelm_request_seconds", about, labels=labels[:2])
-        by_route: dict[tuple[str, str], list[list[float]]] = {}
-        for (method, route, status), tally in self._tallies.copy().items():
-            counts.add_metric([method, route, str(status)], sum(tally[:-1]))
-            by_route.setdefault((method, route), []).append(tally)
-        for key, tallies in by_route.items():
-            *buckets, total = np.sum(tallies, axis=0).tolist()
-            bounds = map(floatToGoString, _SECONDS)
-            times.add_metric(key, list(zip(bounds, accumulate(buckets), strict=True)), total)
-        return counts, times

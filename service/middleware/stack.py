@@ -1,4 +1,4 @@
-"""The outermost ASGI layer. It is one layer because each costs a one-row prediction dearly."""
+"""The middleware. Its steps share one class, since each ASGI layer slows every request."""
 
 import itertools
 import json
@@ -7,16 +7,15 @@ import re
 import secrets
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from fastapi import FastAPI
 from starlette.middleware.cors import CORSMiddleware
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import compile_path
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from service.middleware.guard import Guard, is_open
+from service.middleware.guard import Guard
 from service.middleware.logs import Log, request_id
 from service.problems import Problem, as_problem, problem_response
 from service.settings import Settings
@@ -27,50 +26,31 @@ Endpoint = Callable[[Request], Awaitable[Response]]
 
 _USABLE_ID = re.compile(rb"[\w.:=-]{1,128}")
 _POLLED = ("/health/", "/v2/health/", "/metrics")
+_CLIENT_LEFT = 499  # nginx's status for this. It is counted and logged, but never sent.
 
 
-def surround(app: FastAPI, settings: Settings, log: Log, shortcuts: dict[str, Endpoint]) -> ASGIApp:
-    """`app` as the outside meets it."""
-    if settings.api_key:
-        _document_key(app)
+def with_middleware(
+    app: FastAPI, settings: Settings, log: Log, shortcuts: dict[str, Endpoint]
+) -> ASGIApp:
     logged = settings.access_log and logger.isEnabledFor(logging.INFO)
-    edge = Edge(app, Guard(settings), log if logged else None, shortcuts)
+    stack = Middleware(app, settings, log if logged else None, shortcuts)
     if not settings.allowed_origins:
-        return edge
+        return stack
     origins = [origin.lower().rstrip("/") for origin in settings.allowed_origins]
-    return CORSMiddleware(edge, origins, ["*"], ["*"], expose_headers=["*"])
+    return CORSMiddleware(stack, origins, ["*"], ["*"], expose_headers=["*"])
 
 
-def _document_key(app: FastAPI) -> None:
-    """Tell OpenAPI of the key, which gives /docs its Authorize button."""
-    plain = app.openapi
-
-    def with_key() -> dict[str, Any]:
-        document = plain()
-        document["components"]["securitySchemes"] = {"key": {"type": "http", "scheme": "bearer"}}
-        for path, operations in document["paths"].items():
-            for operation in operations.values():
-                operation["security"] = [] if is_open(path) else [{"key": []}]
-        return document
-
-    app.openapi = with_key  # type: ignore[method-assign]
-
-
-class Edge:
+class Middleware:
     """Guards, numbers, counts and logs each request, and turns any error into its reply.
 
-    A POST to a route in `shortcuts` goes straight to its endpoint, the very one that `app` would
-    reach after routing and dependency solving that take longer than a prediction.
+    A POST to a route in `shortcuts` goes straight to the endpoint that `app` has for it. FastAPI's
+    routing and dependency solving would nearly double the CPU time of a one-row prediction.
     """
 
     def __init__(
-        self,
-        app: FastAPI,
-        guard: Guard,
-        log: Log | None,
-        shortcuts: dict[str, Endpoint],
+        self, app: FastAPI, settings: Settings, log: Log | None, shortcuts: dict[str, Endpoint]
     ) -> None:
-        self._app, self._guard, self._log = app, guard, log
+        self._app, self._guard, self._log = app, Guard(settings), log
         self._shortcuts = [
             (compile_path(route)[0].fullmatch, route, shortcuts[route]) for route in shortcuts
         ]
@@ -108,6 +88,8 @@ class Edge:
                     break
             else:
                 await self._app(scope, receive, reply)
+        except ClientDisconnect:
+            status = status or _CLIENT_LEFT
         except Exception as error:
             problem = as_problem(error) or _report(error)
             if not status:
@@ -121,7 +103,7 @@ class Edge:
 
 
 def _error_response(problem: Problem, path: str) -> Response:
-    """A problem document, or under /v2 the one field that the inference protocol has for it."""
+    """A problem document, or under /v2 the inference protocol's own form of error."""
     if path != "/v2" and not path.startswith("/v2/"):
         return problem_response(problem)
     status = 400 if problem.status == 422 else problem.status

@@ -7,9 +7,10 @@ is both the caller and, run as a script, that process.
 import asyncio
 import os
 import sys
+from collections.abc import Awaitable, Callable
 
 TIME_LIMIT = 120  # seconds; the largest chart takes a few
-PNG_SCALE = 1.5  # sharp on a dense screen, at half the bytes of 2
+PNG_SCALE = 1.5  # sharp on a dense screen; a scale of 2 would double the bytes
 NICENESS = 10  # pictures give way to predictions
 
 
@@ -17,18 +18,18 @@ class Vega:
     """One drawing at a time, so that memory is bounded however many are asked for."""
 
     def __init__(self) -> None:
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._library = b""
 
-    async def draw(self, spec: bytes, format: str) -> bytes:
-        """A Vega-Lite chart as png or svg."""
-        async with self._turn:
-            return await _run(format, spec)
+    async def draw(self, make_spec: Callable[[], Awaitable[bytes]], format: str) -> bytes:
+        """A Vega-Lite chart as png or svg. It is made when its turn comes, not while queued."""
+        async with self._lock:
+            return await _run(format, await make_spec())
 
     async def library(self) -> bytes:
         """Vega, Vega-Lite and Vega-Embed as one script for the browser."""
         if not self._library:
-            async with self._turn:
+            async with self._lock:
                 self._library = self._library or await _run("js", b"")
         return self._library
 

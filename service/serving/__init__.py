@@ -1,1 +1,1 @@
-"""From a request's rows to a reply's bytes: loaded models and the wire formats."""
+"""Loaded models, their answers, and the threads that work them out."""

@@ -3,52 +3,22 @@
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
+from anyio import from_thread
 from numpy.typing import NDArray
 
+from service.formats.replies import Answers
 from service.serving.cache import Loaded
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.faults import CellError
 
-_BATCH_CELLS = 1 << 20  # 8 MB of encoded inputs: enough for every thread, and little to hold
+_BATCH_CELLS = 1 << 20  # 8 MB of encoded inputs, which is enough to keep every thread busy
 _MOST_WARNINGS = 20
 _EXTRAS = ("lower", "upper", "gradients", "probabilities")
-
-
-@dataclass(slots=True)
-class Answers:
-    """`fields` holds the arrays by name. Those of several batches are mapped files."""
-
-    loaded: Loaded
-    fields: dict[str, NDArray[Any]]
-    warnings: list[str]
-
-    @property
-    def n_rows(self) -> int:
-        return len(self.fields["predictions"])
-
-    @property
-    def classes(self) -> list[Any]:
-        return self.loaded.model.classes or []
-
-    def outside_mask(self) -> NDArray[np.bool_]:
-        mask = np.zeros(self.n_rows, dtype=bool)
-        mask[self.fields["outside"]] = True
-        return mask
-
-    def document(self) -> dict[str, Any]:
-        """The reply, as JSON and npz have it."""
-        document = {"model_id": self.loaded.id, **self.fields}
-        if classes := self.loaded.model.classes:
-            document["classes"] = classes
-        if self.warnings:
-            document["warnings"] = self.warnings
-        return document
 
 
 def answer(loaded: Loaded, rows: Any, interval: float | None, gradient: bool) -> Answers:
@@ -58,7 +28,7 @@ def answer(loaded: Loaded, rows: Any, interval: float | None, gradient: bool) ->
     if interval or gradient or found.probabilities is not None:
         extras = ((name, getattr(found, name)) for name in _EXTRAS)
         fields |= {name: np.ascontiguousarray(part) for name, part in extras if part is not None}
-    return Answers(loaded, fields, found.warnings)
+    return Answers(loaded.id, loaded.model, fields, found.warnings)
 
 
 def batch_rows(loaded: Loaded) -> int:
@@ -69,7 +39,7 @@ def batch_rows(loaded: Loaded) -> int:
 def answer_all(
     loaded: Loaded, tables: Iterable[Any], interval: float | None, gradient: bool, folder: Path
 ) -> Answers:
-    """For tables of any length. Answers beyond one batch wait in nameless files in `folder`.
+    """For tables of any length. Answers beyond one batch wait in temporary files in `folder`.
 
     Nothing is sent before the last row is answered, so a fault in it is still a proper error.
     """
@@ -89,7 +59,7 @@ def answer_all(
             if len(warnings) < _MOST_WARNINGS:
                 warnings |= dict.fromkeys(batch.warnings)
         fields = {name: _mapped(files[name], like) for name, like in first.fields.items()}
-    return Answers(loaded, fields, list(warnings))
+    return Answers(loaded.id, loaded.model, fields, list(warnings))
 
 
 def _answer_batches(
@@ -98,6 +68,8 @@ def _answer_batches(
     done, step = 0, batch_rows(loaded)
     for table in tables:
         for start in range(0, len(table), step):
+            if done:  # one batch may run on the event loop; more always run in a thread
+                from_thread.check_cancelled()
             try:
                 batch = answer(loaded, table[start : start + step], interval, gradient)
             except CellError as error:

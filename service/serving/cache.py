@@ -17,7 +17,7 @@ from service.store import Store
 from wmelm_core.model.model import Model
 from wmelm_core.warming import exercise
 
-# Measured: the Python objects of any model, and those for each character of its text as JSON.
+# Measured: bytes of Python objects in any model, and in addition for each character of its JSON.
 _OBJECT_BYTES, _TEXT_GROWTH = 16_000, 4
 
 
@@ -66,7 +66,7 @@ class ModelCache:
         return loaded
 
     async def preload(self, references: list[str]) -> None:
-        """Load these in turn, until half of the budget is used. A faulty one waits to be asked."""
+        """Load these in turn, until half of the budget is used. One that fails is skipped."""
         for reference in references:
             if self.nbytes < self._budget / 2:
                 with suppress(Problem):
@@ -86,7 +86,7 @@ class ModelCache:
         if still_wanted:
             self._loaded[record.id] = loaded
             self.nbytes += loaded.nbytes
-            # A model larger than the whole budget stays, alone: each request would load it anyway.
+            # Keep at least one model, even over the budget, or every request would reload it.
             while self.nbytes > self._budget and len(self._loaded) > 1:
                 self._drop(next(iter(self._loaded)))
         return loaded

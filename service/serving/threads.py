@@ -1,87 +1,64 @@
-"""Where the work of a request runs, so that large ones never hold up small ones.
+"""Where the work of a request runs, so that large requests never hold up small ones.
 
-A few rows are answered on the event loop itself, sooner than a thread could be woken. Other small
-requests take any free thread. Large ones queue for a few, which bounds their memory and leaves
-the loop its share of the processor.
+A few rows are answered on the event loop, in less time than waking a thread takes. Other requests
+queue for a limited number of threads, which bounds their memory. Small and large requests have
+separate queues.
 """
 
-import io
-import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from pathlib import Path
-from typing import IO, Any, TypeVar
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
-from anyio import CapacityLimiter, to_thread
-from starlette.responses import Response, StreamingResponse
+from anyio import CancelScope, CapacityLimiter, to_thread
+from starlette.requests import ClientDisconnect, Request
+
+from wmelm_core.model.model import Model
 
 Result = TypeVar("Result")
 
-SMALL_BYTES = 32 << 10  # decoded in a fifth of a millisecond
-FEW_CELLS = 256  # answered in about as long, by a large model
-# The loop gives up the GIL at each system call and kernel. Python's default would then leave it
-# with a large request for 5 ms, every time.
+# The event loop releases the GIL at every system call. With Python's default interval, it would
+# then wait 5 ms to get it back from a busy thread.
 SWITCH_SECONDS = 0.0001
-_BULK_THREADS = 3  # one or two very long requests still leave room for the rest
-_IN_MEMORY_BYTES = 4 << 20
-_BLOCK_BYTES = 1 << 20
+_SMALL_THREADS, _LARGE_THREADS = 8, 3
+_LOOP_CELLS = 256  # a large model answers so many input cells in about a fifth of a millisecond
+_CALL_CELLS = 16  # what a call to a target's network, or a row's interval or gradient, counts as
 
 
-class Reply(Response):
-    """A 200 with a body in memory, made in a fraction of the time that its base class takes."""
-
-    status_code = 200
-    background = None
-
-    def __init__(
-        self, body: bytes, media_type: str, headers: Mapping[str, str] | None = None
-    ) -> None:
-        self.body = body
-        self.raw_headers = [
-            (b"content-length", b"%d" % len(body)),
-            (b"content-type", media_type.encode()),
-        ]
-        if headers:
-            self.raw_headers += [
-                (name.lower().encode(), text.encode()) for name, text in headers.items()
-            ]
+def fits_event_loop(model: Model, n_rows: int, n_cells: int, extras: bool) -> bool:
+    """Whether answering is quick enough for the loop. `extras` means intervals or gradients."""
+    cells = max(n_cells, n_rows * len(model.classes or ()), _CALL_CELLS * (n_rows if extras else 1))
+    return cells * len(model.targets) <= _LOOP_CELLS
 
 
-class Lanes:
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
-        self._bulk = CapacityLimiter(_BULK_THREADS)
+class ThreadLimiter:
+    def __init__(self) -> None:
+        self._small, self._large = CapacityLimiter(_SMALL_THREADS), CapacityLimiter(_LARGE_THREADS)
 
     async def run(
         self, function: Callable[..., Result], *arguments: Any, small: bool = False
     ) -> Result:
-        return await to_thread.run_sync(function, *arguments, limiter=None if small else self._bulk)
+        limiter = self._small if small else self._large
+        return await to_thread.run_sync(function, *arguments, limiter=limiter)
 
-    def reply(
-        self,
-        write: Callable[[IO[bytes]], None],
-        expected_bytes: int,
-        media_type: str,
-        headers: Mapping[str, str],
-    ) -> Response:
-        """What `write` writes. A large reply is streamed from a file, at the client's pace."""
-        media_type += "; charset=utf-8" * media_type.startswith("text/")
-        if expected_bytes <= _IN_MEMORY_BYTES:
-            write(buffer := io.BytesIO())
-            return Reply(buffer.getvalue(), media_type, headers)
-        file = tempfile.TemporaryFile(dir=self.folder)  # noqa: SIM115 (`_blocks` closes it)
+
+@contextmanager
+def while_connected(request: Request) -> Iterator[None]:
+    """Cancel the block if the client leaves. The request's body must have been read.
+
+    Work that has started in a thread stops at its next `anyio.from_thread.check_cancelled`.
+    """
+
+    async def watch() -> None:
+        while (await request.receive())["type"] != "http.disconnect":
+            pass
+        scope.cancel()
+
+    with CancelScope() as scope:
+        watcher = asyncio.create_task(watch())
         try:
-            write(file)
-            length = {"Content-Length": str(file.seek(0, io.SEEK_END))}
-        except BaseException:
-            file.close()
-            raise
-        return StreamingResponse(
-            _blocks(file), headers={**headers, **length}, media_type=media_type
-        )
-
-
-def _blocks(file: IO[bytes]) -> Iterator[bytes]:
-    with file:
-        file.seek(0)
-        while block := file.read(_BLOCK_BYTES):
-            yield block
+            yield
+        finally:
+            watcher.cancel()
+    if scope.cancelled_caught:
+        raise ClientDisconnect

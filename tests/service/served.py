@@ -96,7 +96,7 @@ def guarded(server, plane, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def neighbour(guarded):
-    """Started on the models of `guarded`, with no key, and with a named origin and host."""
+    """On the models of `guarded`, with no key, and with a named origin, host and prefix."""
     allowed = {"allowed_origins": "https://app.example", "allowed_hosts": "ml.lan"}
-    with Server(guarded.data_dir, workers=0, **allowed) as neighbour:
+    with Server(guarded.data_dir, workers=0, root_path="/lab", **allowed) as neighbour:
         yield neighbour

@@ -14,7 +14,7 @@ from wmelm_core.stored import Floats
 MOST_INPUTS = 12
 MOST_LEVELS = 10
 STEPS = 120  # along an input: about one for every two pixels
-AVERAGED_ROWS = 50  # enough for a steady shape
+AVERAGED_ROWS = 50  # rows that each curve averages over
 
 
 def effects(study: Study) -> Chart | None:
@@ -76,7 +76,7 @@ def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
         encoded = given.slots[shown, None] == np.arange(len(columns))
     else:
         settings = np.linspace(*study.span(feature), STEPS)
-        encoded = np.outer(settings, columns == columns[0])  # and 0 in any flag for "missing"
+        encoded = np.outer(settings, columns == columns[0])  # its "missing" flag stays 0
     x = np.tile(subsample(study.model.held.x, AVERAGED_ROWS), (len(settings), 1, 1))
     x[:, :, columns] = encoded[:, None, :]
     outputs = study.model.outputs(x.reshape(-1, schema.width))

@@ -20,7 +20,7 @@ def fit(study: Study) -> Chart:
 
 
 def agreement(study: Study) -> Chart | None:
-    """Predicted against actual, for a map, which cannot show how close the fit is."""
+    """Predicted against actual, for a model whose `fit` is a map and so hides the errors."""
     if study.model.classes or study.dimensions != 2:
         return None
     return _against_actual(study, marks.MEDIUM)
@@ -28,7 +28,7 @@ def agreement(study: Study) -> Chart | None:
 
 def _curve(study: Study) -> Chart:
     [described], domain, values = study.inputs, study.span(0), study.values(0)
-    # The data's own places too: a peak may be narrower than a step of the grid.
+    # Add the sampled inputs to the grid, since a peak may be narrower than a grid step.
     grid = np.union1d(np.linspace(*domain, CURVE_POINTS), values[~np.isnan(values)].clip(*domain))
     answer = study.model.answer(grid[:, None], INTERVAL)
     predicted, lower, upper = map(study.column, (answer.predictions, answer.lower, answer.upper))

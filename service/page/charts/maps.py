@@ -59,7 +59,7 @@ def _map(
     # Half a pixel more on every side closes the hairline seams between cells.
     overlap = {"xOffset": -0.5, "x2Offset": 0.5, "yOffset": 0.5, "y2Offset": -0.5}
     ground = [layer("rect", rows(**cells, value=predicted), axes | sides, clip=True, **overlap)]
-    if not numbers:  # a veil, so that dots stand out from their own class's region
+    if not numbers:  # pale regions, so that dots of the same class stand out
         whole = {"x": 0, "x2": "width", "y": 0, "y2": "height"}
         ground.append(layer("rect", rows(one=[1]), {}, fill="white", opacity=0.72, **whole))
     dots = rows(x=placed(across, study.values(0)), y=placed(up, study.values(1)), value=actual)

@@ -96,7 +96,7 @@ def layer(mark: str, data: Spec, encoding: Spec, **style: Any) -> Spec:
 
 
 def dots(data: Spec, encoding: Spec, **style: Any) -> Spec:
-    """Dots shrink as they get more, to keep about the same amount of ink."""
+    """The more dots there are, the smaller each is drawn."""
     size = min(50, max(12, 500 / math.sqrt(len(data["values"]) or 1)))
     return layer("circle", data, encoding, **{"size": size, "opacity": 0.5, "clip": True} | style)
 
@@ -114,7 +114,7 @@ def short(name: object) -> str:
 
 
 def labels(names: Iterable[object]) -> np.ndarray:
-    """Names as text, whole: cut short, two might become one."""
+    """Names as text. They are not shortened, since two might then be the same."""
     return np.array([_printable(name) for name in names], dtype=object)
 
 
@@ -177,7 +177,7 @@ def padded(domain: tuple[float, float]) -> tuple[float, float]:
 
 
 def across(names: np.ndarray) -> Spec:
-    """Options for labels along the foot of a panel: level if few or short, and cut to fit."""
+    """Options for labels on the x axis: horizontal if few or short, and cut to fit."""
     if len(names) > 4 and max(map(len, names)) > 2:
         return {"labelAngle": -40, "labelLimit": 70}
     return {"labelAngle": 0, "labelLimit": {"expr": f"wide / {len(names)} - 4"}}

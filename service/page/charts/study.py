@@ -12,7 +12,7 @@ from wmelm_core.model.sample import Sample
 from wmelm_core.preprocessing.columns import find_column
 from wmelm_core.stored import Floats, Ints
 
-# A value this many central ranges away is left off an axis, or it would squash all the rest.
+# An axis leaves out values beyond the central 96% of the data by more than FAR times its range.
 FAR = 4
 TYPED_DIGITS = 7  # in a form; a large number, such as a timestamp, keeps them all
 DAY = 86_400
@@ -34,7 +34,7 @@ class Findings(BaseModel):
 
 @dataclass(frozen=True)
 class Study:
-    """`k` is the target's place among the model's."""
+    """`k` is the index of the target in `model.targets`."""
 
     model: Model
     k: int
@@ -57,7 +57,7 @@ class Study:
 
     @cached_property
     def inputs(self) -> list[dict[str, Any]]:
-        """Each feature's `name` and `kind`. A time that no clock shows is a number of seconds."""
+        """Each feature's `name` and `kind`. A time outside 0 to 24 h is shown as seconds."""
         described = self.model.schema.describe()
         for feature, each in enumerate(described):
             if each["kind"] == "time" and np.nan_to_num(self.values(feature) // DAY).any():

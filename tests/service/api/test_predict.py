@@ -11,14 +11,14 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from service.formats import replies
+from service.formats import negotiation
 from tests.service.served import LABELS, points, problem, written
 
 READERS = {
-    replies.CSV: pl.read_csv,
-    replies.ARROW_STREAM: pl.read_ipc_stream,
-    replies.ARROW_FILE: pl.read_ipc,
-    replies.PARQUET: pl.read_parquet,
+    negotiation.CSV: pl.read_csv,
+    negotiation.ARROW_STREAM: pl.read_ipc_stream,
+    negotiation.ARROW_FILE: pl.read_ipc,
+    negotiation.PARQUET: pl.read_parquet,
 }
 
 
@@ -48,7 +48,7 @@ ROWS = {
 }
 
 
-def ask(server, model, X, accept=replies.JSON, **options):
+def ask(server, model, X, accept=negotiation.JSON, **options):
     body = {"model_id": model.id, "X": X, **options}
     return server.http.post("/predict", json=body, headers={"Accept": accept})
 
@@ -110,11 +110,11 @@ def test_json_however_it_is_wrapped(server, plane, pack, headers, path):
     assert len(reply.json()["lower"]) == 3
 
 
-@pytest.mark.parametrize("accept", [replies.JSON, replies.NPZ])
+@pytest.mark.parametrize("accept", [negotiation.JSON, negotiation.NPZ])
 def test_a_document_holds_everything_that_was_asked_for(server, pair, accept):
     X = np.array([[0.5, 0.5], [9, 0.5]])
     reply = ask(server, pair, X.tolist(), accept, interval=0.8, gradient=True)
-    found = reply.json() if accept == replies.JSON else np.load(io.BytesIO(reply.content))
+    found = reply.json() if accept == negotiation.JSON else np.load(io.BytesIO(reply.content))
     answer = pair.model.answer(X, 0.8, True)
     assert found["model_id"] == pair.id and list(found["outside"]) == [1]
     for name in ("predictions", "lower", "upper", "gradients"):
@@ -135,9 +135,9 @@ def test_a_table_has_a_column_for_each_number(server, pair, accept):
 
 
 def test_npy_holds_the_predictions_and_refuses_to_drop_the_rest(server, plane):
-    reply = ask(server, plane, (X := points(3)).tolist(), replies.NPY)
+    reply = ask(server, plane, (X := points(3)).tolist(), negotiation.NPY)
     assert_allclose(np.load(io.BytesIO(reply.content)), plane.model.predict(X), atol=1e-8)
-    problem(ask(server, plane, X.tolist(), replies.NPY, interval=0.9), 406, replies.NPZ)
+    problem(ask(server, plane, X.tolist(), negotiation.NPY, interval=0.9), 406, negotiation.NPZ)
 
 
 @pytest.fixture(scope="module")
@@ -148,11 +148,11 @@ def bulk(plane):
     return written(np.save, X), plane.model.predict(X)
 
 
-@pytest.mark.parametrize("accept", [*READERS, replies.JSON])
+@pytest.mark.parametrize("accept", [*READERS, negotiation.JSON])
 def test_a_large_reply_is_whole_and_in_order(server, bulk, accept):
     body, expected = bulk
     reply = server.http.post("/predict?model_id=plane", content=body, headers={"Accept": accept})
-    if accept == replies.JSON:
+    if accept == negotiation.JSON:
         predictions, outside = reply.json()["predictions"], reply.json()["outside"]
     else:
         predictions, marks = READERS[accept](reply.content)
@@ -169,10 +169,12 @@ def test_a_fault_in_a_late_batch_is_an_error_that_names_its_row(server, bulk):
 @pytest.mark.parametrize(
     ("accept", "chosen"),
     [
-        ("", replies.JSON),
-        ("text/html,application/xml;q=0.9,*/*;q=0.8", replies.JSON),
-        ("*/*, text/csv", replies.CSV),
-        ("application/json;q=0.2, application/x-parquet", replies.PARQUET),
+        ("", negotiation.JSON),
+        ("text/html,application/xml;q=0.9,*/*;q=0.8", negotiation.JSON),
+        ("application/json;q=0, */*", negotiation.CSV),
+        ("application/json; q=0.1, application/*", negotiation.NPZ),
+        ("*/*, text/csv", negotiation.CSV),
+        ("application/json;q=0.2, application/x-parquet", negotiation.PARQUET),
     ],
 )
 def test_accept_picks_the_format(server, plane, accept, chosen):
@@ -180,7 +182,8 @@ def test_accept_picks_the_format(server, plane, accept, chosen):
 
 
 def test_an_unknown_format_is_refused_with_the_choices(server, plane):
-    problem(ask(server, plane, [[0, 0]], "image/png"), 406, replies.CSV)
+    problem(ask(server, plane, [[0, 0]], "image/png"), 406, negotiation.CSV)
+    problem(ask(server, plane, [[0, 0]], "text/*, text/csv;q=0"), 406)
 
 
 def test_a_classifier_gives_labels_and_probabilities(server, sorter):
@@ -193,10 +196,10 @@ def test_a_classifier_gives_labels_and_probabilities(server, sorter):
 
 def test_text_stays_text_in_a_spreadsheet_and_is_untouched_elsewhere(server, sorter):
     x = [0.5, 1.5, 2.5, 3.5]
-    header, *rows = csv.reader(io.StringIO(ask(server, sorter, x, replies.CSV).text))
+    header, *rows = csv.reader(io.StringIO(ask(server, sorter, x, negotiation.CSV).text))
     assert [row[0] for row in rows] == ["'=1+1", "'@home", "-2", "plain, with a comma"]
     assert "probability_=1+1" in header and all(name[0].isalpha() for name in header)
-    table = pl.read_parquet(ask(server, sorter, x, replies.PARQUET).content)
+    table = pl.read_parquet(ask(server, sorter, x, negotiation.PARQUET).content)
     assert table["prediction"].to_list() == LABELS
 
 
@@ -205,5 +208,5 @@ def test_an_unseen_category_is_reported_in_every_format(server, mixed):
     found = ask(server, mixed, rows).json()
     assert_allclose(found["predictions"][:2], [0.5, 5.5], atol=0.1)
     assert found["outside"] == [2] and "青" in found["warnings"][0]
-    header = ask(server, mixed, rows, replies.CSV).headers["Wmelm-Warnings"]
+    header = ask(server, mixed, rows, negotiation.CSV).headers["Wmelm-Warnings"]
     assert json.loads(header) == found["warnings"]

@@ -31,6 +31,7 @@ def test_the_key_guards_all_but_the_probes_the_docs_and_the_page(stranger):
     }
     statuses = {path: stranger.request(verb, path).status_code for path, verb in statuses.items()}
     unguarded = {path for path, status in statuses.items() if status != 401}
+    unguarded.remove("/health/training")  # open, but a 503 without workers
     assert unguarded - {"/"} == {f"{v}/health/{p}" for v in ("", "/v2") for p in ("live", "ready")}
     for path in ("/", "/docs", "/static/app.js", *unguarded):
         assert stranger.get(path).status_code == 200
