@@ -16,11 +16,3 @@ def neighbourhoods(x: Floats, size: int) -> list[Ints]:
         return split(rows[order[:half]]) + split(rows[order[half:]])
 
     return split(np.arange(len(x)))
-
-
-def folds(x: Floats, count: int, rng: np.random.Generator) -> Ints:
-    """A fold for each row, dealt out along the neighbourhoods so that no fold leaves a hole."""
-    order = np.concatenate(neighbourhoods(x, max(count, len(x) // 200)))
-    fold = np.empty(len(x), np.int64)
-    fold[order] = rng.random((len(x) // count + 1, count)).argsort().ravel()[: len(x)]
-    return fold

@@ -61,11 +61,11 @@ def _input(at: Floats, centres: Floats, start: int, scales: Floats, axis: int) -
 
 
 @inlined
-def _plus(sums: tuple[float, ...], input: tuple[Any, ...], i: int) -> tuple[float, float, float]:
+def _plus(sums: tuple[float, ...], along: tuple[Any, ...], i: int) -> tuple[float, float, float]:
     """The three distances to centre i, with one more input counted."""
-    gap = input[0][i] - input[1]
+    gap = along[0][i] - along[1]
     square = gap * gap
-    return sums[0] + input[2] * square, sums[1] + input[3] * square, sums[2] + input[4] * abs(gap)
+    return sums[0] + along[2] * square, sums[1] + along[3] * square, sums[2] + along[4] * abs(gap)
 
 
 @inlined

@@ -1,6 +1,7 @@
 """Fit the ARD Gaussian process as a candidate for the ensemble."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -71,22 +72,17 @@ def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
         return outputs
 
     def final_model() -> tuple[ARDKernel, Ints, Floats, Floats]:
-        start, y = np.mean(thetas, axis=0), cv.centred[order]
-        theta = likelihood.optimised(
-            start, order, min(2 * block, BLOCK), steps // 2, run.stage(0.5, 1)
-        )
+        start, y, larger = np.mean(thetas, axis=0), cv.centred[order], min(2 * block, BLOCK)
+        theta = likelihood.optimised(start, order, larger, steps // 2, run.stage(0.5, 1))
         kernel = likelihood.kernel(theta)
         solver = Exact.of(kernel, cv.x[order], cv.w[order])
         residuals = solver.residuals(y)
         centres, weights = _compact_mean(solver, y, residuals, run)
         return kernel, order[centres], weights, (y - residuals)[np.argsort(order)]
 
-    jobs = [
-        final_model,
-        *(partial(fold_model, *each) for each in zip(cv.folds, thetas, strict=True)),
-    ]
-    results: list[Any] = in_threads(lambda job: job(), jobs)  # the longest first
-    (kernel, centres, weights, final), *outputs = results
+    jobs: list[Callable[[], Any]] = [final_model]  # the longest first
+    jobs += [partial(fold_model, *each) for each in zip(cv.folds, thetas, strict=True)]
+    (kernel, centres, weights, final), *outputs = in_threads(lambda job: job(), jobs)
     return kernel, centres, weights, [*outputs, final]
 
 

@@ -53,7 +53,7 @@ class Basis:
             column -= features[:rank, pivot] @ features[:rank]
             features[rank] = column / unexplained[pivot] ** 0.5
             unexplained -= features[rank] ** 2
-            totals.append(unexplained @ w)
+            totals.append(float(unexplained @ w))
             if complete := totals[-1] < TOLERANCE * (rank + 1):
                 break
             # Give up halfway if even a hopeful extrapolation of the decline misses the tolerance.
@@ -63,4 +63,4 @@ class Basis:
                     break
         features, centres = features[: rank + 1], centres[: rank + 1]
         whitener = solve_triangular(features[:, centres], np.eye(rank + 1))
-        return cls(centres, whitener, lambda rows: features.T[rows], bool(complete))
+        return cls(centres, whitener, lambda rows: features.T[rows], complete)
