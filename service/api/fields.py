@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from service.api.schemas import Name
+from service.api.schemas import BINARY, Name, form
 from service.formats.tables import ReadOptions
 from wmelm_core.settings import MAX_SEED, PARAMS
 
@@ -87,7 +87,6 @@ _ROWS = {
     "type": "array",
     "items": {"anyOf": [_CELL, {"type": "array", "items": _CELL}, {"type": "object"}]},
 }
-_BINARY = {"type": "string", "format": "binary"}
 _STEPS = [step / 20 for step in range(21)]
 
 TRAIN_EXAMPLES = {
@@ -124,18 +123,12 @@ def body_description(fields: type[RowFields], examples: dict[str, Any]) -> dict[
     reading = ReadOptions.model_json_schema()["properties"]
     cells = {name: reading[name] for name in CELL_OPTIONS}
     document = {"type": "object", "required": ["X"], "properties": properties | cells | arrays}
-    # As text with an empty example, so that the form in /docs sends only what is filled in.
-    texts = {
-        name: {"type": "string", "description": about.get("description", ""), "example": ""}
-        for name, about in (properties | reading).items()
-    }
-    form = {"type": "object", "required": ["file"], "properties": {"file": _BINARY} | texts}
     content = {
         "application/json": {
             "schema": document | {"additionalProperties": False},
             "examples": {title: {"value": value} for title, value in examples.items()},
         },
-        "multipart/form-data": {"schema": form},
-        "application/octet-stream": {"schema": _BINARY},
+        "multipart/form-data": form(properties | reading),
+        "application/octet-stream": BINARY,
     }
     return {"requestBody": {"required": True, "content": content}}

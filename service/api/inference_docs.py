@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from service.api.predict_docs import BINARY
+from service.api.schemas import BINARY
 from service.formats.tensors import DATATYPES
 
 

@@ -7,8 +7,7 @@ from anyio import from_thread
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from service.api.predict_docs import BINARY
-from service.api.schemas import Reference
+from service.api.schemas import BINARY, Reference
 from service.api.state import State
 from service.formats.replies import json_bytes
 from service.page.charts import CHARTS, Study

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from service.api.schemas import BINARY, form
 from service.formats import replies
 from service.formats.negotiation import JSON, NPZ
 from service.formats.questions import Options
@@ -35,19 +36,12 @@ class Predictions(BaseModel):
     warnings: list[str] = []
 
 
-BINARY = {"schema": {"type": "string", "format": "binary"}}
 _OPTIONS = Options.model_json_schema()["properties"]
 _FIELDS = _OPTIONS | ReadOptions.model_json_schema()["properties"]
 _EXAMPLES = {
     "rows": {"model_id": "probe", "X": [[0.25], [0.5]]},
     "interval and slope": {"model_id": "probe", "X": [0.25], "interval": 0.9, "gradient": True},
 }
-# As text with an empty example, so that the form in /docs sends only what is filled in.
-_TEXTS = {
-    name: {"type": "string", "description": schema.get("description", ""), "example": ""}
-    for name, schema in _FIELDS.items()
-}
-_FORM = {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"], **_TEXTS}}
 _TABLES = [kind for kind in replies.WRITERS if kind not in (JSON, NPZ)]
 
 REQUEST = {
@@ -67,7 +61,7 @@ REQUEST = {
                 "schema": Rows.model_json_schema(),
                 "examples": {name: {"value": value} for name, value in _EXAMPLES.items()},
             },
-            "multipart/form-data": {"schema": _FORM},
+            "multipart/form-data": form(_FIELDS),
             **dict.fromkeys(_TABLES, BINARY),
         },
     },

@@ -9,7 +9,7 @@ from anyio import from_thread
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
-from service.api.predict_docs import BINARY
+from service.api.schemas import BINARY, form
 from service.formats.tables import Limits, ReadOptions, read_table, scan_table
 from service.formats.uploads import Upload
 from service.parts import PartsDep
@@ -37,9 +37,8 @@ class Preview(BaseModel):
     rows: list[list[Any]]
 
 
-_FIELDS = {name: {"type": "string", "example": ""} for name in ReadOptions.model_fields}
-_FORM = {"type": "object", "required": ["file"], "properties": {"file": BINARY["schema"]} | _FIELDS}
-_BODIES = {"multipart/form-data": {"schema": _FORM}, "application/octet-stream": BINARY}
+_FORM = form(ReadOptions.model_json_schema()["properties"])
+_BODIES = {"multipart/form-data": _FORM, "application/octet-stream": BINARY}
 
 
 @router.post(

@@ -11,6 +11,7 @@ from service.middleware.proxy import path_prefix
 from service.registry.records import ID, NAME, Record, Status
 
 LONGEST_WAIT = 3600
+BINARY = {"schema": {"type": "string", "format": "binary"}}
 
 
 def _checked_name(name: str) -> str:
@@ -75,6 +76,18 @@ class ModelPage(BaseModel):
     models: list[ModelOut]
     total: int
     next: str | None = Field(description="The path of the next page.")
+
+
+def form(fields: dict[str, Any]) -> dict[str, Any]:
+    """OpenAPI's description of a form with a file and these fields.
+
+    Each is text with an empty example, so that /docs sends only what is filled in.
+    """
+    properties = {"file": BINARY["schema"]} | {
+        name: {"type": "string", "description": about.get("description", ""), "example": ""}
+        for name, about in fields.items()
+    }
+    return {"schema": {"type": "object", "required": ["file"], "properties": properties}}
 
 
 def as_json(document: Any, status: int = 200) -> Response:

@@ -9,8 +9,7 @@ from anyio import from_thread
 from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, ConfigDict
 
-from service.api.predict_docs import BINARY
-from service.api.schemas import ModelOut, Name, Reference, created
+from service.api.schemas import BINARY, ModelOut, Name, Reference, created, form
 from service.formats.documents import whole
 from service.formats.npz import check_archive
 from service.formats.uploads import Upload
@@ -73,11 +72,6 @@ def _exported(model: Model, format: Format) -> bytes:
 
 
 _NAME = {"type": "string", "description": "The model becomes the next version of this name."}
-_FORM = {
-    "type": "object",
-    "required": ["file"],
-    "properties": {"file": BINARY["schema"], "name": _NAME | {"example": ""}},
-}
 
 
 @router.post(
@@ -90,7 +84,7 @@ _FORM = {
         "parameters": [{"name": "name", "in": "query", "schema": _NAME}],
         "requestBody": {
             "required": True,
-            "content": {"multipart/form-data": {"schema": _FORM}, _OCTETS: BINARY},
+            "content": {"multipart/form-data": form({"name": _NAME}), _OCTETS: BINARY},
         },
     },
 )

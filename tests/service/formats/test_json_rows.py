@@ -43,6 +43,9 @@ def test_pieces_change_nothing(rows, indent, order):
     body = json.dumps({name: members[name] for name in order}, indent=indent).encode()
     found = json_rows.decode_request(body)
     assert {name: typed(value) for name, value in found.items()} == typed(members)
+    columns = {"y": rows, "X": {"a": rows, "b": rows}}
+    found = json_rows.decode_request(json.dumps(columns, indent=indent).encode())
+    assert {name: typed(value) for name, value in found.items()} == typed(columns)
     assert typed(json_rows.decode_list(json.dumps(rows, indent=indent).encode())) == typed(rows)
 
 
