@@ -71,7 +71,7 @@ def as_npy(array: NDArray[Any]) -> bytes:
 
 def as_npz(arrays: dict[str, NDArray[Any]]) -> bytes:
     buffer = io.BytesIO()
-    np.savez(buffer, **arrays)
+    np.savez(buffer, **arrays)  # type: ignore[arg-type]  # NumPy 1 has no allow_pickle
     return buffer.getvalue()
 
 
