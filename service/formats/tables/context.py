@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
-from service.formats.tables.layout import Layout
+from service.formats.tables.layout.header import Layout
 from service.formats.tables.options import Limits, ReadOptions
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import ParseOptions, Schema

@@ -5,12 +5,13 @@ model uses it, so it is the model's schema that raises the error.
 """
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 import polars as pl
 
 from service.formats.tables.context import Context
-from service.formats.tables.layout import PROFILE_ROWS
+from service.formats.tables.layout.grid import PROFILE_ROWS
 from wmelm_core.preprocessing.columns import ParseOptions, find_column
 from wmelm_core.preprocessing.columns.cells.blanks import code_numbers, tidy, unparsed
 from wmelm_core.preprocessing.columns.cells.kinds import as_text, check_parsed, kind_of, read_text
@@ -19,17 +20,10 @@ from wmelm_core.preprocessing.columns.cells.parsed import Parsed
 from wmelm_core.preprocessing.columns.faults import CellError
 from wmelm_core.preprocessing.columns.names import match_columns
 
+STYLE_OPTION = {"number": "decimal", "date": "date_order"}
 TRUTH = {"true": True, "false": False}
 NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:[.,\s]\d{3})+|\d*)[.,]?\d+")  # cannot be a date
 CODE = r"^(?:0[0-9]+|[0-9]{16,})$"  # digits that a float would not give back
-
-
-@dataclass(frozen=True)
-class _ColumnType:
-    """A column's kind, and the decimal mark or date order that its first cells proved."""
-
-    kind: str
-    style: str | None = None
 
 
 class Converter:
@@ -47,7 +41,8 @@ class Converter:
         )
         self.numbers = code_numbers(self.codes) if self.codes else []
         self.untyped = untyped
-        self.types: dict[str, _ColumnType] = {}
+        self.kinds: dict[str, str] = {}
+        self.styles: dict[str, str] = {}  # the decimal mark or date order that a column proved
         self.defaults = context.parse_options
         self.expected: dict[str, str] = {}
         if schema is None:
@@ -60,30 +55,24 @@ class Converter:
 
     def first(self, frame: pl.DataFrame) -> pl.DataFrame:
         columns = {series.name: self._cleaned(series) for series in frame}
-        kinds = {name: self._kind(series) for name, series in columns.items()}
-        readings = {
-            name: read_text(columns[name], kind, ParseOptions(), self.forced)
-            for name, kind in kinds.items()
-            if kind in ("number", "date") and columns[name].dtype == pl.String
-        }
-        whole = {
-            name: parsed
-            for name, parsed in readings.items()
-            if not len(unparsed(columns[name], parsed.values))
-        }
-        self._settle_options([(kinds[name], parsed) for name, parsed in whole.items()])
-        for name, kind in kinds.items():
-            if name in readings:
-                parsed = whole.get(name)
-                if parsed and parsed.ambiguous_row is not None:
-                    parsed = self._resolve_ambiguous(columns[name], kind)
-                if parsed is None:
-                    kind = "text"
+        kinds = self.kinds = {name: self._kind(series) for name, series in columns.items()}
+        parsed_columns = {}
+        for name, series in columns.items():
+            if kinds[name] in ("label", "boolean"):
+                columns[name] = self._convert(series)
+            elif kinds[name] in STYLE_OPTION and series.dtype == pl.String:
+                parsed = read_text(series, kinds[name], ParseOptions(), self.forced)
+                if len(unparsed(series, parsed.values)):
+                    kinds[name] = "text"
                 else:
-                    columns[name] = self._typed(name, kind, parsed)
-            self.types[name] = _ColumnType(kind, readings[name].style if name in readings else None)
-            if kind in ("label", "boolean"):
-                columns[name] = self._convert(columns[name])
+                    parsed_columns[name] = parsed
+        self.styles = {name: p.style for name, p in parsed_columns.items() if p.style}
+        self._settle_options()
+        for name, parsed in parsed_columns.items():
+            if settled := self._disambiguated(columns[name], kinds[name], parsed):
+                columns[name] = self._typed(name, kinds[name], settled)
+            else:
+                kinds[name] = "text"
         return pl.DataFrame(columns)
 
     def later(self, frame: pl.DataFrame, needed: set[str]) -> pl.DataFrame:
@@ -125,85 +114,70 @@ class Converter:
             return "text"
         return "number" if NUMBER.fullmatch(start[0]) else kind_of(series)
 
-    def _settle_options(self, readings: list[tuple[str, Parsed]]) -> None:
+    def _settle_options(self) -> None:
         """A decimal mark or date order that some columns prove becomes the default for the rest."""
         notes = self.context.notes
-        marks = {parsed.style for kind, parsed in readings if kind == "number"}
-        marks = (marks | {notes.get("decimal")}) - {None}
-        orders = {parsed.style for kind, parsed in readings if kind == "date"} - {None}
-        for key, proved in (("decimal", marks), ("date_order", orders)):
-            notes.pop(key, None)
-            if style := getattr(self.forced, key) or (proved.pop() if len(proved) == 1 else None):
-                notes[key] = style
-        self.defaults = ParseOptions(
-            notes.get("decimal", self.defaults.decimal),
-            notes.get("date_order", self.defaults.date_order),
-        )
+        for kind, option in STYLE_OPTION.items():
+            proved = {style for name, style in self.styles.items() if self.kinds[name] == kind}
+            proved |= {notes.pop(option)} if option in notes else set()
+            if style := getattr(self.forced, option) or (len(proved) == 1 and proved.pop()):
+                notes[option] = style
+                self.defaults = _with_style(self.defaults, kind, style)
         if self.codes:
             notes["missing_values"] = self.codes
 
-    def _resolve_ambiguous(self, text: pl.Series, kind: str) -> Parsed | None:
-        """Parse a column that reads in two ways. If it is still unclear, raise or return None."""
-        parsed = read_text(text, kind, self.defaults)
+    def _disambiguated(self, text: pl.Series, kind: str, parsed: Parsed) -> Parsed | None:
+        """Settle a column that reads in two ways. If it is still unclear, raise or return None."""
+        if parsed.ambiguous_row is not None:
+            parsed = read_text(text, kind, self.defaults)
         if parsed.ambiguous_row is None:
             return parsed
         commas = text.str.contains(",", literal=True)
-        # Semicolons come with decimal commas, so between them 1,234 is a fraction (unless whole
-        # numbers stand beside it) and 1.234 is in doubt. Elsewhere it is the other way round.
-        semicolons = self.context.notes.get("separator") == ";"
-        if kind == "number" and semicolons and commas.all():
+        separator = self.context.notes.get("separator")
+        # Semicolons go with decimal commas. Between them 1,234 is a fraction, and 1.234 is unclear.
+        if kind == "number" and separator == ";" and commas.all():
             self.context.notes["decimal"] = ","
             self.defaults = replace(self.defaults, decimal=",")
             return read_text(text, kind, self.defaults)
-        tabs = self.context.notes.get("separator") == "\t"
-        doubted = semicolons or (
-            tabs and may_be_grouped(text.drop_nulls().head(PROFILE_ROWS).to_list())
-        )
-        if kind == "number" and not commas.any() and not doubted:
+        points = kind == "number" and not commas.any()
+        sample = text.drop_nulls().head(PROFILE_ROWS).to_list()
+        if points and separator != ";" and not (separator == "\t" and may_be_grouped(sample)):
             return parsed
-        if text.name in self.expected or (kind == "number" and not commas.any()):
+        if points or text.name in self.expected:
             check_parsed(text.name, text, kind, parsed)
         return None
 
     def _convert(self, series: pl.Series) -> pl.Series:
-        name, column = series.name, self.types[series.name]
-        if column.kind == "unknown":
+        name, kind, is_text = series.name, self.kinds[series.name], series.dtype == pl.String
+        if kind == "unknown" and (found := kind_of(series)) in STYLE_OPTION:
             # It was empty in the first chunk, so it stays text, rewritten in an unambiguous form.
-            kind = kind_of(series)
-            parsed = kind in ("number", "date") and read_text(
-                series, kind, self.defaults, self.forced
-            )
-            if parsed and parsed.ambiguous_row is None and not len(unparsed(series, parsed.values)):
-                return as_text(self._typed(name, kind, parsed))
-        if column.kind == "label":
+            parsed = read_text(series, found, self.defaults, self.forced)
+            if parsed.ambiguous_row is None and not len(unparsed(series, parsed.values)):
+                return as_text(self._typed(name, found, parsed))
+        if kind == "label" or (kind == "text" and self.untyped and not is_text):
             text = as_text(series)
-            return (text.str.replace(r"\.0$", "") if series.dtype.is_float() else text).cast(
-                pl.Categorical
-            )
-        if column.kind == "text" and self.untyped and series.dtype != pl.String:
-            return as_text(series).str.replace(r"\.0$", "")
-        if series.dtype != pl.String or column.kind not in ("number", "date", "boolean"):
-            return series
-        if column.kind == "boolean":
+            text = text.str.replace(r"\.0$", "") if series.dtype.is_float() else text
+            return text.cast(pl.Categorical) if kind == "label" else text
+        if kind == "boolean" and is_text:
             values = series.str.to_lowercase().replace_strict(TRUTH, default=None)
             for row in unparsed(series, values)[:1]:
                 fault = "is not true or false, as the rows above are. Correct it."
                 raise CellError(row, name, series[row], fault, "not_a_boolean")
             return values
-        forced = self.forced
-        if column.style:
-            forced = (
-                ParseOptions(column.style)
-                if column.kind == "number"
-                else ParseOptions(date_order=column.style)
-            )
-        habits = replace(self.defaults, decimal=self.defaults.decimal or ".")
-        parsed = read_text(series, column.kind, habits, forced)
-        check_parsed(name, series, column.kind, parsed)
-        return self._typed(name, column.kind, parsed)
+        if not (kind in STYLE_OPTION and is_text):
+            return series
+        defaults = replace(self.defaults, decimal=self.defaults.decimal or ".")
+        forced = _with_style(self.forced, kind, self.styles.get(name))
+        parsed = read_text(series, kind, defaults, forced)
+        check_parsed(name, series, kind, parsed)
+        return self._typed(name, kind, parsed)
 
     def _typed(self, name: str, kind: str, parsed: Parsed) -> pl.Series:
         values = parsed.values.alias(name)
         if kind == "date":
             return (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
         return self._cleaned(values)
+
+
+def _with_style(options: ParseOptions, kind: str, style: Any) -> ParseOptions:
+    return replace(options, **{STYLE_OPTION[kind]: style}) if style else options

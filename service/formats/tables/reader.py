@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, fields, replace
 from itertools import chain, islice
 from pathlib import Path
@@ -14,13 +14,12 @@ from service.formats.tables.binary.npy import read_npy
 from service.formats.tables.binary.workbook import read_workbook
 from service.formats.tables.context import Cells, Context, in_chunks
 from service.formats.tables.conversion import Converter
-from service.formats.tables.layout import without_totals
+from service.formats.tables.layout.totals import without_totals
 from service.formats.tables.naming import name_columns
 from service.formats.tables.options import Limits, ReadOptions, check_size
 from service.formats.tables.rows import read_json
 from service.formats.tables.source import Source, check_ratio, open_source, size_of
 from service.formats.tables.text.blocks import decoded, line_blocks
-from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.faults import CellError
 
@@ -104,12 +103,12 @@ def scan_table(
 def remember(schema: Schema, notes: dict[str, Any]) -> Schema:
     """`schema` with the parse options of its training file, which later files are read with."""
     names = [field.name for field in fields(ParseOptions) if notes.get(field.name)]
-    found = {name: tuple(v) if isinstance(v := notes[name], list) else v for name in names}
+    found: dict = {n: tuple(notes[n]) if isinstance(notes[n], list) else notes[n] for n in names}
     return replace(schema, habits=replace(schema.habits, **found))
 
 
 def _frames(data: bytes | Path, context: Context) -> Frames:
-    with open_source(data, context) as source, _encoding_errors():
+    with open_source(data, context) as source:
         cells = _cells(source, context)
         chunks = _within_limits(iter(cells.chunks), size_of(data), context)
         first = _joined(list(chunks), context) if context.whole else next(chunks)
@@ -138,18 +137,6 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
             except CellError as error:
                 raise error.moved(row) from None
             row += chunk.height
-
-
-@contextmanager
-def _encoding_errors() -> Generator[None]:
-    try:
-        yield
-    except UnicodeError as error:
-        raise InputError(
-            f"The file is neither text in one encoding nor in a known format ({error}). Set "
-            "`encoding` to the one it was saved in, such as 'cp1251', or save it as UTF-8.",
-            "wrong_encoding",
-        ) from None
 
 
 def _cells(source: Source, context: Context) -> Cells:
@@ -187,12 +174,11 @@ def _within_limits(
     for chunk in chunks:
         rows = context.notes["rows"] = rows + chunk.height
         context.limits.check_shape(rows, chunk.width)
-        for series in chunk:
-            if series.dtype in (pl.String, pl.Categorical):
-                lengths = (series.str if series.dtype == pl.String else series.cat).len_bytes()
-                size = int(lengths.cast(pl.Int64).sum())
-                text += size
-                long_text += max(size - LABEL_BYTES * chunk.height, 0)
+        for series in chunk.select(pl.col(pl.String, pl.Categorical)):
+            lengths = (series.str if series.dtype == pl.String else series.cat).len_bytes()
+            size = int(lengths.cast(pl.Int64).sum())
+            text += size
+            long_text += max(size - LABEL_BYTES * chunk.height, 0)
         check_ratio(long_text, file_size)
         numbers = 8 * rows * chunk.width if context.whole else 0
         check_size(max(numbers, text), context.max_bytes, "The table")
@@ -209,6 +195,6 @@ def _joined(chunks: list[pl.DataFrame], context: Context) -> pl.DataFrame:
             return series
         return series.cast(pl.String).str.replace(r"\.0$", "").str.replace(".", mark, literal=True)
 
-    if len(chunks) == 1:
-        return chunks[0]
-    return pl.concat([pl.DataFrame(list(map(written, chunk))) for chunk in chunks], rechunk=False)
+    if any(chunk.dtypes != chunks[0].dtypes for chunk in chunks):
+        chunks = [pl.DataFrame(list(map(written, chunk))) for chunk in chunks]
+    return pl.concat(chunks, rechunk=False)

@@ -9,7 +9,8 @@ import orjson
 import polars as pl
 
 from service.formats.tables.context import Cells, Context, in_chunks, no_rows
-from service.formats.tables.layout import PROFILE_ROWS, find_layout
+from service.formats.tables.layout.grid import PROFILE_ROWS
+from service.formats.tables.layout.header import find_layout
 from service.formats.tables.options import Limits, check_size
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import Schema

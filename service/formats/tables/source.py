@@ -23,22 +23,12 @@ SIGNATURES = {
     b"\x93NUMPY": "npy",
 }
 NOT_TABLES = {
-    b"%PDF-": "a PDF document",
-    b"\x89PNG": "a picture",
-    b"\xff\xd8\xff": "a picture",
-    b"\x89HDF": "an HDF5 file",
-    b"SQLite format": "a SQLite database",
-    b"MATLAB 5": "a MATLAB file",
-    b"\x80\x04\x95": "a pickle",
-    b"\x80\x05\x95": "a pickle",
-    b"BZh91AY": "packed with bzip2",
-    b"\xfd7zXZ": "packed with xz",
-    b"\x28\xb5\x2f\xfd": "packed with zstd",
-    b"7z\xbc\xaf": "packed with 7-Zip",
-    b"<?xml": "XML",
-    b"<!DOCTYPE": "a web page",
-    b"<!doctype": "a web page",
-    b"<html": "a web page",
+    "a PDF document": (b"%PDF-",),
+    "a picture": (b"\x89PNG", b"\xff\xd8\xff"),
+    "an HDF5, SQLite or MATLAB file": (b"\x89HDF", b"SQLite format", b"MATLAB 5"),
+    "a pickle": (b"\x80\x04\x95", b"\x80\x05\x95"),
+    "packed with bzip2, xz, zstd or 7-Zip": (b"BZh91AY", b"\xfd7zXZ", b"(\xb5/\xfd", b"7z\xbc\xaf"),
+    "XML or a web page": (b"<?xml", b"<!DOCTYPE", b"<!doctype", b"<html"),
 }
 STEP = 8 << 20
 # Real tables compress 3 to 30 times. A file may exceed this ratio only while it is small.
@@ -78,6 +68,15 @@ class Source:
                 check_ratio(self.taken, self.packed.tell())
         return b"".join(pieces)
 
+    def read_lines(self, size: int) -> bytes:
+        """As `read`, but up to a line's end if the file can seek, which saves copying it later."""
+        if self.original is not None:
+            start = self.stream.tell()
+            self.stream.seek(start + size)
+            size += len(self.stream.readline(size))
+            self.stream.seek(start)
+        return self.read(size)
+
     def seekable(self, limit: int) -> bytes | Path:
         """The whole file. If it has to be unpacked into memory, it may take `limit` bytes."""
         if self.original is not None:
@@ -114,14 +113,21 @@ def open_source(data: bytes | Path, context: Context) -> Generator[Source]:
                 stream.seek(0)
         if kind == "gzip":
             raise not_a_table("packed twice")
-        yield Source(kind, stream, data if stream is outer else None, context.max_bytes, outer)
+        try:
+            yield Source(kind, stream, data if stream is outer else None, context.max_bytes, outer)
+        except UnicodeError as error:
+            raise InputError(
+                f"The file is neither text in one encoding nor in a known format ({error}). Set "
+                "`encoding` to the one it was saved in, such as 'cp1251', or save it as UTF-8.",
+                "wrong_encoding",
+            ) from None
 
 
 def _format(stream: IO[bytes]) -> str:
     start = stream.read(16)
     stream.seek(0)
-    for signature, what in NOT_TABLES.items():
-        if start.startswith(signature):
+    for what, signatures in NOT_TABLES.items():
+        if start.startswith(signatures):
             raise not_a_table(what)
     return next((kind for mark, kind in SIGNATURES.items() if start.startswith(mark)), "text")
 

@@ -167,7 +167,8 @@ def _frames(
     def frame(columns: Iterable[pa.Array]) -> pl.DataFrame:
         return pl.DataFrame({str(i): to_series(c, fields[i]) for i, c in enumerate(columns)})
 
-    step, parts, n_rows, n_bytes = chunk_rows(len(fields)), [], 0, 0
+    parts: list[pl.DataFrame] = []
+    step, n_rows, n_bytes = chunk_rows(len(fields)), 0, 0
     with reading(what):
         for batch in batches:
             for start in range(0, batch.num_rows, step):

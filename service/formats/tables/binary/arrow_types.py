@@ -73,5 +73,5 @@ def _period_starts(ordinals: np.ndarray, frequency: str) -> np.ndarray:
     if unit == "W":
         return (ordinals * 7 + WEEKDAYS.index(end.lower()) - 10).astype("M8[D]")
     if unit == "B":
-        return np.busday_offset("1970-01-01", ordinals)
+        return np.busday_offset(np.array(0, "M8[D]"), ordinals)
     return ordinals.astype(f"M8[{UNITS.get(unit, unit)}]")

@@ -9,7 +9,9 @@ import fastexcel
 import polars as pl
 
 from service.formats.tables.context import EMPTY_ROWS, Cells, Context, in_chunks, no_rows, reading
-from service.formats.tables.layout import HEAD_ROWS, PROFILE_ROWS, Row, find_layout, footer_length
+from service.formats.tables.layout.footer import footer_length
+from service.formats.tables.layout.grid import PROFILE_ROWS, Row
+from service.formats.tables.layout.header import HEAD_ROWS, find_layout
 from service.formats.tables.options import check_size
 from service.formats.tables.source import STEP, as_stream, check_ratio, not_a_table, size_of
 from wmelm_core.errors import InputError

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 
-from service.formats.tables.layout.cell_types import VALUE, WORD, Row, cell_type, filled, is_comment
+from service.formats.tables.layout.grid import VALUE, WORD, Row, cell_type, filled, is_comment
 from service.formats.tables.layout.header import Layout
 from wmelm_core.preprocessing.columns.cells.blanks import PADDING
 

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
 
-from service.formats.tables.layout.cell_types import Row
+from service.formats.tables.layout.grid import VALUE, Grid
 
 YEARS = range(1800, 2101)
 DATE = re.compile(r"\d+([-/])\d+\1\d+.*")
 
 
-def are_names(cells: Row, rows_below: Sequence[Row], beside_words: bool) -> bool:
+def are_names(grid: Grid, i: int) -> bool:
     """Whether a row's values rise or fall steadily from left to right, unlike the rows below."""
+    places = [j for j in sorted(grid.value_columns) if grid.types(i)[j] == VALUE]
+    cells, beside_words = [grid.rows[i][j] for j in places], grid.tally(i)[1] > 0
+    rows_below = [[grid.rows[k][j] for j in places] for k in grid.body if k > i]
     if not cells or not rows_below:
         return False
     numbers = list(map(_number, cells))
@@ -33,14 +36,12 @@ def are_names(cells: Row, rows_below: Sequence[Row], beside_words: bool) -> bool
         return True
     if len(below) <= 2:
         return False
-    counting = steps.keys() == {1} and numbers[0] in (0, 1) and all(map(_is_whole, cells))
-    if counting and not any(_is_whole(cell) for row in rows_below for cell in row):
+    counting = (
+        steps.keys() == {1} and numbers[0] in (0, 1) and all(c.strip().isdigit() for c in cells)
+    )
+    if counting and not any(cell.strip().isdigit() for row in rows_below for cell in row):
         return True
     return len(numbers) >= (3 if even else 8) and unlike >= 0.8 * len(numbers)
-
-
-def _is_whole(cell: str) -> bool:
-    return cell.strip().isdigit()
 
 
 def _number(cell: str) -> float:

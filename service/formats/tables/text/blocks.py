@@ -23,14 +23,15 @@ detect = partial(chardet.detect, max_bytes=BLOCK, include_encodings=ENCODINGS, c
 
 def decoded(source: Source, context: Context) -> Iterator[bytes]:
     """The file as UTF-8, in pieces. The first piece that is not ASCII settles the encoding."""
-    pieces = iter(partial(source.read, BLOCK), b"")
+    pieces = iter(partial(source.read_lines, BLOCK), b"")
     for piece in pieces:
         encoding = context.options.encoding or detect(piece)["encoding"] or "ascii"
         context.notes["encoding"] = encoding
         if encoding == "cp1252" and not (context.options.encoding or piece.isascii()):
             context.remark("choice", "Read as Windows-1252. If letters look wrong, set `encoding`.")
         rest = [piece] if encoding == "ascii" else chain([piece], pieces)
-        yield from map(str.encode, codecs.iterdecode(rest, encoding))
+        is_utf8 = encoding in ("ascii", "utf-8")
+        yield from rest if is_utf8 else map(str.encode, codecs.iterdecode(rest, encoding))
 
 
 def line_blocks(first: bytes, pieces: Iterator[bytes]) -> Generator[tuple[bytes, bool]]:

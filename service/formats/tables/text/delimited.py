@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 
 from service.formats.tables.context import Cells, Context, no_rows
-from service.formats.tables.layout import HEAD_ROWS
+from service.formats.tables.layout.header import HEAD_ROWS
 from service.formats.tables.text.blocks import past_lines
 from service.formats.tables.text.dialect import SAMPLE_ROWS, find_dialect
 from service.formats.tables.text.parser import Parser

@@ -5,15 +5,9 @@ from dataclasses import dataclass, replace
 from itertools import accumulate
 
 from service.formats.tables.context import Context
-from service.formats.tables.layout import (
-    Layout,
-    Row,
-    filled,
-    find_layout,
-    footer_length,
-    is_comment,
-)
-from service.formats.tables.layout.cell_types import VALUE, WORD, cell_type
+from service.formats.tables.layout.footer import footer_length
+from service.formats.tables.layout.grid import VALUE, WORD, Row, cell_type, filled, is_comment
+from service.formats.tables.layout.header import Layout, find_layout
 from service.formats.tables.text.records import ONE_COLUMN, SPACES, quoted_cells, split_lines
 from wmelm_core.preprocessing.columns.names import positional_name
 

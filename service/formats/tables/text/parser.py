@@ -3,13 +3,16 @@
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
+from typing import cast
 
+import numpy as np
 import polars as pl
 import pyarrow as pa
 from pyarrow.csv import InvalidRow
 
 from service.formats.tables.context import EMPTY_ROWS, Context
-from service.formats.tables.layout import PROFILE_ROWS, Row, filled, footer_length, is_comment
+from service.formats.tables.layout.footer import footer_length
+from service.formats.tables.layout.grid import PROFILE_ROWS, Row, filled, is_comment
 from service.formats.tables.options import check_size
 from service.formats.tables.text import records
 from service.formats.tables.text.blocks import past_lines, row_pieces
@@ -35,11 +38,8 @@ class Parser:
         columns = [{row[i].strip() for row in sample} - MISSING for i in range(self.width)]
         self.mark = self._decimal_mark(columns)
         plain = re.compile(PLAIN.format(self.mark or "."))
-        self.numeric = (
-            {i for i, cells in enumerate(columns) if cells and all(map(plain.fullmatch, cells))}
-            if self.mark
-            else set()
-        )
+        filled_columns = [(i, cells) for i, cells in enumerate(columns) if cells and self.mark]
+        self.numeric = {i for i, cells in filled_columns if all(map(plain.fullmatch, cells))}
         # Lines may end with spare separators, and may leave off last fields that have no name.
         self.n_fields = (Counter(map(len, sample)).most_common(1) or [(self.width, 0)])[0][0]
         names = self.layout.header or ["".join(cells) for cells in columns]
@@ -73,7 +73,7 @@ class Parser:
         for block, last in blocks:
             block = self._without_footer(block) if last else block
             block = records.unpadded(block, self.separator)
-            n_lines = block.count(b"\n") + (block[-1:] not in (b"", b"\n"))
+            n_lines = _count_lines(block)
             frame = self._parse_regular(block)
             if frame is None or frame.height < n_lines:
                 self._check_lines(block)
@@ -104,9 +104,8 @@ class Parser:
     def _parse_regular(self, block: bytes) -> pl.DataFrame | None:
         """The fast path, for a block that holds only rows of data. Otherwise None."""
         types = [pa.float64() if i in self.numeric else pa.string() for i in range(self.n_fields)]
-        options = {"null_values": list(MISSING), "decimal_point": self.mark or "."}
         try:
-            frame = pl.DataFrame(records.parse(block, self.separator, types, **options))
+            frame = _frame(records.parse(block, self.separator, types, decimal=self.mark or "."))
         except pa.ArrowInvalid:
             return None
         is_regular = not (self._empty(frame) | self._suspects(frame)).any()
@@ -115,20 +114,20 @@ class Parser:
     def _empty(self, frame: pl.DataFrame) -> pl.Series:
         """Marks the rows with no cell filled. In a table of one column, they are missing values."""
         if self.width == 1 or not all(s.has_nulls() for s in frame if s.dtype != pl.String):
-            return pl.repeat(False, frame.height, eager=True)
+            return pl.Series(np.zeros(frame.height, bool))
         blank = pl.col(pl.String).str.strip_chars(PADDING) == ""
         return frame.select(pl.all_horizontal(pl.col(pl.Float64).is_null(), blank)).to_series()
 
     def _suspects(self, frame: pl.DataFrame) -> pl.Series:
         """Marks the rows that may be a comment, the header again, or too long."""
-        marks = pl.repeat(False, frame.height, eager=True)
+        marks = pl.Series(np.zeros(frame.height, bool))
         if (first := frame.to_series()).dtype == pl.String:
             marks |= first.str.starts_with("# ") & (0 in self.layout.value_columns)
         for place in sorted(self.layout.value_columns)[:1]:
             cells = frame.to_series(min(place, self.width - 1))
             if self.layout.header and cells.dtype == pl.String:
                 marks |= cells == self.layout.header[int(cells.name)]
-        for spare in frame.get_columns()[self.width :]:
+        for spare in map(frame.to_series, range(self.width, frame.width)):
             marks |= spare.str.strip_chars(PADDING) != ""
         return marks
 
@@ -137,7 +136,7 @@ class Parser:
         block.decode()  # raises if it is not UTF-8
         ragged: list[InvalidRow] = []
         types = [pa.string()] * self.n_fields
-        frame = pl.DataFrame(records.parse(block, self.separator, types, ragged.append))
+        frame = _frame(records.parse(block, self.separator, types, ragged.append))
         odd = records.split_ragged(ragged, self.separator)
         numbers = pl.int_range(1, frame.height + len(odd) + 1, eager=True).alias("record")
         numbers, suspects = numbers.filter(~numbers.is_in(list(odd))), self._suspects(frame)
@@ -164,21 +163,26 @@ class Parser:
     def _fitted(self, row: Row, record: int, block: bytes) -> Row | None:
         """The row at the table's width, or None if it is not data. Raises if it is ragged."""
         if not filled(row):
-            return self._leave_out(EMPTY_ROWS)
-        if row[: self.width] == self.layout.header and self.layout.value_columns:
-            return self._leave_out("Left out the repeats of the header.")
-        if is_comment(row) and (len(row) != self.width or 0 in self.layout.value_columns):
-            return self._leave_out("Left out the comments among the rows.")
-        if len(row) >= self.fewest_fields and not filled(row[self.width :]):
+            self._leave_out(EMPTY_ROWS)
+        elif row[: self.width] == self.layout.header and self.layout.value_columns:
+            self._leave_out("Left out the repeats of the header.")
+        elif is_comment(row) and (len(row) != self.width or 0 in self.layout.value_columns):
+            self._leave_out("Left out the comments among the rows.")
+        elif len(row) >= self.fewest_fields and not filled(row[self.width :]):
             return (row + [""] * self.width)[: self.width]
+        else:
+            raise self._ragged(row, records.line_of(record, block, self.separator))
+        return None
+
+    def _ragged(self, row: Row, line: int) -> InputError:
         model = "the header names" if self.layout.header else "the other lines have"
         remedy = (
             "Put quotes around a cell that contains the separator"
             if len(row) > self.width
             else "Give every line a field for each column, empty or NA if it has no value"
         )
-        line = self.lines_above + records.line_of(record, block, self.separator)
-        raise InputError(
+        line += self.lines_above
+        return InputError(
             f"Line {line} has {len(row)} fields, but {model} {self.width}: "
             f"{quote(self.separator.join(row))}. {remedy}. If the table was mistaken, set "
             "`separator`, `header` or `skip_rows`.",
@@ -202,3 +206,11 @@ class Parser:
 
     def _leave_out(self, remark: str) -> None:
         self.context.remark("rows_left_out", remark)
+
+
+def _count_lines(block: bytes) -> int:
+    return int(np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n"))) + bool(block)
+
+
+def _frame(table: pa.Table) -> pl.DataFrame:
+    return cast(pl.DataFrame, pl.from_arrow(table, rechunk=False))

@@ -3,14 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import Any
 
 import polars as pl
 import pyarrow as pa
 from pyarrow import csv
 
-from service.formats.tables.layout import Row
+from service.formats.tables.layout.grid import Row
 from service.formats.tables.options import Limits
+from wmelm_core.preprocessing.columns.cells.blanks import MISSING
 
 SPACES = " "  # stands for any run of blanks
 ONE_COLUMN = "\x1f"  # stands for no separator at all
@@ -45,15 +45,15 @@ def parse(
     types: Sequence[pa.DataType],
     on_ragged: Callable[[csv.InvalidRow], None] | None = None,
     skip_empty: bool = True,
-    **conversion: Any,
+    decimal: str = ".",
 ) -> pa.Table:
     """The records that have a field for each of `types`. Others go to `on_ragged`, or raise."""
-    names = [str(i) for i in range(len(types))]
+    columns = {str(i): dtype for i, dtype in enumerate(types)}
     return csv.read_csv(
         pa.BufferReader(block or b"\n"),
         # Ragged records are numbered only on one thread. Blocks must be longer than any record.
         csv.ReadOptions(
-            column_names=names,
+            column_names=list(columns),
             use_threads=not on_ragged and len(block) > 1 << 20,
             block_size=len(block) + 2 if on_ragged or not skip_empty else 1 << 20,
         ),
@@ -63,7 +63,7 @@ def parse(
             ignore_empty_lines=skip_empty,
             invalid_row_handler=(lambda row: on_ragged(row) or "skip") if on_ragged else None,
         ),
-        csv.ConvertOptions(column_types=dict(zip(names, types, strict=True)), **conversion),
+        csv.ConvertOptions(column_types=columns, null_values=list(MISSING), decimal_point=decimal),
     )
 
 
@@ -91,6 +91,7 @@ def split_lines(text: bytes, separator: str) -> list[Row]:
     def closed(cell: re.Match[bytes]) -> bytes:
         return cell[0] if cell[3] or b"\n" not in cell[0] else cell[0].replace(b'"', b"'", 1)
 
+    text.decode()  # raises if it is not UTF-8
     text = unpadded(text, separator)
     text = quoted_cells(separator).sub(closed, text) if b'"' in text else text
     ragged: list[csv.InvalidRow] = []
