@@ -2,7 +2,6 @@
 
 import math
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from anyio import from_thread
@@ -61,8 +60,9 @@ async def preview(request: Request, parts: PartsDep) -> Preview:
 def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
     """A large file is read through in chunks, to count its rows and gaps in bounded memory."""
     source = upload.table()
-    table: Any = (scan_table if isinstance(source, Path) else read_table)(source, options, limits)
-    chunks = table if isinstance(source, Path) else [table.frame]
+    whole = isinstance(source, bytes) and not source.startswith(b"PAR1")  # as /train reads it
+    table: Any = (read_table if whole else scan_table)(source, options, limits)
+    chunks = [table.frame] if whole else table
     rest = iter(chunks)
     first = next(rest)
     missing = first.null_count()
