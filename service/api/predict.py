@@ -61,8 +61,10 @@ async def _respond(request: Request, state: State, upload: Upload, media_type: s
     matrix = question.matrix(model.features) if media_type in _WRITTEN_ON_THE_LOOP else None
     if matrix is None or not fits_event_loop(model, len(matrix), matrix.size, extras):
         small = upload.size * len(model.targets) < SMALL_BYTES
+        work = partial(_answer, state, loaded, question, media_type)
+        if small and question.file is None:  # too brief to be worth watching the client
+            return await state.threads.run(work, small=True)
         with while_connected(request):
-            work = partial(_answer, state, loaded, question, media_type)
             return await state.threads.run(work, small=small)
     answers = answer(loaded, matrix, options.interval, options.gradient)
     if media_type != JSON:
