@@ -18,13 +18,15 @@ class Rows(Stored, kind="rows"):
     With `n_classes` above 0, `y` holds class codes. Until the pipeline takes the targets one by
     one, `y` has a column for each. A learner gets at least two rows, scaled: `x` lies in the unit
     box and has no constant column, a numeric `y` has mean 0 and variance 1,
-    and `w` is positive with mean 1.
+    and `w` is positive with mean 1. `origin`, (d + 1,), says where the user's zero of each input
+    and of the target lies on those scales, so that a learner can take logarithms.
     """
 
     x: Floats
     y: Floats
     w: Floats
     n_classes: int = 0
+    origin: Floats | None = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -9,6 +9,7 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.changepoints.curve import Curve
 from wmelm_core.learners.changepoints.partition import Partition
+from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.solvers import Solver
 from wmelm_core.learners.trees import boosting
@@ -45,6 +46,16 @@ def gaussian_process(cv: CrossValidation, process: Solver, run: Run) -> Candidat
         process.kernel.noise,
         lambda: process.layers(cv.rows.y, run),
     )
+
+
+def bayesian_process(cv: CrossValidation, run: Run) -> Candidate:
+    assert cv.rows.origin is not None
+    zero, unreplicated = cv.rows.origin[-1:], np.zeros(len(cv.x))
+    layer = bayesian.fit(cv.rows, unreplicated, unreplicated, run)
+    residuals = np.tile(cv.targets - zero - layer.processes.left_out()[:, None], len(cv.folds))
+    noise = layer.variances(cv.x)[1].mean() ** 0.5
+    layers = [Linear.constant(zero, cv.x.shape[1]), layer]
+    return from_residuals(bayesian.NAME, cv, residuals, noise, lambda: layers)
 
 
 def changepoints(

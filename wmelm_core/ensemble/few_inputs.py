@@ -3,7 +3,7 @@
 No one learner suits smooth stretches, rough ground, chirps and jumps alike. So a few that fail in
 different ways are fitted, and blended by their errors on held-out rows:
 
-1. A multiscale Gaussian process.
+1. A multiscale Gaussian process and, for few rows, a Bayesian one that also tries log axes.
 2. For a curve, polynomials between change points. For a rough surface, boosted trees.
 3. Grown wavelets: alone, or with a second Gaussian process on their residuals.
 
@@ -21,6 +21,7 @@ from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds,
 from wmelm_core.learners.changepoints.fitting import fit_changepoints
 from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
+from wmelm_core.learners.gaussian_process.bayesian.fitting import MAX_SETTINGS
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.gaussian_process.solvers import solver_for
 from wmelm_core.learners.noise_weights import precision
@@ -50,6 +51,8 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     kernel = fit_kernel(rows, run.stage(0, 0.15))
     process = solver_for(kernel, rows.x, rows.w)
     found = [candidates.gaussian_process(cv, process, run.stage(0.9, 1))]
+    if len(rows) <= MAX_SETTINGS and rows.origin is not None and wavelet == "auto":
+        found.append(candidates.bayesian_process(cv, run.stage(0.15, 0.15)))
     noise_weights, growth = np.ones(len(rows)), []
 
     if len(np.unique(rows.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:

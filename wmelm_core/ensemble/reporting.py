@@ -10,6 +10,7 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.changepoints.layer import PiecewisePolynomial
 from wmelm_core.learners.fit import Fit
+from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.learners.trees.layer import Trees
@@ -26,7 +27,10 @@ def describe_nodes(
 ) -> dict[str, Any]:
     """`growth` holds the number of nodes and the held-out RMSE as one network grew."""
     y = rows.y[fit.held_rows]
-    rmse, rounds = np.mean((y - fit.held_values) ** 2) ** 0.5, [(0, np.mean(y**2) ** 0.5), *growth]
+    rmse, rounds = (
+        fit.rmse or np.mean((y - fit.held_values) ** 2) ** 0.5,
+        [(0, np.mean(y**2) ** 0.5), *growth],
+    )
     kinds, levels = Counter[str](), Counter[int]()
     for kind, width, count in _census(fit.layers):
         kinds[kind] += count
@@ -48,6 +52,8 @@ def _census(layers: Sequence[Layer]) -> Iterator[tuple[str, float, int]]:
             yield from _census(layer.layers)
         elif isinstance(layer, MultiscaleProcess):
             yield "gaussian process", 1 / np.linalg.norm(layer.metric, 2), layer.n_nodes
+        elif isinstance(layer, BayesianProcess):
+            yield "gaussian process", min(np.median(layer.processes.lengths), 1), layer.n_nodes
         elif isinstance(layer, SplineLattice):
             yield "bspline", 1 / (max(layer.weights.shape) - 2), layer.n_nodes
         elif isinstance(layer, Trees):

@@ -68,5 +68,6 @@ FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "lattice": splines.lattice,
     "pieces": changepoints.pieces,
     "radial": gaussian_process.multiscale,
+    "bayesian_process": gaussian_process.bayesian,
     "atoms": wavelets.wavelets,
 }

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wmelm_core.layers.base import Layer
+from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
 from wmelm_core.stored import Floats, Ints
 
 
@@ -14,9 +15,14 @@ class Fit:
     `held_values`, (m,) or (m, n_classes) logits, predict the rows `held_rows` of the data without
     having been fitted to them. `report` is JSON-like; values under the keys `rmse` and `noise`, at
     any depth, are in the units of `Rows.y`.
+
+    Where held-out rows cannot show the error at new ones, a `posterior` gives the intervals, and
+    `rmse` is the error that it expects.
     """
 
     layers: tuple[Layer, ...]
     held_rows: Ints
     held_values: Floats
     report: dict[str, Any] = field(default_factory=dict)
+    posterior: BayesianProcess | None = None
+    rmse: float | None = None

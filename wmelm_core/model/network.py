@@ -7,6 +7,7 @@ import numpy as np
 
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
+from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
 from wmelm_core.numerics.compiled import in_blocks, n_threads
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
@@ -23,7 +24,7 @@ class Network(Stored, kind="network"):
     """y = offset + scale·(Σ layer(c) + Σ slopeᵢ·(uᵢ − cᵢ)), for u and c as in `MinMaxScaler`.
 
     Every method takes the encoded inputs, (n, width). A classifier's outputs are its logits; it
-    has no `noise`, and its slopes are 0.
+    has no `noise`, and its slopes are 0. The deviation of a `posterior` multiplies that of `noise`.
     """
 
     box: MinMaxScaler
@@ -35,6 +36,7 @@ class Network(Stored, kind="network"):
     support: Support
     noise: ErrorScale | None
     drift: ExtrapolationVariance | None
+    posterior: BayesianProcess | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -86,6 +88,8 @@ class Network(Stored, kind="network"):
             unit, rise, past = self.box.enter(x[rows], self.slopes, 1)
             distance = np.maximum(self.support.add_distance(unit, 1.0, past), least[rows])
             size = noise.size(unit, (predicted[rows] - self.offset) / self.scale)
+            if self.posterior is not None:
+                size *= np.sqrt(self.posterior.variances(unit).sum(axis=0))
             return self.scale * drift.widen(size, distance, rise[:, 0])
 
         return np.concatenate([np.empty(0), *in_blocks(block, len(x))])
@@ -99,7 +103,7 @@ class Network(Stored, kind="network"):
         self.support.check(n_inputs)
         if self.noise is not None:
             self.noise.check(n_inputs)
-        for layer in self.layers:
+        for layer in filter(None, [*self.layers, self.posterior]):
             layer.check(n_inputs, self.n_outputs)
 
 

@@ -29,6 +29,13 @@ def require_fit(recipe: Recipe, n_inputs: int) -> None:
         )
 
 
+def is_default(recipe: Recipe) -> bool:
+    """Whether the recipe leaves the choice of learners to the data."""
+    params = recipe.params
+    adaptive = params.get("growth") == "adaptive" and params["wavelet"] == "auto"
+    return recipe.algorithm == "auto" or adaptive
+
+
 def choose_and_fit(
     rows: Rows, marks: NDArray[np.bool_], recipe: Recipe, run: Run
 ) -> tuple[str, Fit]:
@@ -89,7 +96,7 @@ def _complete_rows_apart(
     too_few = len(complete) < max(3, MIN_COMPLETE_SHARE * len(rows))
     if too_few or not x.size or not np.ptp(x, axis=0).all() or not np.ptp(whole.y):
         return None
-    whole = replace(whole, x=x, w=whole.w / whole.w.mean())
+    whole = replace(whole, x=x, w=whole.w / whole.w.mean(), origin=None)
     main = few_inputs.fit(whole, wavelet, run.stage(0, 0.6))
     rest = many_inputs.fit(rows, run.stage(0.6, 1))
     others = ~np.isin(rest.held_rows, complete)

@@ -27,6 +27,12 @@ def regression_metrics(actual: Floats, predicted: Floats, w: Floats) -> dict[str
     }
 
 
+def rescaled(found: dict[str, Any], rmse: float, actual: Floats) -> dict[str, Any]:
+    """The metrics of errors that are shaped like those `found`, but have this RMSE."""
+    mae = found["mae"] / found["rmse"] * rmse if found["rmse"] else rmse
+    return {"rmse": rmse, "mae": mae, "r2": float(1 - (rmse / actual.std()) ** 2)}
+
+
 def class_metrics(codes: Floats, logits: Floats, w: Floats) -> dict[str, Any]:
     chances = probabilities(logits)[np.arange(len(codes)), codes.astype(np.int64)]
     return {

@@ -90,7 +90,10 @@ def fit_networks(
         rows = replace(rows, n_classes=len(model.classes or ()))
         fit = fit_network(rows, schema.roles, recipe, stage)
         scores[name] = score(rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows])
+        if fit.rmse is not None:
+            scores[name] = metrics.rescaled(scores[name], fit.rmse, rows.y)
         reports[name] = fit.report | {
+            "validation": {"held_out": "rows"} | fit.report.get("validation", {}),
             "held_out_rows": len(fit.held_rows),
             "n_wild_rows": len(fit.outliers),
             "wild_rows": numbers[fit.outliers[:MAX_NAMED_ROWS]].tolist(),

@@ -20,6 +20,7 @@ import numpy as np
 from wmelm_core.errors import InputError
 from wmelm_core.layers import base
 from wmelm_core.layers.least_squares import normal_equations
+from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import (
@@ -97,7 +98,9 @@ def absorb(model: Model, summary: Summary) -> Model:
     parts = list(zip(model.networks, model.memories, summary.by_target, strict=True))
     reasons = [reason for part in parts if (reason := _reason_to_regrow(*part))]
     tables = [_all_rows(memory, new) for _, memory, new in parts]
-    regrow = bool(reasons) and None not in tables
+    # A Bayesian process is small, and has no weights that new rows could move.
+    small = any(part["name"] == bayesian.NAME and part["weight"] for part in _parts(model))
+    regrow = (bool(reasons) or small) and None not in tables
     if regrow:
         updated = _regrown(model, [rows for rows in tables if rows is not None])
     else:
@@ -122,6 +125,11 @@ def absorb(model: Model, summary: Summary) -> Model:
     }
     report = updated.report | {"update": update}
     return replace(updated, n_rows=model.n_rows + summary.n_rows, report=report)
+
+
+def _parts(model: Model) -> list[dict[str, Any]]:
+    reports = model.report.get("targets", {"": model.report}).values()
+    return [part for report in reports for part in report.get("parts", [])]
 
 
 def _targets(model: Model, y: Any) -> np.ndarray:

@@ -16,7 +16,7 @@ MAX_COPIES = 5
 
 def merge_duplicates(rows: Rows) -> tuple[Rows, Ints | None]:
     """One row for each set of duplicates, with their summed weight, and its row number."""
-    keys = _fingerprints(rows.x, rows.y.copy())
+    keys = row_hashes(rows.x, rows.y.copy())
     # Duplicates share a hash, so a slice of the hashes' range shows whether there are any.
     some = keys[keys < np.uint64(min(SUBSAMPLE_ROWS * 2**64 // len(rows), 2**64 - 1))]
     if np.diff(np.sort(some)).all():
@@ -37,13 +37,13 @@ def _equal_by_chance(distinct: Rows, recurrence: float) -> bool:
     if not fine_inputs and recurrence > MAX_COPIES:
         return True
     fine_target = len(np.unique(distinct.y)) > len(distinct) / 2
-    places = len(np.unique(_fingerprints(distinct.x, np.zeros(len(distinct)))))
+    places = len(np.unique(row_hashes(distinct.x, np.zeros(len(distinct)))))
     inputs_fix_target = places > 0.9 * len(distinct)
     return not (fine_target or inputs_fix_target)
 
 
 @kernel
-def _fingerprints(x: Floats, y: Floats) -> np.ndarray:
+def row_hashes(x: Floats, y: Floats) -> np.ndarray:
     """A 64-bit hash of each row's bits, written over `y`."""
     cells, keys = x.view(np.uint64), y.view(np.uint64)
     for row in range(len(x)):

@@ -15,6 +15,7 @@ from wmelm_core.stored import Floats, Stored, expect
 MIN_ANCHORS, MAX_ANCHORS = 32, 256  # a wide table gets fewer, to keep its model small
 CELLS_SEARCHED = 100_000  # rows times inputs among which anchors are chosen
 GROUP = 32  # anchors compared at a time; most rows are near one of the first
+FEW_LEVELS = 16  # with no more values than this, an input was set, and every gap is meant
 NEARLY_ALL = 0.9  # the share of new rows that lie within one radius
 OUTSIDE = 2.0  # a row is outside if it is this many radii from every anchor
 GRID_SIDES = {1: 2048, 2: 64, 3: 20}  # cells a side, by the number of inputs; else a single cell
@@ -44,7 +45,13 @@ class Support(Stored, kind="support"):
         radius = np.quantile(apart.min(axis=1, where=apart > 0, initial=apart.max()), NEARLY_ALL)
         # Points between the levels of a designed grid are as good as on it.
         steps = [np.diff(np.unique(column)) for column in seen.T[numeric]]
-        between = np.linalg.norm([np.quantile(step, 0.9) / 2 for step in steps if len(step)])
+        between = np.linalg.norm(
+            [
+                np.quantile(step, 0.9 if len(step) > FEW_LEVELS else 1) / 2
+                for step in steps
+                if len(step)
+            ]
+        )
         radius = float(np.hypot(max(radius, covering, 1 / len(seen)), between))
         return cls(np.ascontiguousarray(seen[chosen].T), radius, squeeze)
 

@@ -2,8 +2,12 @@
 
 from operator import add, mul
 
+import numpy as np
+
 from wmelm_core.layers.onnx_graph import Value, total
 from wmelm_core.learners.gaussian_process.ard.layer import ARDProcess
+from wmelm_core.learners.gaussian_process.bayesian import processes
+from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 
 
@@ -30,3 +34,35 @@ def multiscale(layer: MultiscaleProcess, x: Value) -> Value:
     for level, variance in enumerate(layer.variances):
         kernel += (squares * -(4.0**level)).exp() * variance
     return kernel @ layer.weights[:, None]
+
+
+def bayesian(layer: BayesianProcess, x: Value) -> Value:
+    """The formula of `bayesian.processes`, for all K of them at once: the shapes are (K, n, ·)."""
+    each, d = layer.processes, len(layer.processes.origin)
+    (low, span), (middle, height) = each.x_range, each.sigmoid_range
+    v = (x - each.origin) / each.x_scales[:, None]
+    size = v.op("Abs")
+    # Runtimes have no Asinh or Sinh for doubles, and the logarithm loses the digits of a small v.
+    log = (size + (size.squared() + 1.0).op("Sqrt")).op("Log") * v.op("Sign")
+    warped = (size < 1e-3).where(v - v * v.squared() / 6.0, log)
+    u = ((warped - low) / span).clip(-processes.OVERHANG, 1 + processes.OVERHANG)
+
+    scaled, centres = u / each.lengths[:, None], each.centres
+    squares = total([(scaled @ np.eye(d)[:, [a]] - centres[:, [a]]).squared() for a in range(d)])
+    order = each.orders[:, None, None]
+    r = (squares * np.where(order == processes.MATERN_5_2, 5.0, 3.0)).op("Sqrt")
+    matern = (r + 1.0 + r.squared() * ((order == processes.MATERN_5_2) / 3)) * r.op("Neg").exp()
+    smooth = 1.0 * (order == processes.SQUARED_EXPONENTIAL)
+    kernel = (squares * -0.5).exp() * smooth + matern * (1 - smooth)
+
+    alpha, sizes = each.weights[..., None], each.sizes.T[..., None, None]
+    trend = centres[:, d:] @ alpha
+    sigmoid = (u @ each.sigmoids[:, 1:, None] + each.sigmoids[:, :1, None]).op("Tanh")
+    z = kernel @ (sizes[0] ** 2 * alpha) + processes.CONSTANT**2 * alpha.sum(axis=1, keepdims=True)
+    z += (u - 0.5) @ (sizes[1] * trend[:, :d])
+    z += (sigmoid - middle[..., None]) * (sizes[2] / height[..., None] * trend[:, d:])
+    t = z * each.z[2][..., None] + each.z[1][..., None]
+    sinh = (t.op("Abs") < 1e-3).where(
+        t + t * t.squared() / 6.0, (t.exp() - t.op("Neg").exp()) * 0.5
+    )
+    return (sinh * (layer.weights * each.y_scales / len(order))[:, None, None]).sum(axis=0)

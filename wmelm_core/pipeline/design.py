@@ -1,0 +1,91 @@
+"""How the design of the data decides what the learners are given.
+
+A small designed experiment gets a model of its own. Otherwise replicates are pooled, and huge gaps
+in the inputs are squeezed, before the learners see the rows.
+"""
+
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+
+from wmelm_core.ensemble import small_design
+from wmelm_core.layers import base
+from wmelm_core.layers.linear import Linear
+from wmelm_core.layers.warp import Warp, Warped
+from wmelm_core.learners.fit import Fit
+from wmelm_core.learners.gaussian_process.bayesian.fitting import MAX_SETTINGS
+from wmelm_core.pipeline.choice import FEW_INPUTS, choose_and_fit, is_default
+from wmelm_core.preprocessing.gaps import squeeze
+from wmelm_core.preprocessing.standardising import rounded, standardised
+from wmelm_core.rows import Rows
+from wmelm_core.run import Run
+from wmelm_core.settings import Recipe
+from wmelm_core.stored import Floats
+from wmelm_core.validation.replicates import Replicates, find_replicates
+
+COLLINEAR = 0.01  # inputs that differ by less, as one quantity in two units does, share a slope
+
+
+class Designed(NamedTuple):
+    """`places` are the inputs that the learners saw, after any `squeeze`."""
+
+    algorithm: str
+    fit: Fit
+    places: Floats
+    squeeze: Warp | None
+
+
+def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: Run) -> Designed:
+    """`marks` are the missing-value columns. If the inputs are all counts or `codes`, new rows
+    fall on the old settings, so replicates are not held out together."""
+    regression = not rows.n_classes and rows.y.any()
+    replicates = find_replicates(rows) if regression else None
+    if regression and is_default(recipe) and len(marks) <= FEW_INPUTS and not marks.any():
+        singly = len(rows) <= MAX_SETTINGS and replicates is None
+        design = Replicates.of_equal_inputs(rows) if singly else replicates
+        if design is not None and small_design.applies(design.settings):
+            return Designed("wm-elm", small_design.fit(design, run), design.settings.x, None)
+    if replicates is None or codes:
+        return _fit_squeezed(rows, marks, recipe, run)
+
+    pooled = replicates.pooled()
+    found = _fit_squeezed(pooled, marks, recipe, run)
+    fit, labels = found.fit, replicates.labels
+    by_setting = np.full(len(pooled), np.nan)
+    by_setting[fit.held_rows] = fit.held_values
+    held = np.flatnonzero(~np.isnan(by_setting)[labels])
+    predicted, own, means = by_setting[labels[held]], rows.x[held], pooled.x[labels[held]]
+    if (own != means).any():
+        predicted += (base.values(fit.layers, own) - base.values(fit.layers, means))[:, 0]
+    validation = {"held_out": "settings"} | fit.report.get("validation", {})
+    report = fit.report | {"validation": validation | {"settings": len(pooled)}}
+    return found._replace(fit=replace(fit, held_rows=held, held_values=predicted, report=report))
+
+
+def _fit_squeezed(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Designed:
+    warp = squeeze(rows.x, rows.y)
+    seen = replace(rows, x=rounded(rows.x.copy() if warp is None else warp(rows.x)))
+    if warp is None:
+        seen = replace(seen, y=standardised(rows.y, 0, 1))
+        return Designed(*choose_and_fit(seen, marks, recipe, run), seen.x, None)
+
+    # Squeezing a gap would put a kink in a straight line, so the line across it is taken out.
+    lines = [] if rows.n_classes else [_line_across(rows, warp)]
+    trend = base.values(lines, rows.x)[:, 0]
+    seen = replace(seen, y=standardised(rows.y - trend, 0, 1), origin=None)
+    algorithm, fit = choose_and_fit(seen, marks, recipe, run)
+    predicted = fit.held_values + trend[fit.held_rows] if lines else fit.held_values
+    fit = replace(fit, layers=(*lines, Warped(warp, fit.layers)), held_values=predicted)
+    return Designed(algorithm, fit, seen.x, warp)
+
+
+def _line_across(rows: Rows, warp: Warp) -> Linear:
+    bent = np.flatnonzero(np.ptp(warp.slopes, axis=1) > 0)
+    x, root = rows.x[:, bent], np.sqrt(rows.w)
+    centre, spread = np.average(x, axis=0, weights=rows.w), x.std(axis=0)
+    design = (x - centre) / spread * root[:, None]
+    slopes = np.linalg.lstsq(design, rows.y * root, rcond=COLLINEAR)[0] / spread
+    weights = np.zeros((1 + rows.x.shape[1], 1))
+    weights[0], weights[1 + bent, 0] = -centre @ slopes, slopes
+    return Linear(weights)
