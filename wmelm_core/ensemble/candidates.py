@@ -10,6 +10,7 @@ from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.changepoints.curve import Curve
 from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
+from wmelm_core.learners.gaussian_process.bayesian.prior import looks_geometric
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.solvers import Solver
 from wmelm_core.learners.trees import boosting
@@ -37,21 +38,27 @@ def from_residuals(
     return Candidate(name, layers, cv.out_of_fold(outputs), outputs, noise=noise)
 
 
-def gaussian_process(cv: CrossValidation, process: Solver, run: Run) -> Candidate:
+def gaussian_process(cv: CrossValidation, process: Solver, noise: float, run: Run) -> Candidate:
     residuals = np.tile(process.residuals(cv.targets), len(cv.folds))
     return from_residuals(
         "gaussian process",
         cv,
         residuals,
-        process.kernel.noise,
+        noise,
         lambda: process.layers(cv.rows.y, run),
     )
 
 
 def bayesian_process(cv: CrossValidation, run: Run) -> Candidate:
+    """Axes are measured from their least value unless they look logarithmic about the user's zero.
+
+    So a change of units that shifts the zero, such as from °C to °F, gives the same model.
+    """
     assert cv.rows.origin is not None
-    zero, unreplicated = cv.rows.origin[-1:], np.zeros(len(cv.x))
-    layer = bayesian.fit(cv.rows, unreplicated, unreplicated, run)
+    columns = zip([*cv.x.T, cv.rows.y], cv.rows.origin, strict=True)
+    origin = np.array([at if looks_geometric(v - at) else v.min() for v, at in columns])
+    zero, unreplicated = origin[-1:], np.zeros(len(cv.x))
+    layer = bayesian.fit(replace(cv.rows, origin=origin), unreplicated, unreplicated, run)
     residuals = np.tile(cv.targets - zero - layer.processes.left_out()[:, None], len(cv.folds))
     noise = layer.variances(cv.x)[1].mean() ** 0.5
     layers = [Linear.constant(zero, cv.x.shape[1]), layer]

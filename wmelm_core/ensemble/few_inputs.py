@@ -50,7 +50,7 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     cv, n_inputs = CrossValidation.of(rows, run.rng), rows.x.shape[1]
     kernel = fit_kernel(rows, run.stage(0, 0.15))
     process = solver_for(kernel, rows.x, rows.w)
-    found = [candidates.gaussian_process(cv, process, run.stage(0.9, 1))]
+    found = [candidates.gaussian_process(cv, process, kernel.noise, run.stage(0.9, 1))]
     if len(rows) <= MAX_SETTINGS and rows.origin is not None and wavelet == "auto":
         found.append(candidates.bayesian_process(cv, run.stage(0.15, 0.15)))
     noise_weights, growth = np.ones(len(rows)), []
@@ -71,7 +71,7 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
         best = min(found, key=lambda c: noise_weights[cv.held_out] @ cv.losses(c.out_of_fold))
         predicted = cv.intercept + found[0].outputs[0][:, 0]
         predicted[cv.held_out] = cv.intercept + best.out_of_fold[:, 0]
-        folds = WaveletFolds.of(cv, warped, wavelet, start, process, run.rng)
+        folds = WaveletFolds.of(cv, warped, wavelet, start, kernel, process, run.rng)
         forms, rounds = _try_wavelets(folds, rows.y - predicted, run.stage(0.25, 0.45))
         if forms:
             first, growth = folds.refitted(0, forms, run.stage(0.45, 0.45)), folds.history(rounds)
@@ -129,7 +129,7 @@ def _loses_alone(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
 
 def _loses_with_process(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
     """On the first fold. On a rough field any loss counts; elsewhere wavelets may yet catch up."""
-    if folds.rows.x.shape[1] == 1 or folds.process.kernel.smooth:
+    if folds.rows.x.shape[1] == 1 or folds.kernel.smooth:
         return False
     fold = folds.cv.folds[0]
     residuals = folds.process.residuals(folds.residuals(fit)[:, None])[fold, 0]

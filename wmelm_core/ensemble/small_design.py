@@ -37,7 +37,7 @@ def applies(settings: Rows) -> bool:
 def fit(replicates: Replicates, run: Run) -> Fit:
     rows, settings, labels = replicates.rows, replicates.settings, replicates.labels
     assert rows.origin is not None
-    zero, freedom = rows.origin[-1], replicates.counts - 1.0
+    zero, freedom = rows.origin[-1], replicates.counts.astype(float) - 1
     if (rows.x != settings.x[labels]).any():
         # Replicates whose inputs differ a little are first moved along the curve to their mean.
         rough = bayesian.fit(settings, 0 * freedom, 0 * freedom, run.stage(0, 0.5))

@@ -13,6 +13,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wmelm_core.ensemble.candidates import from_residuals
+from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.gaussian_process.solvers import Solver, solver_for
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
@@ -45,12 +46,13 @@ class FoldFit(NamedTuple):
 
 @dataclass(frozen=True)
 class WaveletFolds:
-    """`rows` are those of `cv`, warped as `process` warps them and weighted by their noise."""
+    """`rows` are those of `cv`, warped by `kernel` and weighted by their noise."""
 
     cv: CrossValidation
     rows: Rows
     wavelet: str
     start: WaveletNetwork
+    kernel: MultiscaleKernel
     process: Solver
     probes: Probes
     seeds: Ints
@@ -58,10 +60,10 @@ class WaveletFolds:
     @classmethod
     def of(
         cls, cv: CrossValidation, rows: Rows, wavelet: str, start: WaveletNetwork,
-        process: Solver, rng: np.random.Generator,
+        kernel: MultiscaleKernel, process: Solver, rng: np.random.Generator,
     ) -> Self:  # fmt: skip
         seeds = rng.integers(2**62, size=len(cv.folds))
-        return cls(cv, rows, wavelet, start, process, Probes.around(rows, rng), seeds)
+        return cls(cv, rows, wavelet, start, kernel, process, Probes.around(rows, rng), seeds)
 
     def grower(self, fold: int, run: Run) -> Grower:
         rng = np.random.default_rng(self.seeds[fold])
@@ -119,19 +121,20 @@ class WaveletFolds:
         self, cv: CrossValidation, form: bool, fits: Sequence[FoldFit], run: Run
     ) -> Candidate:
         residuals = np.column_stack([self.residuals(fit.without_fold) for fit in fits])
-        network, kernel = _average([fit.refitted for fit in fits]), self.process.kernel
+        network, kernel = _average([fit.refitted for fit in fits]), self.kernel
         noise = fits[0].refitted.noise_model.noise
         layers = [kernel.within(network.layer(noise=noise))]
         if form is ALONE:
             noise *= np.mean(1 / self.rows.w) ** 0.5
             return from_residuals("wavelets", cv, residuals, noise, lambda: layers)
         rest = replace(cv.rows, y=self.rows.y - network.at(self.rows.x), w=self.rows.w)
-        process = solver_for(fit_kernel(rest, run, kernel), rest.x, rest.w)
+        second = fit_kernel(rest, run, kernel)
+        process = solver_for(second, rest.x, rest.w)
         return from_residuals(
             "wavelets and gaussian process",
             cv,
             process.residuals(residuals),
-            process.kernel.noise,
+            second.noise,
             lambda: layers + process.layers(rest.y, run.stage(1, 1)),
         )
 

@@ -27,7 +27,9 @@ class Prior:
 
     def __init__(self, settings: Rows, origin: Floats) -> None:
         self.settings, self.origin = settings, origin
-        self.x_warps = [_warp_prior(x, _looks_geometric(x)) for x in (settings.x - origin).T]
+        self.x_warps = [
+            _warp_prior(x, 0.7 if looks_geometric(x) else 0.2) for x in (settings.x - origin).T
+        ]
         self.y_warp = _warp_prior(settings.y, 0.3)
         sizes = abs(settings.y)
         self.y_range = np.log([sizes[sizes > 0].min() / 10, sizes.max()])
@@ -78,13 +80,16 @@ def _map(quantiles: Floats, knots: Sequence[float], values: Sequence[float] | Fl
     return np.interp(quantiles, knots, values)
 
 
-def _looks_geometric(x: Floats) -> float:
-    """The prior chance of a log axis: high if whoever chose the values spaced them by ratios."""
-    values = np.unique(x[x > 0])
-    if len(values) < 3:
-        return 0.1
-    plain, logged = (np.log(np.diff(each) + 1e-300).std() for each in (values, np.log(values)))
-    return 0.7 if logged < plain else 0.2
+def looks_geometric(values: Floats) -> bool:
+    """Whether the values span a tenfold range, and are more evenly spread on a log axis."""
+    distinct = np.unique(values[values > 1e-12 * abs(values).max()])
+    if len(distinct) < 3 or values.min() < -distinct[0] or distinct[-1] < 10 * distinct[0]:
+        return False
+    even = np.linspace(0, 1, len(distinct))
+    plain, logged = (
+        abs((v - v[0]) / np.ptp(v) - even).mean() for v in (distinct, np.log(distinct))
+    )
+    return bool(logged < plain)
 
 
 def _warp_prior(values: Floats, log_chance: float) -> tuple[list[float], Floats]:

@@ -124,12 +124,12 @@ class Processes(Stored, kind="processes"):
         return -(whitened**2 / 2 + np.log(volumes)).sum(axis=1)
 
     @cached_property
-    def whiteners(self) -> Floats:
+    def whiteners(self) -> np.ndarray:
         """L⁻¹."""
         return np.linalg.inv(self.factors[0])
 
     @cached_property
-    def weights(self) -> Floats:
+    def weights(self) -> np.ndarray:
         """α = L⁻ᵀL⁻¹z, (K, m)."""
         lower, whitened = self.factors
         return np.linalg.solve(lower.mT, whitened[..., None])[..., 0]
