@@ -65,28 +65,26 @@ def cases(n_rows: int) -> Iterator[Case]:
     yield "xlsx", len(fewer), saved(fewer.write_excel), pl.read_excel
 
 
-def timed(read: Callable[[bytes], pl.DataFrame], data: bytes, n_rows: int) -> np.ndarray:
-    """Seconds on the clock and of the processor."""
-    start = np.array([time.perf_counter(), time.process_time()])
+def timed(read: Callable[[bytes], pl.DataFrame], data: bytes, n_rows: int) -> float:
+    """Seconds of CPU time, summed over all threads."""
+    start = time.process_time()
     frame = read(data)
-    seconds = np.array([time.perf_counter(), time.process_time()]) - start
     assert frame.shape == (n_rows, COLUMNS)
-    return seconds
+    return time.process_time() - start
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
-    print("| File | Rows | MB | wmelm (ms) | Polars (ms) | Ratio | Ratio of CPU time |")
-    print("|---|--:|--:|--:|--:|--:|--:|")
+    print("| File | Rows | MB | wmelm (CPU ms) | Polars (CPU ms) | Ratio |")
+    print("|---|--:|--:|--:|--:|--:|")
     for name, n_rows, data, peer in cases(parser.parse_args().rows):
         readers = (lambda data: read_table(data).frame, peer)
         runs = [[timed(read, data, n_rows) for read in readers] for _ in range(REPEATS)]
         ours, theirs = np.min(runs, axis=0)
-        wall, cpu = ours / theirs
         print(
-            f"| {name} | {n_rows:,} | {len(data) / 1e6:.0f} | {ours[0] * 1e3:.0f} "
-            f"| {theirs[0] * 1e3:.0f} | {wall:.1f} | {cpu:.1f} |",
+            f"| {name} | {n_rows:,} | {len(data) / 1e6:.0f} | {ours * 1e3:.0f} "
+            f"| {theirs * 1e3:.0f} | {ours / theirs:.1f} |",
             flush=True,
         )
 
