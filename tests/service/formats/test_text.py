@@ -54,6 +54,7 @@ def test_what_stands_around_a_table_is_passed_over(text):
         ("1,2.5\n3,4\n5,6", NAMELESS),
         ("Run seven,\n,\n1,2.5\n3,4\n5,6", NAMELESS),
         ("Hilltop\n12.3 45.6 700 m\n1 2.5\n3 4\n5 6", NAMELESS),
+        ("# a note\n1\t2.5\n3\t4\n5\t6", NAMELESS),
         ("1 2,5\n3 4\n5 6", NAMELESS),
         ("M,1\nF,2\nI,3", {"column_1": ["M", "F", "I"], "column_2": [1, 2, 3]}),
         (

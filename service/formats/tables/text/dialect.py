@@ -45,6 +45,9 @@ def find_dialect(lines: list[str], context: Context) -> Dialect:
         if separator in text or separator == ONE_COLUMN:
             dialect = _split_by(separator, lines, context)
             layout = dialect.layout
+            as_tabs = separator == SPACES and any(dialect.sample == d.sample for _, d in scored)
+            if as_tabs and is_comment([lines[dialect.skipped - 1]]):
+                continue  # or the words of the comment would become a header
             if layout.width > 1 or separator == ONE_COLUMN:
                 score = _lines_explained(dialect, lines, context)
                 scored.append(((layout.known_header, score), dialect))
