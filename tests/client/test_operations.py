@@ -74,6 +74,7 @@ def test_the_async_client_gives_what_the_blocking_one_does(server, client, tmp_p
 
 def test_health_metrics_preview_and_charts(client, plane):
     assert client.health() and client.health("live")
+    assert client.health("training")
     assert "# TYPE" in client.metrics()
     assert client.preview(b"a;b\n1,5;2\n2,5;3\n")["rows"] == [[1.5, 2], [2.5, 3]]
     assert client.charts(plane)[0]["title"] == "y over a and b"
@@ -108,7 +109,7 @@ def test_every_endpoint_has_a_method(server):
         "import_model": [(b"",)],
         "models": [()],
         "metrics": [()],
-        "health": [(), ("live",)],
+        "health": [(), ("live",), ("training",)],
         "metadata": [(), ("m",), ("m@m",)],
         "infer": [("m", {}), ("m@m", {})],
     }

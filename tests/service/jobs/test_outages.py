@@ -62,7 +62,7 @@ def test_a_scheduler_that_never_answers(start_server):
 @pytest.fixture(scope="module")
 def strict(tmp_path_factory):
     """It runs under a soft memory limit that no worker could meet, as `ulimit -m` sets."""
-    settings = DEFAULTS | {"worker_memory": "4GB", "max_job_seconds": 8, "lease_seconds": 2}
+    settings = DEFAULTS | {"worker_memory": "4GB", "max_job_seconds": 5, "lease_seconds": 2}
     server = Server(tmp_path_factory.mktemp("strict") / "data", **settings)
     server.options["preexec_fn"] = lambda: resource.setrlimit(resource.RLIMIT_RSS, (2**26, 2**26))
     with server:
@@ -73,9 +73,10 @@ def strict(tmp_path_factory):
 
 @pytest.mark.xdist_group("strict")
 def test_a_job_is_stopped_at_the_cap_and_the_next_one_runs(strict):
-    endless, following = submit(strict, seed=saboteur.SPINS), submit(strict)
-    assert outcome(strict, endless)["error"]["code"] == "job_timed_out"
-    assert outcome(strict, following)["status"] == "ready"
+    (worker,) = strict.workers()
+    assert outcome(strict, submit(strict, seed=saboteur.SPINS))["error"]["code"] == "job_timed_out"
+    until(lambda: not alive(worker), 60)
+    assert outcome(strict, submit(strict))["status"] == "ready"
 
 
 @pytest.mark.xdist_group("strict")
