@@ -35,15 +35,19 @@ class _Estimator(BaseEstimator):
 
     random_state: int | np.random.RandomState | None = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Learn from an array or a data frame, (n, inputs). Weights are relative."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Learn from an array or a data frame, (n, inputs). Weights are relative.
+
+        `groups` is a label for each row, or the name of the column of X that holds them, which is
+        then no input. The metrics and intervals are then for rows of new groups.
+        """
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         params = {
             field.name: getattr(self, field.name) for field in fields(PARAMS[self._algorithm])
         }
         recipe = Recipe.parse(self._algorithm, params, self._task, seed)
-        self._wrap(train(X, y, sample_weight, recipe))
+        self._wrap(train(X, y, sample_weight, recipe, groups=groups))
         for message in self.warnings_:
             warnings.warn(message, ModelWarning, stacklevel=2)
         return self
@@ -125,12 +129,12 @@ class _Regressor(RegressorMixin, _Estimator):
         assert slopes is not None
         return slopes
 
-    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from these rows as well. Warns if they need nodes that cannot be grown."""
         if not self.__sklearn_is_fitted__():
-            return self.fit(X, y, sample_weight)
+            return self.fit(X, y, sample_weight, groups)
         with self._named_in_errors():
-            summary = summarise(self.model_, X, y, sample_weight)
+            summary = summarise(self.model_, X, y, sample_weight, groups)
         self._wrap(absorb(self.model_, summary))
         if reason := self.report_["update"]["reason"]:
             warnings.warn(f"{reason} Retrain on all the rows.", RetrainWarning, stacklevel=2)
@@ -180,11 +184,11 @@ class AutoELMClassifier(AutoParams, ClassifierMixin, _Estimator):
 
     _algorithm, _task = "auto", "classification"
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """Learn from an array or a data frame, and labels that are text or whole numbers."""
         if isinstance(y, np.ndarray) and y.shape[1:] == (1,):
             y = column_or_1d(y, warn=True)
-        return super().fit(X, y, sample_weight)
+        return super().fit(X, y, sample_weight, groups)
 
     def predict_proba(self, X: Any) -> Floats:
         """(n, classes), in the order of `classes_`."""

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from wmelm_core.stored import Floats, Stored
+from wmelm_core.stored import Floats, Ints, Stored
 
 # Enough rows to see a column's shape; more would only cost time.
 SUBSAMPLE_ROWS = 20_000
@@ -19,7 +19,8 @@ class Rows(Stored, kind="rows"):
     one, `y` has a column for each. A learner gets at least two rows, scaled: `x` lies in the unit
     box and has no constant column, a numeric `y` has mean 0 and variance 1,
     and `w` is positive with mean 1. `origin`, (d + 1,), says where the user's zero of each input
-    and of the target lies on those scales, so that a learner can take logarithms.
+    and of the target lies on those scales, so that a learner can take logarithms. Rows with the
+    same code in `groups`, (n,), are held out together.
     """
 
     x: Floats
@@ -27,16 +28,20 @@ class Rows(Stored, kind="rows"):
     w: Floats
     n_classes: int = 0
     origin: Floats | None = None
+    groups: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y)
 
     def __add__(self, other: Self) -> Self:
         x, y, w = map(np.concatenate, [(self.x, other.x), (self.y, other.y), (self.w, other.w)])
-        return replace(self, x=x, y=y, w=w)
+        grouped = self.groups is not None and other.groups is not None
+        groups = np.r_[self.groups, other.groups] if grouped else None
+        return replace(self, x=x, y=y, w=w, groups=groups)
 
     def take(self, rows: Any) -> Self:
-        return replace(self, x=self.x[rows], y=self.y[rows], w=self.w[rows])
+        groups = None if self.groups is None else self.groups[rows]
+        return replace(self, x=self.x[rows], y=self.y[rows], w=self.w[rows], groups=groups)
 
 
 def subsample(array: np.ndarray, count: int = SUBSAMPLE_ROWS) -> np.ndarray:

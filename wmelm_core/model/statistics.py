@@ -128,7 +128,8 @@ class Memory(Stored, kind="memory"):
         )
         memory = cls(rows, grid, float(rows.w.mean()), len(rows), len(rows))
         if is_small(rows):
-            return replace(memory, past=Rows(rows.x.copy(), rows.y.copy(), rows.w.copy()))
+            past = Rows(rows.x.copy(), rows.y.copy(), rows.w.copy(), groups=rows.groups)
+            return replace(memory, past=past)
         return replace(memory, past=memory._of_rows(network, rows, unit).compact(network))
 
     def statistics(self, network: Network) -> SufficientStatistics:
@@ -149,6 +150,8 @@ class Memory(Stored, kind="memory"):
         if isinstance(past, Rows):
             expect(past.x, (len(past.w), width))
             expect(past.y, past.w.shape)
+            if past.groups is not None:
+                expect(past.groups, past.w.shape, np.int64)
         else:
             expect(past.points, (len(past.w), n_inputs))
             expect(past.missed, (len(past.w), network.n_outputs))

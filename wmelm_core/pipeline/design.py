@@ -39,6 +39,8 @@ class Designed(NamedTuple):
 def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: Run) -> Designed:
     """`marks` are the missing-value columns. If the inputs are all counts or `codes`, new rows
     fall on the old settings, so replicates are not held out together."""
+    if rows.groups is not None:
+        return _fit_squeezed(rows, marks, recipe, run)
     regression = not rows.n_classes and rows.y.any()
     replicates = find_replicates(rows) if regression else None
     if regression and is_default(recipe) and len(marks) <= FEW_INPUTS and not marks.any():

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wmelm_core.errors import InputError
+from wmelm_core.preprocessing.columns.groups import read_groups
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats, Ints
 
@@ -13,6 +14,25 @@ from wmelm_core.stored import Floats, Ints
 def examples_of(x: Floats, y: Floats, weights: Any) -> Rows:
     require_same_length(len(x), len(y))
     return Rows(np.require(x, requirements=["C", "W"]), y, read_weights(weights, len(y)))
+
+
+def with_groups(examples: Rows, X: Any, groups: Any) -> Rows:
+    """`groups` is None, a label for each row, or the name of a column of X."""
+    if groups is None:
+        return examples
+    return replace(examples, groups=read_groups(X, groups, usable(examples).any(axis=1)))
+
+
+def require_two_groups(examples: Rows, names: list[str]) -> None:
+    if examples.groups is None:
+        return
+    for name, used in zip(names, usable(examples).T, strict=True):
+        if (examples.groups[used] == examples.groups[used][0]).all():
+            raise InputError(
+                f"All the rows with a value of {name!r} are in one group, so none can be held out. "
+                "Give rows from two groups or more, or leave out `groups`.",
+                "one_group",
+            )
 
 
 def usable(examples: Rows) -> np.ndarray:

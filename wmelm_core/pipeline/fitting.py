@@ -22,6 +22,7 @@ from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
 from wmelm_core.uncertainty.grids import between_lines
 from wmelm_core.uncertainty.intervals import ErrorScale
 from wmelm_core.uncertainty.support import Support
+from wmelm_core.validation.groups import numbered
 from wmelm_core.validation.replicates import all_counts_or_codes
 
 
@@ -52,7 +53,8 @@ def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -
     w = rows.w if rows.w.min() == 1 == rows.w.max() else rounded(rows.w / rows.w.mean())
     offset, scale = (0.0, 1.0) if n_classes else mean_and_spread(rows.y, w)
     origin = np.append(-box.low * box.per_span, -offset / scale)
-    scaled = Rows(unit, (rows.y - offset) / scale, w, n_classes, origin)
+    groups = None if rows.groups is None else numbered(rows.groups)
+    scaled = Rows(unit, (rows.y - offset) / scale, w, n_classes, origin, groups)
 
     marks, codes = np.equal(roles, "missing")[box.columns], all_counts_or_codes(rows.x)
     algorithm, fit, places, warp = fit_design(scaled, marks, codes, recipe, run)

@@ -15,9 +15,17 @@ from wmelm_core.model.model import Model
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline import metrics
 from wmelm_core.pipeline.choice import ignored_settings, require_fit
-from wmelm_core.pipeline.examples import examples_of, require_same_length, rows_for, usable
+from wmelm_core.pipeline.examples import (
+    examples_of,
+    require_same_length,
+    require_two_groups,
+    rows_for,
+    usable,
+    with_groups,
+)
 from wmelm_core.pipeline.fitting import Fitted, fit_network
 from wmelm_core.preprocessing.columns import Schema, Targets, read_targets
+from wmelm_core.preprocessing.columns.groups import group_column
 from wmelm_core.preprocessing.columns.table import as_table
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.rows import Rows, subsample
@@ -35,9 +43,9 @@ def sample_size(n_columns: int) -> int:
     return min(SAMPLE_ROWS, SAMPLE_CELLS // max(n_columns, 1))
 
 
-def check(X: Any, y: Any, weights: Any, recipe: Recipe) -> None:
+def check(X: Any, y: Any, weights: Any, recipe: Recipe, groups: Any = None) -> None:
     """Raise the InputError that training on this would."""
-    schema, _, examples = _prepare(X, y, weights, recipe)
+    schema, _, examples = _prepare(X, y, weights, recipe, groups)
     for target in range(examples.y.shape[1]):
         MinMaxScaler.around(rows_for(examples, target)[0].x, np.zeros(schema.width, bool))
 
@@ -48,10 +56,11 @@ def train(
     weights: Any,
     recipe: Recipe,
     progress: Callable[[float], None] = lambda fraction: None,
+    groups: Any = None,
 ) -> Model:
     """`progress` hears of the share done, from any thread, and may raise to cancel."""
     start = time.monotonic()
-    schema, targets, examples = _prepare(X, y, weights, recipe)
+    schema, targets, examples = _prepare(X, y, weights, recipe, groups)
     classes = None if targets.classes is None else targets.classes.tolist()
     blank = Model(
         recipe,
@@ -93,7 +102,7 @@ def fit_networks(
         if fit.rmse is not None:
             scores[name] = metrics.rescaled(scores[name], fit.rmse, rows.y)
         reports[name] = fit.report | {
-            "validation": {"held_out": "rows"} | fit.report.get("validation", {}),
+            "validation": _held_out(rows) | fit.report.get("validation", {}),
             "held_out_rows": len(fit.held_rows),
             "n_wild_rows": len(fit.outliers),
             "wild_rows": numbers[fit.outliers[:MAX_NAMED_ROWS]].tolist(),
@@ -120,6 +129,12 @@ def fit_networks(
     return replace(model, report=report | ({"targets": reports} if count > 1 else {}))
 
 
+def _held_out(rows: Rows) -> dict[str, Any]:
+    if rows.groups is None:
+        return {"held_out": "rows", "rows": len(rows)}
+    return {"held_out": "groups", "groups": len(np.unique(rows.groups))}
+
+
 def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], None]:
     """A learner's threads report out of turn."""
     most, lock = 0.0, threading.Lock()
@@ -137,7 +152,9 @@ def _regression_metrics(actual: np.ndarray, held: np.ndarray, w: np.ndarray) -> 
     return metrics.regression_metrics(actual, held[:, 0], w)
 
 
-def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targets, Rows]:
+def _prepare(
+    X: Any, y: Any, weights: Any, recipe: Recipe, groups: Any
+) -> tuple[Schema, Targets, Rows]:
     targets = read_targets(y, recipe.task)
     if len(targets.names) > MAX_TARGETS:
         raise LimitError(f"y has {len(targets.names)} columns; the limit is {MAX_TARGETS}.")
@@ -155,7 +172,9 @@ def _prepare(X: Any, y: Any, weights: Any, recipe: Recipe) -> tuple[Schema, Targ
             f"Classification needs two classes or more; {targets.names[0]!r} has one class.",
             "one_class",
         )
-    schema = Schema.learn(X, targets.values)
+    examples = with_groups(examples, X, groups)
+    require_two_groups(examples, targets.names)
+    schema = Schema.learn(X, targets.values, group_column(X, groups))
     if not schema.width:
         reasons = "; ".join(f"{c['column']!r}: {c['reason']}" for c in schema.left_out[:10])
         raise InputError(f"No column can serve as an input ({reasons}).", "no_inputs")

@@ -32,9 +32,11 @@ from wmelm_core.model.statistics import (
 )
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline.drift import DriftTest, measure_drift
-from wmelm_core.pipeline.examples import examples_of, rows_for, usable
+from wmelm_core.pipeline.examples import examples_of, rows_for, usable, with_groups
 from wmelm_core.pipeline.training import fit_networks
 from wmelm_core.preprocessing.columns import read_targets
+from wmelm_core.preprocessing.columns.names import match_columns
+from wmelm_core.preprocessing.columns.table import as_table
 from wmelm_core.rows import Rows
 
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
@@ -73,9 +75,10 @@ class Summary:
 
 
 @serial_blas()
-def summarise(model: Model, X: Any, y: Any, weights: Any = None) -> Summary:
+def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None) -> Summary:
     encoded = model.schema.encode(X)
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
+    examples = _grouped(model, examples, X, groups)
     by_target = tuple(
         _summarise_target(network, memory, rows_for(examples, target)[0])
         for target, (network, memory) in enumerate(zip(model.networks, model.memories, strict=True))
@@ -125,6 +128,23 @@ def absorb(model: Model, summary: Summary) -> Model:
     }
     report = updated.report | {"update": update}
     return replace(updated, n_rows=model.n_rows + summary.n_rows, report=report)
+
+
+def _grouped(model: Model, examples: Rows, X: Any, groups: Any) -> Rows:
+    """Without `groups`, the model's column gives them; without that, the rows are one new group."""
+    if model.report.get("validation", {}).get("held_out") != "groups":
+        if groups is not None:
+            message = (
+                "The model was trained without `groups`. Leave them out, or retrain with them."
+            )
+            raise InputError(message, "invalid_groups")
+        return examples
+    column = model.schema.group_column
+    if groups is None and column and match_columns([column], as_table(X).names) != [None]:
+        groups = column
+    if groups is None:
+        return replace(examples, groups=np.full(len(examples), model.n_rows))
+    return with_groups(examples, X, groups)
 
 
 def _parts(model: Model) -> list[dict[str, Any]]:
@@ -211,7 +231,10 @@ def _regrown(model: Model, tables: list[Rows]) -> Model:
     )
     joined = sum(tables[1:], tables[0])
     grown = fit_networks(
-        model, Rows(joined.x, y, joined.w), lambda fraction: None, time.monotonic()
+        model,
+        Rows(joined.x, y, joined.w, groups=joined.groups),
+        lambda fraction: None,
+        time.monotonic(),
     )
     first_reading = ("rows_without_target", "rows_without_weight")
     return replace(grown, report=grown.report | {key: model.report[key] for key in first_reading})

@@ -15,8 +15,13 @@ MAX_COPIES = 5
 
 
 def merge_duplicates(rows: Rows) -> tuple[Rows, Ints | None]:
-    """One row for each set of duplicates, with their summed weight, and its row number."""
+    """One row for each set of duplicates, with their summed weight, and its row number.
+
+    Equal rows of different groups are separate evidence, and stay apart.
+    """
     keys = row_hashes(rows.x, rows.y.copy())
+    if rows.groups is not None:
+        keys += rows.groups.view(np.uint64)
     # Duplicates share a hash, so a slice of the hashes' range shows whether there are any.
     some = keys[keys < np.uint64(min(SUBSAMPLE_ROWS * 2**64 // len(rows), 2**64 - 1))]
     if np.diff(np.sort(some)).all():

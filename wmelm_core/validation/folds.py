@@ -5,10 +5,12 @@ import numpy as np
 from wmelm_core.numerics.neighbourhoods import neighbourhoods
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Ints
+from wmelm_core.validation.groups import members, numbered
 
 N_FOLDS = 5
 # Beyond this many rows, one tenth held out tells learners apart as well as five folds would.
 CROSS_FITTED_ROWS, MAX_HELD_OUT_ROWS = 30_000, 30_000
+MIN_HELD_OUT_GROUPS = 100  # but only if that tenth has this many groups
 SPATIAL_INPUTS = 3  # with more inputs, no rows are near enough for a fold to leave a hole
 
 
@@ -16,8 +18,10 @@ def make_folds(rows: Rows, rng: np.random.Generator) -> tuple[Ints, ...]:
     """The row numbers of each fold: five that cover the rows, or one for a large table.
 
     Rows are put in an order and then dealt out like cards, so that every fold gets its share of
-    each class, or of each neighbourhood of a curve or surface.
+    each class, or of each neighbourhood of a curve or surface. Groups are dealt whole.
     """
+    if rows.groups is not None and np.ptp(rows.groups):
+        return _of_groups(rows, numbered(rows.groups), rng)
     n, large = len(rows), len(rows) > CROSS_FITTED_ROWS
     if rows.n_classes or large or rows.x.shape[1] > SPATIAL_INPUTS:
         order = rng.permutation(n)
@@ -28,3 +32,18 @@ def make_folds(rows: Rows, rng: np.random.Generator) -> tuple[Ints, ...]:
     if large:
         return (np.sort(order[5 :: max(10, n // MAX_HELD_OUT_ROWS)]),)
     return tuple(np.sort(order[fold::N_FOLDS]) for fold in range(min(N_FOLDS, n)))
+
+
+def _of_groups(rows: Rows, groups: Ints, rng: np.random.Generator) -> tuple[Ints, ...]:
+    """The groups are ordered by their size, after the rarest class that they hold."""
+    sizes = np.bincount(groups)
+    rarest = np.full(len(sizes), np.inf)
+    if rows.n_classes:
+        codes = rows.y.astype(np.int64)
+        np.minimum.at(rarest, groups, np.bincount(codes)[codes] + codes / rows.n_classes)
+    places = np.argsort(np.lexsort((rng.random(len(sizes)), -sizes, rarest)))
+    step = max(10, len(rows) // MAX_HELD_OUT_ROWS)
+    if len(rows) > CROSS_FITTED_ROWS and len(sizes) >= step * MIN_HELD_OUT_GROUPS:
+        held = np.flatnonzero((places % step == 5)[groups])
+        return (held[np.argsort(groups[held], kind="stable")],)  # so that its halves share few
+    return tuple(members((places % N_FOLDS)[groups]))

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from wmelm_core.errors import InputError
-from wmelm_core.preprocessing.columns.choosing import choose
+from wmelm_core.preprocessing.columns.choosing import Choice, choose
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import MOST_COLUMNS, Category, Quantity, Unsupported
 from wmelm_core.preprocessing.columns.names import listed, match_columns, nearest
@@ -20,6 +20,7 @@ from wmelm_core.stored import Floats, Ints, Stored
 LEVEL_COLUMNS = 1024  # shared by all the categories of a table
 FEWEST_COLUMNS = 4  # for one category, however many there are
 FEW_CELLS = 48  # up to here Python sums an array faster than NumPy
+GROUPS = "groups"  # the reason to leave out the column that holds the groups
 NO_ROWS = np.empty(0, dtype=np.int64)
 NO_ROWS.flags.writeable = False
 
@@ -45,12 +46,18 @@ class Schema(Stored, kind="schema"):
     )  # the name is part of the file format
 
     @classmethod
-    def learn(cls, X: Any, y: Floats | None = None) -> "Schema":
-        """`y` only helps to group the levels of a category that has too many for a column each."""
+    def learn(cls, X: Any, y: Floats | None = None, groups: str | None = None) -> "Schema":
+        """`y` only helps to group the levels of a category that has too many for a column each.
+
+        The column named by `groups` is no input.
+        """
         table = as_table(X)
         _check_shape(table)
         most = MOST_COLUMNS
-        choices = [choose(name, table.column(i), y, most) for i, name in enumerate(table.names)]
+        choices = [
+            Choice(None, GROUPS) if name == groups else choose(name, table.column(i), y, most)
+            for i, name in enumerate(table.names)
+        ]
         wide = {
             i: len(c.feature.roles)
             for i, c in enumerate(choices)
@@ -81,6 +88,10 @@ class Schema(Stored, kind="schema"):
     @cached_property
     def features(self) -> list[str]:
         return [feature.name for feature in self.inputs]
+
+    @property
+    def group_column(self) -> str | None:
+        return next((c["column"] for c in self.left_out if c["reason"] == GROUPS), None)
 
     @cached_property
     def roles(self) -> tuple[str, ...]:
