@@ -43,9 +43,10 @@ def _quantity(
     for code in code_numbers(options.missing_values):
         missing |= column.op("Equal", float(code))
     filled = missing.where(float(feature.fill), column)
-    if feature.flagged:
-        return side_by_side([filled, missing.astype(float)]), None
-    return filled, missing
+    marks = [missing.astype(float)] * feature.flagged
+    if feature.words:  # an input of doubles holds none of them
+        marks += [missing.astype(float) * 0.0] * len(feature.words)
+    return side_by_side([filled, *marks]), None if feature.flagged else missing
 
 
 def _category(feature: Category, column: Value, options: ParseOptions) -> tuple[Value, Value]:

@@ -37,6 +37,7 @@ from wmelm_core.pipeline.training import fit_networks
 from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.preprocessing.columns.names import match_columns
 from wmelm_core.preprocessing.columns.table import as_table
+from wmelm_core.preprocessing.columns.targets import class_codes
 from wmelm_core.rows import Rows
 
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
@@ -163,10 +164,7 @@ def _targets(model: Model, y: Any) -> np.ndarray:
         by_name = sorted(targets.names) == sorted(model.targets)
         order = [targets.names.index(name) for name in model.targets] if by_name else slice(None)
         return targets.values[:, order]
-    codes = {str(label): code for code, label in enumerate(model.classes)}
-    for label in [label for label in targets.classes.tolist() if str(label) not in codes][:1]:
-        raise InputError(f"The model has no class {label!r}; retrain it to add one.", "new_class")
-    recoded = np.array([*(codes[str(label)] for label in targets.classes.tolist()), np.nan])
+    recoded = np.append(class_codes(targets.classes.tolist(), model.classes), np.nan)
     return recoded[np.nan_to_num(targets.values, nan=-1).astype(np.int64)]
 
 

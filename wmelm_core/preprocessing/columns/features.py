@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -13,6 +13,9 @@ from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Column
 from wmelm_core.preprocessing.columns.timestamps import as_date, check_seconds, unix_unit
 from wmelm_core.stored import Floats, Ints, Stored, expect
+
+if TYPE_CHECKING:
+    from wmelm_core.preprocessing.columns.cells.labels import LabelIndex
 
 MOST_COLUMNS = 64  # for one category: enough for states, hours or weeks to have one each
 
@@ -25,7 +28,8 @@ class Quantity(Stored, kind="quantity"):
     """A "number", a "date" (seconds since 1970, UTC) or a "time" (seconds), as `holds` says.
 
     A missing value becomes `fill`, the median. If training had any (`flagged`), a second, 0/1
-    column marks them, so that the model can learn what their absence means.
+    column marks them, so that the model can learn what their absence means. Each of the `words`
+    that recur among the numbers is filled and marked in the same way, in a column of its own.
     """
 
     name: str
@@ -33,13 +37,21 @@ class Quantity(Stored, kind="quantity"):
     fill: float
     flagged: bool
     early: bool = False  # training had dates before 1973, when Unix time was small
+    words: tuple[str, ...] = ()
 
     @property
     def roles(self) -> tuple[str, ...]:
-        return ("number", "missing") if self.flagged else ("number",)
+        return ("number", *["missing"] * (self.flagged + len(self.words)))
 
     def encode(self, column: Column, options: ParseOptions, out: Floats) -> list[Unsupported]:
+        if self.words:
+            from wmelm_core.preprocessing.columns.cells.words import take_words
+
+            column, marks = take_words(column, self.words)
+            out[:, -len(self.words) :] = marks
         values = self._values(column, options)
+        if self.words:
+            values = np.where(marks.any(axis=1), self.fill, values)
         missing = np.isnan(values)
         out[:, 0] = values
         if self.flagged:
@@ -67,10 +79,15 @@ class Quantity(Stored, kind="quantity"):
         return values
 
     def describe(self) -> dict[str, Any]:
-        return {"name": self.name, "kind": self.holds, "typical": self.fill}
+        words = {"words": list(self.words)} if self.words else {}
+        return {"name": self.name, "kind": self.holds, "typical": self.fill} | words
 
     def check(self) -> None:
-        if self.holds not in ("number", "date", "time") or not math.isfinite(self.fill):
+        if not (
+            self.holds in ("number", "date", "time")
+            and math.isfinite(self.fill)
+            and all(isinstance(word, str) for word in self.words)
+        ):
             raise ValueError(f"input {quote(self.name)} is not valid")
 
 
@@ -94,28 +111,35 @@ class Category(Stored, kind="category"):
         return ("level",) * len(self.shares)
 
     @cached_property
-    def _slot_of(self) -> dict[str, int]:
-        from wmelm_core.preprocessing.columns.cells.labels import label_key
+    def _index(self) -> "LabelIndex":
+        from wmelm_core.preprocessing.columns.cells.labels import LabelIndex
 
-        return dict(zip(map(label_key, self.levels), self.slots.tolist(), strict=True))
+        return LabelIndex(self.levels)
+
+    @property
+    def words(self) -> tuple[str, ...]:
+        """The levels that are no numbers, in a short list where others are."""
+        words = tuple(level for level in self.levels if level and not level.isdecimal())
+        mixed = len(self.levels) <= MOST_COLUMNS and any(map(str.isdecimal, self.levels))
+        return words if mixed else ()
 
     def knows(self, label: str) -> bool:
-        from wmelm_core.preprocessing.columns.cells.labels import label_key
-
-        return label_key(label) in self._slot_of
+        return self._index.find(label) is not None
 
     def encode(self, column: Column, options: ParseOptions, out: Floats) -> list[Unsupported]:
-        from wmelm_core.preprocessing.columns.cells.labels import group_labels, label_key
+        from wmelm_core.preprocessing.columns.cells.labels import distinct, label_key
 
         unseen = len(self.shares)
-        labels, rows = group_labels(self.name, column, options.missing_values)
-        found = [self._slot_of.get(label_key(label), unseen) for label in labels]
+        labels, rows = distinct(self.name, column)
+        if codes := set(map(label_key, options.missing_values)):
+            labels = ["" if label_key(label) in codes else label for label in labels]
+        found = [unseen if at is None else self.slots[at] for at in map(self._index.find, labels)]
         patterns = np.vstack([np.eye(unseen), self.shares, np.zeros(unseen)])
         slots = np.array(found, dtype=np.int64)[rows]
         out[:] = patterns[slots]
         if unseen not in found:
             return []
-        new = [label for label, slot in zip(labels, found, strict=True) if slot == unseen]
+        new = sorted({label for label, slot in zip(labels, found, strict=True) if slot == unseen})
         rows = np.flatnonzero(slots == unseen)
         why = (
             f"Column {quote(self.name)} has {listed(new)} in {_count(rows)}, which training never "

@@ -3,6 +3,7 @@
 import numpy as np
 
 from wmelm_core.errors import LimitError
+from wmelm_core.preprocessing.columns.dependence import Dependence
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import Category
 from wmelm_core.preprocessing.columns.table import Column
@@ -14,17 +15,18 @@ SENTENCE = 4  # words
 # has a noticeable say in where it goes, and held-out scores stay honest.
 ROWS_TO_GROUP = 25
 GROUPS = 16
+MOST_TESTS = 32  # labels of one column whose spellings are compared
 
 
 def learn_category(
-    name: str, column: Column, y: Floats | None, most_columns: int
+    name: str, column: Column, target: Dependence, most_columns: int, required: bool
 ) -> tuple[Category | None, str | None]:
     """The category, or else the reason to leave the column out."""
-    from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL, group_labels
+    from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL
 
     if not isinstance(column, np.ndarray) and len(column) > MOST_LEVELS:
         n_distinct = column.n_unique()
-        if n_distinct > (len(column) - column.null_count()) / 2 > MOST_LEVELS / 2:
+        if not required and n_distinct > (len(column) - column.null_count()) / 2 > MOST_LEVELS / 2:
             return None, "identifier"
         if n_distinct > MOST_LEVELS:
             raise LimitError(
@@ -32,16 +34,47 @@ def learn_category(
                 f"{MOST_LEVELS:,}. Leave it out, or merge its categories.",
                 "too_many_categories",
             )
-    levels, rows = group_labels(name, column)
+    levels, rows = _levels(name, column, target)
     if len(levels) < 2:
         return None, "empty" if levels == [NO_LABEL] else "constant"
     counts = np.bincount(rows)
     first = int(levels[0] == NO_LABEL)
-    if reason := _not_labels(levels[first:], counts[first:], len(rows)):
+    if not required and (reason := _not_labels(levels[first:], counts[first:], len(rows))):
         return None, reason
-    slots = _slots(counts, rows, y, most_columns)
+    slots = _slots(counts, rows, target.y, most_columns)
     shares = np.bincount(slots + 1, counts)[1:] / len(rows)
     return Category(name, tuple(levels), slots, shares), None
+
+
+def told_apart(name: str, column: Column, target: Dependence) -> bool:
+    """Whether the target differs between two spellings of one value, such as 1.1 and 1.10."""
+    from wmelm_core.preprocessing.columns.cells.labels import label_key
+
+    levels = _levels(name, column, target)[0]
+    return len(levels) > len(set(map(label_key, levels)))
+
+
+def _levels(name: str, column: Column, target: Dependence) -> tuple[list[str], Ints]:
+    """The levels, and each row's. Spellings of one label, such as "mW" and "MW", are one level
+    unless the column has a categorical type or the target tells them apart."""
+    from wmelm_core.preprocessing.columns.cells import labels
+
+    merged, rows = labels.group_labels(name, column)
+    if isinstance(column, np.ndarray):
+        return merged, rows
+    spelled, fine = labels.spellings(name, column)
+    if labels.is_categorical(column):
+        return spelled, fine
+    level_of = np.empty(len(spelled), np.int64)
+    level_of[fine] = rows
+    varied = np.flatnonzero(np.bincount(level_of) > 1)
+    commonest = varied[np.argsort(-np.bincount(rows)[varied], kind="stable")[:MOST_TESTS]]
+    apart = {
+        labels.label_key(merged[level])
+        for level in commonest
+        if target.on_groups(name, np.where(rows == level, len(merged) + fine, rows), rows)
+    }
+    return labels.group_labels(name, column, apart) if apart else (merged, rows)
 
 
 def nearly_empty(n_filled: int, n_rows: int) -> bool:

@@ -1,7 +1,7 @@
 """What a model knows about its input columns."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.choosing import Choice, choose
+from wmelm_core.preprocessing.columns.dependence import Dependence
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import MOST_COLUMNS, Category, Quantity, Unsupported
 from wmelm_core.preprocessing.columns.names import listed, match_columns, nearest
@@ -46,18 +47,27 @@ class Schema(Stored, kind="schema"):
     )  # the name is part of the file format
 
     @classmethod
-    def learn(cls, X: Any, y: Floats | None = None, groups: str | None = None) -> "Schema":
-        """`y` only helps to group the levels of a category that has too many for a column each.
+    def learn(
+        cls,
+        X: Any,
+        y: Floats | None = None,
+        groups: str | None = None,
+        required: Container[str] = (),
+    ) -> "Schema":
+        """`y` settles what a column's cells leave open, such as whether "mW" is "MW".
 
-        The column named by `groups` is no input.
+        The column named by `groups` is no input. Those in `required` are, whatever they look like.
         """
         table = as_table(X)
         _check_shape(table)
-        most = MOST_COLUMNS
-        choices = [
-            Choice(None, GROUPS) if name == groups else choose(name, table.column(i), y, most)
-            for i, name in enumerate(table.names)
-        ]
+        target = Dependence(table, y)
+
+        def chosen(place: int, most_columns: int) -> Choice:
+            if (name := table.names[place]) == groups:
+                return Choice(None, GROUPS)
+            return choose(name, table.column(place), target, most_columns, name in required)
+
+        choices = [chosen(place, MOST_COLUMNS) for place in range(len(table.names))]
         wide = {
             i: len(c.feature.roles)
             for i, c in enumerate(choices)
@@ -66,7 +76,7 @@ class Schema(Stored, kind="schema"):
         if sum(wide.values()) > LEVEL_COLUMNS:
             most = max(LEVEL_COLUMNS // len(wide), FEWEST_COLUMNS)
             for i in wide:
-                choices[i] = choose(table.names[i], table.column(i), y, most)
+                choices[i] = chosen(i, most)
         if all(choice.reason for choice in choices):
             # With nothing else to learn from, keep row numbers as inputs.
             choices = [replace(c, reason=None) if c.feature else c for c in choices]
@@ -117,6 +127,16 @@ class Schema(Stored, kind="schema"):
     def describe(self) -> list[dict[str, Any]]:
         """Each feature's name and kind, with its levels or its typical value."""
         return [feature.describe() for feature in self.inputs]
+
+    def words_among_numbers(self) -> list[dict[str, Any]]:
+        """The features that hold both numbers and words, and how each is read."""
+        found = [
+            (feature.name, feature.words, "marks" if isinstance(feature, Quantity) else "category")
+            for feature in self.inputs
+        ]
+        return [
+            {"column": c, "words": list(words), "read_as": how} for c, words, how in found if words
+        ]
 
     def encode(self, X: Any) -> Encoded:
         """Frames are matched by name. Arrays are as wide as `given`, or as `features`."""

@@ -1,5 +1,6 @@
 """The columns to predict."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,7 +14,6 @@ from wmelm_core.preprocessing.columns.table import Column, as_table
 from wmelm_core.stored import Floats
 
 MOST_CLASSES = 1000
-SHORT_LABEL = 2  # characters; up to here case tells classes apart, as with "a" and "A"
 
 
 @dataclass(frozen=True)
@@ -101,13 +101,23 @@ def _coded(labels: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, Floats]:
 
 
 def _text_classes(name: str, column: Column) -> tuple[np.ndarray, Floats]:
-    from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL, group_labels, label_key
-    from wmelm_core.preprocessing.columns.names import fold
+    """Each text is a class exactly as given. Only null and "" are no class."""
+    from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL, distinct
 
-    def key(text: str) -> str:
-        return label_key(text) and (fold(text) if len(text.strip()) > SHORT_LABEL else text.strip())
-
-    labels, rows = group_labels(name, column, key=key)
+    labels, rows = distinct(name, column)
     known = np.array([label != NO_LABEL for label in labels], dtype=bool)
     classes, codes = _coded(np.array(labels, dtype=object)[known], known)
     return classes, codes[rows]
+
+
+def class_codes(labels: Sequence[Any], classes: Sequence[Any]) -> Floats:
+    """Each label's place among a model's `classes`, or NaN for a word that means no value."""
+    from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL, LabelIndex, label_key
+
+    index = LabelIndex(map(str, classes))
+    codes = [index.find(str(label)) for label in labels]
+    for label, code in zip(labels, codes, strict=True):
+        if code is None and label_key(str(label)) != NO_LABEL:
+            message = f"The model has no class {label!r}; retrain it to add one."
+            raise InputError(message, "new_class")
+    return np.array(codes, dtype=np.float64)

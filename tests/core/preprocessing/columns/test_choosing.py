@@ -83,7 +83,7 @@ def test_a_counter_is_kept_in_an_array_or_as_the_only_input():
     "values",
     [
         ["1.5", "2.5", "abc"],
-        ["ND"] * 50 + ["0.1", "0.7", "0.3"],
+        ["12 kg"] * 5 + ["0.1", "0.7", "0.3"] * 5,
         [f"{i}.5 kg" for i in range(20)],
         ["2024-01-01", "2024-01-02", "soon"],
     ],

@@ -26,8 +26,9 @@ def test_targets_keep_their_names_and_gaps(y, names, flat):
 @pytest.mark.parametrize(
     ("y", "classes"),
     [
-        (["no", "Yes", None, "yes ", "Yes"], ["Yes", "no"]),
-        (["a", "A", "NA", "A", "A"], ["A", "a"]),
+        (["yes ", "Yes", None, "Yes", "Yes"], ["Yes", "yes "]),
+        (["NA", "EU", None, "EU", "EU"], ["EU", "NA"]),
+        (pd.Series(["x", " x", np.nan, " x", " x"]), [" x", "x"]),
         (["none", "-", "", "-", "-"], ["-", "none"]),
         (["1", "01", None, "01", "01"], ["01", "1"]),
         ([10, 9, None, 9, 9], [9, 10]),

@@ -13,7 +13,8 @@ from wmelm_core.stored import Floats
 
 SAMPLE = 1000  # cells that decide a column's kind; every cell must then be of that kind
 MANY_CODES = 12  # the most distinct values in a short list of labels
-RECURS = 3  # times; a word among numbers that occurs less often is a typing error
+RECURS = 3  # times; a word among numbers that occurs less often may be a typing error
+SHORT = 100  # rows; in no more than this, one row is a share that a real category may have
 WITH_UNIT = (
     r"^[<>~≈\[']? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?"
     r"(?:[\p{L}°µ/²³\]']{0,12}|\S*[ms]\^?[23]|(?:±|\+/-) ?[0-9.,]+)$"
@@ -71,8 +72,16 @@ def _are_codes(cells: pl.Series, read: pl.Series) -> bool:
     PC 17599, or in a short list that recurs, such as 1, 2 and 3+."""
     words = cells.filter(~read)
     many = words.n_unique() > max(MANY_CODES, len(cells) // 20) and not _are_measures(words)
-    few = cells.n_unique() <= MANY_CODES and (words.unique_counts() >= RECURS).all()
+    few = cells.n_unique() <= MANY_CODES and (
+        all(recurs(count, len(cells)) for count in words.unique_counts())
+        or (5 * cells.n_unique() <= len(cells) <= SHORT and words.str.contains(r"^\pL{4,}$").all())
+    )
     return (many or few) and cells.filter(read).str.contains(r"^[0-9]+$").all()
+
+
+def recurs(count: int, n_rows: int) -> bool:
+    """Whether a word among numbers occurs too often to be a typing error."""
+    return count >= RECURS or (count > 1 and n_rows <= count * SHORT)
 
 
 def _are_measures(cells: pl.Series) -> bool:
