@@ -21,6 +21,11 @@ if TYPE_CHECKING:
 
 job_options = together(
     click.option("--sample-weight", metavar="COLUMN", help="The column of row weights."),
+    click.option(
+        "--groups",
+        metavar="COLUMN",
+        help="The column of patients, runs or sites. Scores are for new ones.",
+    ),
     click.option("--no-wait", is_flag=True, help="Return once the job is accepted."),
     click.option(
         "--timeout", type=float, metavar="SECONDS", help="Stop waiting; training goes on."

@@ -26,6 +26,7 @@ def train(
     features: Sequence[str] | None = None,
     feature_names: Sequence[str] | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     name: str | None = None,
     algorithm: Literal["auto", "wm-elm", "rl-elm", "elm"] | None = None,
     params: dict[str, Any] | None = None,
@@ -42,12 +43,15 @@ def train(
     `X` is an array, a list of rows, a data frame, a dict of columns or a file (its path, its bytes
     or opened). Give `y`, or name the `target` column of `X`. `features` picks columns of `X`;
     `feature_names` names those of an array. `sample_weight` is an array or a column's name.
+    So is `groups`, which labels rows that belong together; metrics are then for new groups.
     Training under an existing `name` makes its next version. Other options, such as
     `missing_values` or `sheet`, say how to read a file. See `wait` for `timeout` and `on_progress`.
     """
     fields = {"target": target, "features": features, "feature_names": feature_names, **reading}
     fields |= {"name": name, "algorithm": algorithm, "params": params, "task": task, "seed": seed}
-    model = yield from _submit(self, "/train", X, y, sample_weight, fields, idempotency_key)
+    model = yield from _submit(
+        self, "/train", X, y, sample_weight, fields | {"groups": groups}, idempotency_key
+    )
     return (yield from _follow(self, model, timeout, on_progress)) if wait else model
 
 
@@ -59,6 +63,7 @@ def update(
     *,
     target: str | Sequence[str] | None = None,
     sample_weight: Any = None,
+    groups: Any = None,
     wait: bool = True,
     timeout: float | None = None,
     on_progress: Callable[[Model], object] | None = None,
@@ -67,7 +72,9 @@ def update(
 ) -> Operation[Model]:
     """Make the next version of `model`, which has also learnt from these rows. See `train`."""
     path, fields = f"{model_path(model)}/update", {"target": target, **reading}
-    new = yield from _submit(self, path, X, y, sample_weight, fields, idempotency_key)
+    new = yield from _submit(
+        self, path, X, y, sample_weight, fields | {"groups": groups}, idempotency_key
+    )
     return (yield from _follow(self, new, timeout, on_progress)) if wait else new
 
 
@@ -117,9 +124,10 @@ def _training_body(
         y, fields = None, fields | {"target": y}
     if isinstance(weights, str):
         weights, fields = None, fields | {"sample_weight": weights}
+    labels = None if isinstance(fields["groups"], str) else fields.pop("groups")
     if is_file(X):
-        if y is not None or weights is not None:
-            raise TypeError("With a file, `target` and `sample_weight` are names of its columns.")
+        if y is not None or weights is not None or labels is not None:
+            raise TypeError("With a file, `target`, `sample_weight` and `groups` name its columns.")
         with upload(X, fields) as body:
             yield body
         return
@@ -127,6 +135,8 @@ def _training_body(
     from wmelm_client import tables
 
     arrays, described = tables.training_arrays(X, y, weights)
+    if labels is not None:
+        arrays["groups"] = tables.label_array(labels)
     if any(array.dtype.hasobject for array in arrays.values()):
         yield tables.json_body(described | fields | arrays)
     else:

@@ -40,6 +40,11 @@ def training_arrays(X: Any, y: Any, weights: Any) -> tuple[dict[str, NDArray[Any
     return arrays, {"target_names": names, "categorical": _labelled(X) or None}
 
 
+def label_array(labels: Any) -> NDArray[Any]:
+    """One label for each row, whatever the column that holds them is called."""
+    return as_array(_plain(labels))
+
+
 def as_frame(data: Any) -> Any:
     """A lazy frame is collected, a named series becomes a frame, and named tuples become dicts."""
     if isinstance(data, list | tuple) and data and hasattr(data[0], "_asdict"):

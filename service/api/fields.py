@@ -41,13 +41,16 @@ Task = Annotated[Literal["regression", "classification"], BeforeValidator(_lower
 
 
 class RowFields(BaseModel):
-    """Which columns are the targets, the inputs and the weights."""
+    """Which columns are the targets, the inputs, the weights and the groups."""
 
     model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     target: Columns = Field(None, description="The column or columns to predict.")
     features: Columns = Field(None, description="The input columns. By default, all the others.")
     sample_weight: str | None = Field(None, description="The column that holds each row's weight.")
+    groups: str | None = Field(
+        None, description="The column that holds each row's group. Metrics are then for new groups."
+    )
     feature_names: Columns = Field(None, description="Names for the columns of `X`.")
     target_names: Columns = Field(None, description="Names for the columns of `y`.")
     name: Name | None = Field(None, description="An existing name gets its next version.")
@@ -114,11 +117,13 @@ def body_description(fields: type[RowFields], examples: dict[str, Any]) -> dict[
     """A route's `openapi_extra`. The routes read their own bodies, in order to stream them."""
     properties = fields.model_json_schema()["properties"]
     weights = {"anyOf": [{"type": "array", "items": {"type": "number"}}, {"type": "string"}]}
+    labels = {"anyOf": [{"type": "array", "items": _CELL}, {"type": "string"}]}
     arrays = {
         "X": _ROWS
         | {"description": "Rows, a flat list for one input, or objects keyed by column."},
         "y": _ROWS | {"description": "A value for each row, or a row of them for several targets."},
         "sample_weight": weights | {"description": "A weight for each row, or a column of `X`."},
+        "groups": labels | {"description": "A label for each row, or a column of `X`."},
     }
     reading = ReadOptions.model_json_schema()["properties"]
     cells = {name: reading[name] for name in CELL_OPTIONS}

@@ -1,4 +1,4 @@
-"""Which of a table's columns a training request means as inputs, targets and weights."""
+"""Which of a table's columns a training request means as inputs, targets, weights and groups."""
 
 from collections.abc import Sequence
 
@@ -29,20 +29,37 @@ class Roles:
             )
         self.targets = _found(target, columns)
         self.weight = fields.sample_weight and find_column(fields.sample_weight, columns)
-        taken = {*self.targets, self.weight}
+        self.groups = fields.groups and find_column(fields.groups, columns)
+        if self.groups and self.groups in (*self.targets, self.weight):
+            raise refusal(
+                f"Column {self.groups!r} cannot be the groups and a target or the weight."
+            )
+        taken = {*self.targets, self.weight, self.groups}
         self.inputs = _found(fields.features or [], columns)
         for name in taken.intersection(self.inputs):
-            raise refusal(f"Column {name!r} cannot be an input and also a target or the weight.")
+            raise refusal(f"Column {name!r} cannot be an input and also a target, weight or group.")
         self.inputs = self.inputs or [name for name in columns if name not in taken]
         if not self.inputs:
             raise InputError("There is no column left to predict from.", "no_inputs")
+        if self.groups:  # it keeps its place in X, where rows without names have it
+            before = set(columns[: columns.index(self.groups)])
+            self.inputs.insert(len(before.intersection(self.inputs)), self.groups)
         self.used = [name for name in columns if name in taken | set(self.inputs)]
 
     def batch(
-        self, frame: pl.DataFrame, y: pl.DataFrame | None = None, weights: pl.Series | None = None
+        self,
+        frame: pl.DataFrame,
+        y: pl.DataFrame | None = None,
+        weights: pl.Series | None = None,
+        labels: pl.Series | None = None,
     ) -> pl.DataFrame:
         y = frame[self.targets] if y is None else y
-        return joined(frame[self.inputs], y, frame[self.weight] if self.weight else weights)
+        return joined(
+            frame[self.inputs],
+            y,
+            frame[self.weight] if self.weight else weights,
+            self.groups or labels,
+        )
 
 
 def _found(given: str | list[str], columns: Sequence[str]) -> list[str]:

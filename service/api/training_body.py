@@ -19,6 +19,7 @@ from service.settings import Settings
 from wmelm_core.errors import InputError
 from wmelm_core.model.model import Model
 from wmelm_core.pipeline.examples import read_weights, require_same_length
+from wmelm_core.preprocessing.columns.groups import read_labels
 
 
 def fingerprint(upload: Upload, path: str) -> str:
@@ -49,7 +50,10 @@ class TrainingBody:
             self._table = upload.table()
         else:
             self.fields |= {name: value for name, value in document.items() if value is not None}
-            names = ARRAYS[:2] if isinstance(self.fields.get("sample_weight"), str) else ARRAYS
+            names = [
+                *ARRAYS[:2],
+                *(n for n in ARRAYS[2:] if not isinstance(self.fields.get(n), str)),
+            ]
             self._arrays = {name: self.fields.pop(name, None) for name in names}
             for name in self.fields.keys() & ReadOptions.model_fields.keys() - set(CELL_OPTIONS):
                 raise refusal(f"`{name}` says how to read a file, and does not apply to `X`.")
@@ -75,7 +79,13 @@ class TrainingBody:
         return Rows(map(roles.batch, scan.select(roles.used)), lambda: scan.notes)
 
     def _array_rows(
-        self, fields: RowFields, model: Model | None, X: Any, y: Any, sample_weight: Any = None
+        self,
+        fields: RowFields,
+        model: Model | None,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
     ) -> Rows:
         schema = model.schema if model else None
         X = arrays.input_frame(X, fields.feature_names, schema, has_y=y is not None)
@@ -87,5 +97,6 @@ class TrainingBody:
                 if X[name].equals(y[name]):
                     raise refusal(f"`X` holds the target {name!r} too. Drop it, or use `target`.")
         weights = None if sample_weight is None else pl.Series(read_weights(sample_weight, len(X)))
+        labels = None if groups is None else pl.Series(read_labels(groups, len(X)))
         X, y, notes = arrays.with_options(X, y, self._options, schema)
-        return Rows(iter([roles.batch(X, y, weights)]), lambda: notes)
+        return Rows(iter([roles.batch(X, y, weights, labels)]), lambda: notes)

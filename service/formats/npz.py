@@ -9,7 +9,7 @@ from service.formats.tables.source import check_ratio
 from service.formats.uploads import Upload
 from wmelm_core.errors import InputError, LimitError
 
-ARRAYS = ("X", "y", "sample_weight")
+ARRAYS = ("X", "y", "sample_weight", "groups")
 _NAME_OFFSET = 30  # where a zip file names its first member
 
 

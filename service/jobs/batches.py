@@ -1,4 +1,4 @@
-"""Training rows on their way to a worker: inputs, targets and weights in one Arrow table."""
+"""Training rows on their way to a worker: X, y, weights and groups in one Arrow table."""
 
 import io
 from collections.abc import Iterable, Iterator
@@ -8,23 +8,37 @@ import polars as pl
 
 # Columns are prefixed by their role, since an input and a target may share a name.
 INPUT, TARGET, WEIGHT = "x:", "y:", "w"
+# The groups are a column of X, or else labels beside it.
+GROUP_COLUMN, LABELS = "g:", "labels"
 
 
-def joined(X: pl.DataFrame, y: pl.DataFrame, weights: pl.Series | None) -> pl.DataFrame:
-    columns = [column.alias(INPUT + column.name) for column in X]
+def joined(
+    X: pl.DataFrame,
+    y: pl.DataFrame,
+    weights: pl.Series | None,
+    groups: str | pl.Series | None = None,
+) -> pl.DataFrame:
+    named = groups if isinstance(groups, str) else None
+    columns = [c.alias((GROUP_COLUMN if c.name == named else INPUT) + c.name) for c in X]
+    columns += [groups.alias(LABELS)] if isinstance(groups, pl.Series) else []
     columns += [column.alias(TARGET + column.name) for column in y]
     return pl.DataFrame(columns + ([] if weights is None else [weights.alias(WEIGHT)]))
 
 
-def role(batch: pl.DataFrame, prefix: str) -> pl.DataFrame:
-    columns = [column for column in batch if column.name.startswith(prefix)]
-    return pl.DataFrame([column.alias(column.name.removeprefix(prefix)) for column in columns])
+def role(batch: pl.DataFrame, *prefixes: str) -> pl.DataFrame:
+    columns = [column for column in batch if column.name.startswith(prefixes)]
+    return pl.DataFrame([column.alias(column.name.partition(":")[2]) for column in columns])
 
 
 def split(batch: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame, np.ndarray | None]:
     """X, y and the weights, as the library takes them."""
     weights = batch[WEIGHT].to_numpy() if WEIGHT in batch else None
-    return role(batch, INPUT), role(batch, TARGET), weights
+    return role(batch, INPUT, GROUP_COLUMN), role(batch, TARGET), weights
+
+
+def groups(batch: pl.DataFrame) -> str | pl.Series | None:
+    """As the library takes them."""
+    return batch[LABELS] if LABELS in batch else next(iter(role(batch, GROUP_COLUMN).columns), None)
 
 
 def weightless(batch: pl.DataFrame) -> int:

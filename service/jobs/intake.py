@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from service.jobs import batches
@@ -16,10 +17,18 @@ from wmelm_core.model.model import Model
 from wmelm_core.pipeline.examples import read_weights
 from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.preprocessing.columns.faults import CellError, not_finite
+from wmelm_core.preprocessing.columns.groups import read_groups
 from wmelm_core.settings import Recipe
 
 # Errors that may be true of one chunk but not of the whole table.
-_WHOLE_TABLE_ERRORS = {"too_few_rows", "one_class", "no_inputs", "no_rows", "invalid_weights"}
+_WHOLE_TABLE_ERRORS = {
+    "too_few_rows",
+    "one_class",
+    "one_group",
+    "no_inputs",
+    "no_rows",
+    "invalid_weights",
+}
 
 
 @dataclass(frozen=True)
@@ -52,6 +61,7 @@ def accept(
     """Queue the job, or raise with nothing left stored."""
     # Imported late, since the learners would add a fifth to the server's start-up time.
     from wmelm_core.pipeline.training import check, sample_size
+    from wmelm_core.pipeline.updating import require_grouped
 
     model_id = new_id()
     folder = upload_folder(model_id)
@@ -64,8 +74,11 @@ def accept(
             base.model.schema.encode(X)
             read_targets(y, recipe.task)
             read_weights(weights, len(y))
+            if batches.groups(chunk) is not None:
+                require_grouped(base.model)
+                _check_cells(chunk, recipe.task)
         else:
-            check(X, y, weights, recipe)
+            check(X, y, weights, recipe, batches.groups(chunk))
 
     chunks = batches.regrouped(itertools.chain([first], rows.batches), size)
     counts: list[int] = []
@@ -115,7 +128,7 @@ def _checked(
 
 
 def _check_cells(chunk: pl.DataFrame, task: str) -> None:
-    read_targets(batches.role(chunk, batches.TARGET), task)
+    targets = read_targets(batches.role(chunk, batches.TARGET), task)
     for column in batches.role(chunk, batches.INPUT):
         for row in column.is_infinite().arg_true().head(1) if column.dtype.is_float() else ():
             raise not_finite(row, column.name, column[row])
@@ -125,3 +138,7 @@ def _check_cells(chunk: pl.DataFrame, task: str) -> None:
             fault = "is no weight: weights must be finite and not negative."
             value = chunk[batches.WEIGHT][row]
             raise CellError(row, "sample_weight", value, fault, "invalid_weights")
+    if (groups := batches.groups(chunk)) is not None:
+        X, _, given = batches.split(chunk)
+        counted = given is None or chunk[batches.WEIGHT].cast(pl.Float64).to_numpy() > 0
+        read_groups(X, groups, ~np.isnan(targets.values).all(axis=1) & counted)

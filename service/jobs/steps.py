@@ -62,7 +62,7 @@ def summarise(
     if batches.weightless(rows) == len(rows):
         # The library would refuse a whole table like this. A chunk just adds nothing.
         y, weights = y.clear(len(y)), None
-    return updating.summarise(model, X, y, weights)
+    return updating.summarise(model, X, y, weights, batches.groups(rows))
 
 
 def add(_: Progress, *summaries: Summary) -> Summary:
@@ -97,7 +97,9 @@ def _chunk(store: str, plan: Plan, chunk: int) -> pl.DataFrame:
 
 def _trained(plan: Plan, rows: pl.DataFrame, progress: Progress) -> Model:
     X, y, weights = batches.split(rows)
-    model = train(X, y, weights, Recipe.parse(**plan.recipe), progress=progress)
+    model = train(
+        X, y, weights, Recipe.parse(**plan.recipe), progress=progress, groups=batches.groups(rows)
+    )
     return replace(model, schema=remember(model.schema, plan.reading)) if plan.reading else model
 
 

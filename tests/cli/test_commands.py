@@ -138,3 +138,10 @@ def test_a_reader_that_stops_early_causes_no_noise(server, table, trained):
     with subprocess.Popen(WMELM + words, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
         process.stdout.close()
         assert not process.stderr.read()
+
+
+def test_train_takes_a_column_of_groups(wmelm):
+    rows = "run,x,y\n" + "".join(f"{row % 4},{row},{2 * row}\n" for row in range(24))
+    options = "--target", "y", "--groups", "run", "--algorithm", "elm", "--json"
+    model = json.loads(wmelm("train", "-", *options, input=rows).stdout)
+    assert model["features"] == ["x"] and model["report"]["validation"]["groups"] == 4

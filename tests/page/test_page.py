@@ -219,3 +219,13 @@ def test_with_a_key_errors_and_a_job_that_is_cancelled(page, start_server):
     page.reload()
     button(page, "Cancel").click()
     expect(page.get_by_text("Training was cancelled.")).to_be_visible()
+
+
+def test_a_column_of_groups_is_picked_and_is_no_input(page, server):
+    page.goto(server.url)
+    x = np.linspace(0, 1, 40)
+    drop(page, "runs.csv", as_csv({"run": list("abcd") * 10, "x": x, "y": 2 * x}))
+    page.get_by_role("combobox", name="Groups").select_option("run")
+    expect(page.get_by_role("checkbox", name="run")).to_be_hidden()
+    button(page, "Train").click()
+    expect(page.get_by_text("Held out: 4 groups")).to_be_visible()

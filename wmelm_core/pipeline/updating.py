@@ -131,18 +131,27 @@ def absorb(model: Model, summary: Summary) -> Model:
     return replace(updated, n_rows=model.n_rows + summary.n_rows, report=report)
 
 
+def require_grouped(model: Model) -> None:
+    if not _is_grouped(model):
+        message = "The model was trained without `groups`. Leave them out, or retrain with them."
+        raise InputError(message, "invalid_groups")
+
+
+def _is_grouped(model: Model) -> bool:
+    return bool(model.report.get("validation", {}).get("held_out") == "groups")
+
+
 def _grouped(model: Model, examples: Rows, X: Any, groups: Any) -> Rows:
     """Without `groups`, the model's column gives them; without that, the rows are one new group."""
-    if model.report.get("validation", {}).get("held_out") != "groups":
-        if groups is not None:
-            message = (
-                "The model was trained without `groups`. Leave them out, or retrain with them."
-            )
-            raise InputError(message, "invalid_groups")
+    if groups is None and not _is_grouped(model):
         return examples
-    column = model.schema.group_column
-    if groups is None and column and match_columns([column], as_table(X).names) != [None]:
-        groups = column
+    require_grouped(model)
+    if groups is None and (column := model.schema.group_column):
+        table, given = as_table(X), model.schema.given
+        if table.named and match_columns([column], table.names) != [None]:
+            groups = column
+        elif not table.named and len(table.names) == len(given):
+            groups = table.names[given.index(column)]
     if groups is None:
         return replace(examples, groups=np.full(len(examples), model.n_rows))
     return with_groups(examples, X, groups)

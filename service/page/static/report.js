@@ -18,7 +18,9 @@ export function learntCard({ report, params, seed }, own) {
   const kinds = Object.entries(own.wavelets ?? {}).map(([kind, n]) => `${number(n)} ${kind}`);
   const parts = (own.parts ?? []).filter(({ weight }) => weight >= 0.005);
   const settings = Object.entries(params).filter(([, value]) => value !== null);
+  const heldOut = own.validation?.held_out;
   const items = [
+    own.validation?.[heldOut] && item("Held out", `${number(own.validation[heldOut])} ${heldOut}`),
     own.noise != null && item("Noise", `about ${number(own.noise, 3)}, in the target's units`),
     kinds.length > 0 && item("Nodes", kinds.join(", ")),
     parts.length > 0 &&

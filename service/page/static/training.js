@@ -41,6 +41,10 @@ export function trainingCard(file, preview, readingFields) {
     ],
     { ariaLabel: "As" },
   );
+  const groups = select([["", "None"], ...names.map((column) => [column, column])], {
+    ariaLabel: "Groups",
+    title: "A column of patients, runs or sites. The scores and intervals are then for new ones.",
+  });
   const algorithm = select(Object.entries(ALGORITHMS));
   const stem = file.name
     .split(".")[0]
@@ -57,11 +61,13 @@ export function trainingCard(file, preview, readingFields) {
   const [fault, curl] = [h("div"), commandBox()];
 
   const targets = () => [target.value, ...ticked(extras)];
+  const taken = () => [...targets(), ...(groups.value ? [groups.value] : [])];
   const fields = () => ({
     target: listed(targets()),
-    ...(ticked(inputs).length + targets().length < names.length && {
+    ...(ticked(inputs).length + taken().length < names.length && {
       features: listed(ticked(inputs)),
     }),
+    ...(groups.value && { groups: groups.value }),
     ...(task.value !== "regression" && { task: task.value }),
     ...(algorithm.value !== "auto" && { algorithm: algorithm.value }),
     ...(name.value.trim() && { name: name.value.trim() }),
@@ -69,15 +75,19 @@ export function trainingCard(file, preview, readingFields) {
   });
   function changed() {
     const offer = (box, open) => (box.parentElement.hidden = box.disabled = !open);
+    if (groups.value === target.value) groups.value = "";
+    groups.parentElement.hidden = names.length < 3;
     several.hidden = task.value !== "regression" || names.length < 3;
     extras.forEach((box, i) =>
       offer(
         box,
-        !several.hidden && box.value !== target.value && preview.columns[i].type === "number",
+        !several.hidden &&
+          ![target.value, groups.value].includes(box.value) &&
+          preview.columns[i].type === "number",
       ),
     );
-    const taken = targets();
-    for (const box of inputs) offer(box, !taken.includes(box.value));
+    const used = taken();
+    for (const box of inputs) offer(box, !used.includes(box.value));
     train.disabled = ticked(inputs).length === 0;
     curl.show(formCommand("train?wait=600", file, fields()));
   }
@@ -109,6 +119,7 @@ export function trainingCard(file, preview, readingFields) {
       { className: "fields wide" },
       field("Predict", target),
       field("As", task),
+      field("Groups", groups),
       field("Machine", algorithm),
       field("Name", name),
     ),

@@ -37,9 +37,9 @@ def fit(tmp_path, monkeypatch):
         submit=lambda _, step, *given, key: getattr(steps, step)(float, *given)
     )
 
-    def fit(inputs, y, weights=None, **recipe):
+    def fit(inputs, y, weights=None, groups=None, **recipe):
         weights = None if weights is None else pl.Series(weights)
-        table = batches.joined(pl.DataFrame(inputs), pl.DataFrame({"y": y}), weights)
+        table = batches.joined(pl.DataFrame(inputs), pl.DataFrame({"y": y}), weights, groups)
         accept(parts.registry, Rows(iter([table])), Recipe.parse(**recipe), name=None)
         plan = Plan(**queue.claim(slots=1).plan)
         return load_joblib(Graph(client, "job", parts.store.url, plan, None).result.content)
@@ -104,3 +104,13 @@ def test_a_category_that_first_appears_late_is_learnt(fit):
 def test_a_negative_weight_in_a_late_chunk_is_named(fit):
     with pytest.raises(InputError, match="Row 3000"):
         fit({"x": X}, Y, np.where(np.arange(ROWS) == 3000, -1.0, 1.0))
+
+
+def test_groups_are_kept_across_chunks(fit):
+    """The first chunk holds a single group, and a later one may lack a label."""
+    runs = [f"run {row // 700}" for row in range(ROWS)]
+    model = fit({"run": runs, "x": X}, Y, groups="run", algorithm="elm")
+    assert model.features == ["x"] and model.n_rows == ROWS
+    assert model.report["validation"]["groups"] == 5
+    with pytest.raises(InputError, match=r"Row 2000 .* no group label"):
+        fit({"x": X}, Y, groups=pl.Series(runs).scatter(2000, None), algorithm="elm")

@@ -26,7 +26,7 @@ def read_groups(X: Any, groups: Any, used: np.ndarray) -> Ints:
         table = as_table(X)
         column = table.column(table.names.index(name))
     else:
-        name, column = "groups", _labels(groups, len(used))
+        name, column = "groups", read_labels(groups, len(used))
     distinct, places = _distinct(column)
     texts = [_text(label) for label in distinct]
     unlabelled = np.array([not text for text in texts], bool)[places]
@@ -37,7 +37,8 @@ def read_groups(X: Any, groups: Any, used: np.ndarray) -> Ints:
     return np.frombuffer(digests, "<i8")[places]
 
 
-def _labels(groups: Any, n_rows: int) -> Column:
+def read_labels(groups: Any, n_rows: int) -> Column:
+    """Labels that were given beside X, as a column."""
     if hasattr(groups, "__array__") and not hasattr(groups, "iloc"):
         groups = np.asarray(groups)
     if isinstance(groups, np.ndarray) and groups.ndim == 1:
