@@ -1,4 +1,4 @@
-"""A few training rows with their held-out predictions, kept for pictures."""
+"""A few training rows with their held-out predictions, kept for pictures and comparisons."""
 
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -22,11 +22,15 @@ class Sample(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class HeldRows(Stored, kind="held_rows"):
-    """The sample as it is stored, with its inputs `x` still encoded. NaN marks what is unknown."""
+    """The sample as it is stored, with its inputs `x` still encoded. NaN marks what is unknown.
+
+    A classifier's `chances` are the held-out probabilities of the rows' actual classes.
+    """
 
     x: Floats
     actual: Floats
     predicted: Floats
+    chances: Floats | None = None
 
     def decoded(self, schema: Schema) -> Sample:
         inputs: dict[str, list[Any]] = {}
@@ -42,5 +46,7 @@ class HeldRows(Stored, kind="held_rows"):
 
     def check(self, width: int, n_targets: int) -> None:
         expect(self.x, (None, width))
+        if self.chances is not None:
+            expect(self.chances, (len(self.x),))
         for values in (self.actual, self.predicted):
             expect(np.nan_to_num(values), (len(self.x), n_targets))

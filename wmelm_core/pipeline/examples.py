@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from wmelm_core.errors import InputError
+from wmelm_core.model.model import Model
+from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.preprocessing.columns.groups import read_groups
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats, Ints
@@ -33,6 +35,28 @@ def require_two_groups(examples: Rows, names: list[str]) -> None:
                 "Give rows from two groups or more, or leave out `groups`.",
                 "one_group",
             )
+
+
+def targets_for(model: Model, y: Any) -> tuple[Floats, list[Any]]:
+    """`y` in the order of the model's targets or as its class codes, and any labels that it lacks.
+
+    Those labels get the code -1.
+    """
+    targets = read_targets(y, model.task)
+    if len(targets.names) != len(model.targets):
+        raise InputError(
+            f"y has {len(targets.names)} columns, but the model has {len(model.targets)} targets.",
+            "wrong_width",
+        )
+    if model.classes is None or targets.classes is None:
+        by_name = sorted(targets.names) == sorted(model.targets)
+        order = [targets.names.index(name) for name in model.targets] if by_name else slice(None)
+        return targets.values[:, order], []
+    codes = {str(label): code for code, label in enumerate(model.classes)}
+    labels = targets.classes.tolist()
+    recoded = np.array([*(codes.get(str(label), -1) for label in labels), np.nan])
+    unknown = [label for label in labels if str(label) not in codes]
+    return recoded[np.nan_to_num(targets.values, nan=-1).astype(np.int64)], unknown
 
 
 def usable(examples: Rows) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 from wmelm_core.errors import InputError, LimitError
 from wmelm_core.model import sample
 from wmelm_core.model.model import Model
+from wmelm_core.model.statistics import probabilities
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline import metrics
 from wmelm_core.pipeline.choice import ignored_settings, require_fit
@@ -194,4 +195,7 @@ def _held_sample(examples: Rows, fits: list[Fitted]) -> sample.HeldRows:
         _, here, there = np.intersect1d(rows, fit.held_rows, return_indices=True)
         values = fit.held_values[there]
         predicted[here, target] = values.argmax(axis=1) if values.shape[1] > 1 else values[:, 0]
-    return sample.HeldRows(examples.x[rows], examples.y[rows], predicted)
+    chances = None
+    if values.shape[1] > 1:  # a classifier, which has one target
+        chances = probabilities(values)[here, examples.y[rows, 0].astype(np.int64)]
+    return sample.HeldRows(examples.x[rows], examples.y[rows], predicted, chances)

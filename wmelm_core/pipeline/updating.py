@@ -32,12 +32,10 @@ from wmelm_core.model.statistics import (
 )
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline.drift import DriftTest, measure_drift
-from wmelm_core.pipeline.examples import examples_of, rows_for, usable, with_groups
+from wmelm_core.pipeline.examples import examples_of, rows_for, targets_for, usable, with_groups
 from wmelm_core.pipeline.training import fit_networks
-from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.preprocessing.columns.names import match_columns
 from wmelm_core.preprocessing.columns.table import as_table
-from wmelm_core.preprocessing.columns.targets import class_codes
 from wmelm_core.rows import Rows
 
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
@@ -163,18 +161,10 @@ def _parts(model: Model) -> list[dict[str, Any]]:
 
 
 def _targets(model: Model, y: Any) -> np.ndarray:
-    targets = read_targets(y, model.task)
-    if len(targets.names) != len(model.targets):
-        raise InputError(
-            f"y has {len(targets.names)} columns, but the model has {len(model.targets)} targets.",
-            "wrong_width",
-        )
-    if model.classes is None or targets.classes is None:
-        by_name = sorted(targets.names) == sorted(model.targets)
-        order = [targets.names.index(name) for name in model.targets] if by_name else slice(None)
-        return targets.values[:, order]
-    recoded = np.append(class_codes(targets.classes.tolist(), model.classes), np.nan)
-    return recoded[np.nan_to_num(targets.values, nan=-1).astype(np.int64)]
+    values, unknown = targets_for(model, y)
+    for label in unknown[:1]:
+        raise InputError(f"The model has no class {label!r}; retrain it to add one.", "new_class")
+    return values
 
 
 def _summarise_target(network: Network, memory: Memory, rows: Rows) -> TargetSummary:
