@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 @click.option(
     "--interval", type=float, metavar="P", help="Add bounds that hold this share, such as 0.9."
 )
+@click.option(
+    "--interval-kind",
+    type=click.Choice(["prediction", "confidence"]),
+    help="Bounds for new readings (the default), or for the curve itself.",
+)
 @click.option("--gradient", is_flag=True, help="Add the slope along each input.")
 @click.option(
     "-o",

@@ -30,7 +30,7 @@ def infer(
 ) -> Operation[dict[str, "NDArray[Any]"]]:
     """Send named tensors and get named tensors back. Send one matrix, or a tensor per feature.
 
-    `parameters` are `interval` and `gradient`. Numbers travel as binary tensors.
+    `parameters` are `interval`, `interval_kind` and `gradient`. Numbers travel as binary tensors.
     """
     from wmelm_client.tables import as_array, as_json
 

@@ -27,15 +27,17 @@ def predict(
     X: Any,
     *,
     interval: float | None = None,
+    interval_kind: str | None = None,
     gradient: bool = False,
     **reading: Any,
 ) -> Operation[Prediction]:
     """Predict for the rows of `X`, given in any form that `train` takes.
 
     Named columns are matched by name, others by position. `interval=0.9` adds the bounds that hold
-    90% of new readings, and `gradient=True` the slopes.
+    90% of new readings, or with `interval_kind="confidence"` the true curve. `gradient=True` adds
+    the slopes.
     """
-    fields = {"interval": interval, "gradient": gradient or None, **reading}
+    fields = _extras(interval, interval_kind, gradient) | reading
     return Prediction.from_body((yield from _ask(self, model, X, fields, None)).content)
 
 
@@ -47,6 +49,7 @@ def predict_to(
     *,
     format: str | None = None,
     interval: float | None = None,
+    interval_kind: str | None = None,
     gradient: bool = False,
     **reading: Any,
 ) -> Operation[httpx.Headers]:
@@ -57,9 +60,15 @@ def predict_to(
     format = format or format_of(destination, "csv")
     if format not in MEDIA_TYPES:
         raise ValueError(f"Cannot write {format!r}. The formats are {', '.join(MEDIA_TYPES)}.")
-    fields = {"interval": interval, "gradient": gradient or None, **reading}
+    fields = _extras(interval, interval_kind, gradient) | reading
     with download(destination) as sink:
         return (yield from _ask(self, model, X, fields, format, sink)).headers
+
+
+def _extras(interval: float | None, kind: str | None, gradient: bool) -> dict[str, Any]:
+    """A kind is sent only if it was named, since older services do not know the field."""
+    named = {"interval_kind": kind} if kind else {}
+    return {"interval": interval, "gradient": gradient or None, **named}
 
 
 def _ask(

@@ -52,10 +52,16 @@ class _Estimator(BaseEstimator):
             warnings.warn(message, ModelWarning, stacklevel=2)
         return self
 
-    def answer(self, X: Any, interval: float | None = None, gradient: bool = False) -> Answer:
+    def answer(
+        self,
+        X: Any,
+        interval: float | None = None,
+        gradient: bool = False,
+        interval_kind: str = "prediction",
+    ) -> Answer:
         """All that the service's /predict says: predictions, `outside`, warnings and the rest."""
         check_is_fitted(self)
-        return self.model_.answer(X, interval, gradient)
+        return self.model_.answer(X, interval, gradient, interval_kind)
 
     def outside(self, X: Any) -> np.ndarray:
         """The numbers of the rows that the training data does not support."""
@@ -113,13 +119,25 @@ class _Estimator(BaseEstimator):
 class _Regressor(RegressorMixin, _Estimator):
     _task = "regression"
 
-    def predict(self, X: Any) -> Floats:
-        """(n,), or (n, targets) if y had columns."""
-        return self._predict(X)
+    def predict(self, X: Any, return_std: bool = False) -> Any:
+        """(n,), or (n, targets) if y had columns.
 
-    def predict_interval(self, X: Any, level: float = 0.9) -> tuple[Floats, Floats]:
-        """The lower and upper ends of an interval that holds this share of new rows."""
-        answer = self.answer(X, interval=level)
+        With `return_std`, also the standard deviation of the curve itself, without the noise.
+        """
+        if not return_std:
+            return self._predict(X)
+        check_is_fitted(self)
+        with self._named_in_errors():
+            return self.model_.predict_with_std(X)
+
+    def predict_interval(
+        self, X: Any, level: float = 0.9, kind: str = "prediction"
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper ends of an interval that holds this share of new rows.
+
+        With `kind="confidence"` it holds the true curve instead, and leaves out the noise.
+        """
+        answer = self.answer(X, interval=level, interval_kind=kind)
         assert answer.lower is not None and answer.upper is not None
         return answer.lower, answer.upper
 

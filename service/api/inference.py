@@ -85,7 +85,7 @@ async def infer(request: Request) -> Response:
 
     if upload := await receive_small(request, headers):
         inference, rows = read(upload)
-        extras = any(inference.extras())
+        extras = inference.extras()
         if rows.dtype.kind == "f" and fits_event_loop(loaded.model, len(rows), rows.size, extras):
             return _infer(state, loaded, inference, rows)
         small = upload.size * len(loaded.model.targets) < SMALL_BYTES
@@ -135,7 +135,7 @@ def _infer(
     known = [output.name for output in _outputs(loaded.model)] if wanted else []
     if unknown := wanted.keys() - known:
         raise tensors.refusal(f"There is no output {quote(min(unknown))}; there are {known}.")
-    answers = answer_all(loaded, [rows], *inference.extras(), state.parts.settings.incoming)
+    answers = answer_all(loaded, [rows], inference.extras(), state.parts.settings.incoming)
     state.metrics.count_rows(answers)
 
     fields = answers.fields | {"outside": answers.outside_mask()}

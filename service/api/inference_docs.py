@@ -76,7 +76,13 @@ _REQUEST = _object(
     id=_TEXT,
     inputs=_list(_INPUT),
     outputs=_list(_object(["name"], name=_TEXT, parameters=_object([], binary_data=_FLAG))),
-    parameters=_object([], interval={"type": "number"}, gradient=_FLAG, binary_data_output=_FLAG),
+    parameters=_object(
+        [],
+        interval={"type": "number"},
+        interval_kind={"enum": ["prediction", "confidence"]},
+        gradient=_FLAG,
+        binary_data_output=_FLAG,
+    ),
 )
 _EXAMPLE = {"inputs": [{"name": "X", "shape": [2, 1], "datatype": "FP64", "data": [0.25, 0.5]}]}
 _OCTETS = {"application/octet-stream": BINARY}

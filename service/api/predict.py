@@ -57,7 +57,7 @@ async def _respond(request: Request, state: State, upload: Upload, media_type: s
     question = _read(state, upload, media_type)
     options = question.options
     loaded = await state.models.get(options.model_id)
-    model, extras = loaded.model, bool(options.interval or options.gradient)
+    model, extras = loaded.model, options.extras
     matrix = question.matrix(model.features) if media_type in _WRITTEN_ON_THE_LOOP else None
     if matrix is None or not fits_event_loop(model, len(matrix), matrix.size, extras):
         small = upload.size * len(model.targets) < SMALL_BYTES
@@ -66,7 +66,7 @@ async def _respond(request: Request, state: State, upload: Upload, media_type: s
             return await state.threads.run(work, small=True)
         with while_connected(request):
             return await state.threads.run(work, small=small)
-    answers = answer(loaded, matrix, options.interval, options.gradient)
+    answers = answer(loaded, matrix, extras)
     if media_type != JSON:
         return _reply(state, answers, media_type)
     state.metrics.count_rows(answers)
@@ -75,7 +75,7 @@ async def _respond(request: Request, state: State, upload: Upload, media_type: s
 
 def _read(state: State, upload: Upload, media_type: str) -> Question:
     question = Question.read(upload, state.parts.settings.max_json_bytes)
-    if media_type == NPY and (question.options.gradient or question.options.interval):
+    if media_type == NPY and question.options.extras.wanted:
         detail = f"An npy reply holds only predictions. For more, send Accept: {NPZ}."
         raise Problem(406, "not_acceptable", detail)
     return question
@@ -91,7 +91,7 @@ def _read_and_answer(state: State, upload: Upload, media_type: str) -> Response:
 def _answer(state: State, loaded: Loaded, question: Question, media_type: str) -> Response:
     options, settings = question.options, state.parts.settings
     tables = question.tables(loaded.model.schema, settings.limits, batch_rows(loaded))
-    answers = answer_all(loaded, tables, options.interval, options.gradient, settings.incoming)
+    answers = answer_all(loaded, tables, options.extras, settings.incoming)
     if isinstance(tables, Scan):
         answers.warnings = tables.left_out + answers.warnings
     return _reply(state, answers, media_type)

@@ -12,6 +12,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from service.formats import json_rows
 from service.formats.arrays import check_shape
 from service.formats.documents import json_request
+from service.formats.extras import Extras, IntervalKind
 from service.formats.tables import Limits, ReadOptions, rows_to_frame, scan_table
 from service.formats.tables.binary.npy import plain_array
 from service.formats.uploads import GZIP, Upload
@@ -28,7 +29,16 @@ class Options(BaseModel):
     interval: float | None = Field(
         None, gt=0, lt=1, description="Add `lower` and `upper`, which hold this share of new rows."
     )
+    interval_kind: IntervalKind | None = Field(
+        None,
+        description="`confidence` makes them hold the curve itself, without the noise of a "
+        "reading. Naming a kind asks for an interval, by default at 0.9.",
+    )
     gradient: bool = Field(False, description="Add the slope along each input.")
+
+    @property
+    def extras(self) -> Extras:
+        return Extras.of(self.interval, self.gradient, self.interval_kind)
 
 
 _options = Options.__pydantic_validator__.validate_python

@@ -14,6 +14,7 @@ from msgspec import Meta, Struct, field
 from numpy.typing import NDArray
 
 from service.formats.arrays import check_shape
+from service.formats.extras import DEFAULT_LEVEL, Extras, IntervalKind
 from service.formats.json_rows import decode_list
 from service.formats.replies import json_bytes, write_json_list
 from service.problems import Problem
@@ -27,7 +28,6 @@ _NUMBERS = {
 }
 DATATYPES = (*_NUMBERS, "BYTES")
 _BY_KIND = {"f": "FP64", "i": "INT64", "b": "BOOL", "U": "BYTES"}
-_DEFAULT_INTERVAL = 0.9  # for a request that asks for `lower` or `upper` and names no level
 _LENGTH = struct.Struct("<I")
 Count = Annotated[int, Meta(ge=0, le=2**40)]
 
@@ -57,6 +57,7 @@ class Output(Struct):
 class Parameters(Struct):
     binary_data_output: bool = False
     interval: Annotated[float, Meta(gt=0, lt=1)] | None = None
+    interval_kind: IntervalKind | None = None
     gradient: bool = False
 
 
@@ -69,11 +70,12 @@ class Inference(Struct):
     def wanted(self) -> dict[str, OutputParameters | None]:
         return {output.name: output.parameters for output in self.outputs or ()}
 
-    def extras(self) -> tuple[float | None, bool]:
-        """The level of the interval, if one is asked for, and whether gradients are."""
+    def extras(self) -> Extras:
+        """Naming an output asks for it, as the parameters do."""
         parameters, wanted = self.parameters or Parameters(), self.wanted()
-        implied = _DEFAULT_INTERVAL if "lower" in wanted or "upper" in wanted else None
-        return parameters.interval or implied, parameters.gradient or "gradients" in wanted
+        implied = DEFAULT_LEVEL if "lower" in wanted or "upper" in wanted else None
+        gradient = parameters.gradient or "gradients" in wanted
+        return Extras.of(parameters.interval or implied, gradient, parameters.interval_kind)
 
 
 _decode = msgspec.json.Decoder(Inference).decode

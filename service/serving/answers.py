@@ -11,6 +11,7 @@ import numpy as np
 from anyio import from_thread
 from numpy.typing import NDArray
 
+from service.formats.extras import Extras
 from service.formats.replies import Answers
 from service.serving.cache import Loaded
 from wmelm_core.errors import InputError
@@ -21,13 +22,13 @@ _MOST_WARNINGS = 20
 _EXTRAS = ("lower", "upper", "gradients", "probabilities")
 
 
-def answer(loaded: Loaded, rows: Any, interval: float | None, gradient: bool) -> Answers:
+def answer(loaded: Loaded, rows: Any, extras: Extras) -> Answers:
     """For one batch, in any form that a model takes."""
-    found = loaded.model.answer(rows, interval, gradient)
+    found = loaded.model.answer(rows, *extras)
     fields = {"predictions": np.ascontiguousarray(found.predictions), "outside": found.outside}
-    if interval or gradient or found.probabilities is not None:
-        extras = ((name, getattr(found, name)) for name in _EXTRAS)
-        fields |= {name: np.ascontiguousarray(part) for name, part in extras if part is not None}
+    if extras.wanted or found.probabilities is not None:
+        parts = ((name, getattr(found, name)) for name in _EXTRAS)
+        fields |= {name: np.ascontiguousarray(part) for name, part in parts if part is not None}
     return Answers(loaded.id, loaded.model, fields, found.warnings)
 
 
@@ -36,14 +37,12 @@ def batch_rows(loaded: Loaded) -> int:
     return max(_BATCH_CELLS // (model.schema.width * len(model.classes or model.targets)), 1)
 
 
-def answer_all(
-    loaded: Loaded, tables: Iterable[Any], interval: float | None, gradient: bool, folder: Path
-) -> Answers:
+def answer_all(loaded: Loaded, tables: Iterable[Any], extras: Extras, folder: Path) -> Answers:
     """For tables of any length. Answers beyond one batch wait in temporary files in `folder`.
 
     Nothing is sent before the last row is answered, so a fault in it is still a proper error.
     """
-    batches = _answer_batches(loaded, tables, interval, gradient)
+    batches = _answer_batches(loaded, tables, extras)
     if (first := next(batches, None)) is None:
         raise InputError("There are no rows. Send at least one.", "empty_data")
     if (second := next(batches, None)) is None:
@@ -62,16 +61,14 @@ def answer_all(
     return Answers(loaded.id, loaded.model, fields, list(warnings))
 
 
-def _answer_batches(
-    loaded: Loaded, tables: Iterable[Any], interval: float | None, gradient: bool
-) -> Iterator[Answers]:
+def _answer_batches(loaded: Loaded, tables: Iterable[Any], extras: Extras) -> Iterator[Answers]:
     done, step = 0, batch_rows(loaded)
     for table in tables:
         for start in range(0, len(table), step):
             if done:  # one batch may run on the event loop; more always run in a thread
                 from_thread.check_cancelled()
             try:
-                batch = answer(loaded, table[start : start + step], interval, gradient)
+                batch = answer(loaded, table[start : start + step], extras)
             except CellError as error:
                 raise error.moved(done) from None
             if done:

@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 from anyio import CancelScope, CapacityLimiter, to_thread
 from starlette.requests import ClientDisconnect, Request
 
+from service.formats.extras import Extras
 from wmelm_core.model.model import Model
 
 Result = TypeVar("Result")
@@ -25,9 +26,12 @@ _LOOP_CELLS = 256  # a large model answers so many input cells in about a fifth 
 _CALL_CELLS = 16  # what a call to a target's network, or a row's interval or gradient, counts as
 
 
-def fits_event_loop(model: Model, n_rows: int, n_cells: int, extras: bool) -> bool:
-    """Whether answering is quick enough for the loop. `extras` means intervals or gradients."""
-    cells = max(n_cells, n_rows * len(model.classes or ()), _CALL_CELLS * (n_rows if extras else 1))
+def fits_event_loop(model: Model, n_rows: int, n_cells: int, extras: Extras) -> bool:
+    """Whether answering is quick enough for the loop."""
+    if extras.interval_kind == "confidence":  # a model's first such answer fits a Gaussian process
+        return False
+    calls = n_rows if extras.wanted else 1
+    cells = max(n_cells, n_rows * len(model.classes or ()), _CALL_CELLS * calls)
     return cells * len(model.targets) <= _LOOP_CELLS
 
 

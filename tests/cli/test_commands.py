@@ -145,3 +145,12 @@ def test_train_takes_a_column_of_groups(wmelm):
     options = "--target", "y", "--groups", "run", "--algorithm", "elm", "--json"
     model = json.loads(wmelm("train", "-", *options, input=rows).stdout)
     assert model["features"] == ["x"] and model["report"]["validation"]["groups"] == 4
+
+
+def test_predict_gives_a_narrower_band_for_the_curve_itself(wmelm, trained):
+    def width(*options):
+        result = wmelm("predict", "cli-pump", "-", *options, input="b,a\n0.5,0.5\n")
+        row = next(csv.DictReader(result.stdout.splitlines()))
+        return float(row["upper"]) - float(row["lower"])
+
+    assert 0 < width("--interval-kind", "confidence") < width("--interval", 0.9)

@@ -10,6 +10,7 @@ import numpy as np
 
 from wmelm_core.errors import InputError
 from wmelm_core.layers import base
+from wmelm_core.model import confidence
 from wmelm_core.model.network import Network
 from wmelm_core.model.sample import HeldRows, Sample
 from wmelm_core.model.statistics import Memory, probabilities
@@ -102,9 +103,24 @@ class Model(Stored, kind="model"):
         values = self.outputs(self._encode(X)[0])
         return values[:, 0] if self.flat and self.classes is None else values
 
-    def answer(self, X: Any, interval: float | None = None, gradient: bool = False) -> Answer:
-        """Predictions, with an interval that holds this share of new rows and slopes if asked."""
-        self._check_options(interval, gradient)
+    def predict_with_std(self, X: Any) -> tuple[Floats, Floats]:
+        """The predictions, and their `curve_std` in the same shape."""
+        x, unsupported, _ = self._encode(X)
+        targets = 0 if self.flat else slice(None)
+        return self.outputs(x)[:, targets], self.curve_std(x, unsupported)[:, targets]
+
+    def answer(
+        self,
+        X: Any,
+        interval: float | None = None,
+        gradient: bool = False,
+        interval_kind: str = "prediction",
+    ) -> Answer:
+        """Predictions, with an interval at this level and slopes if asked.
+
+        A "prediction" interval holds new readings, and a "confidence" interval the curve itself.
+        """
+        self._check_options(interval, gradient, interval_kind)
         x, unsupported, warnings = self._encode(X)
         values, remoteness = self.networks[0].assess(x)
         if len(self.networks) > 1:
@@ -120,7 +136,10 @@ class Model(Stored, kind="model"):
 
         targets = 0 if self.flat else slice(None)
         answer = Answer(values[:, targets], outside, warnings)
-        if interval is not None:
+        if interval is not None and interval_kind == "confidence":
+            half = confidence.multiple(interval) * self.curve_std(x, unsupported)
+            answer.lower, answer.upper = (values - half)[:, targets], (values + half)[:, targets]
+        elif interval is not None:
             half = self._half_widths(x, values, unsupported, interval)
             answer.lower, answer.upper = (values - half)[:, targets], (values + half)[:, targets]
         if gradient:
@@ -133,6 +152,21 @@ class Model(Stored, kind="model"):
             return np.hstack([network.predict(x) for network in self.networks])
         values = self.networks[0].predict(x)
         return values if self.classes is None else probabilities(values)
+
+    def curve_std(self, x: Floats, unsupported: Ints | None = None) -> Floats:
+        """(n, targets): the standard deviation of the fitted curve itself, from encoded inputs.
+
+        `unsupported` numbers the rows that have an unseen category or an unexpected gap.
+        """
+        self._check_options(0.9, False, "confidence")
+        distance = np.zeros(len(x))
+        distance[[] if unsupported is None else unsupported] = UNSUPPORTED_DISTANCE
+        return np.column_stack([curve.std(x, distance) for curve in self._curves])
+
+    @cached_property
+    def _curves(self) -> list[confidence.Curve]:
+        pairs = enumerate(zip(self.networks, self.memories, strict=True))
+        return [confidence.Curve(*pair, self.held, target) for target, pair in pairs]
 
     def places(self) -> tuple[Floats, Floats] | None:
         """Centres and half-widths, (nodes, features), of the first target's local nodes."""
@@ -175,7 +209,12 @@ class Model(Stored, kind="model"):
         # Numba would compile every kernel again for a read-only array.
         return x if x.flags.writeable else x.copy(), unsupported, warnings
 
-    def _check_options(self, interval: float | None, gradient: bool) -> None:
+    def _check_options(self, interval: float | None, gradient: bool, kind: str) -> None:
+        if kind not in ("prediction", "confidence"):
+            raise InputError(
+                f"The kind of interval must be 'prediction' or 'confidence'; got {kind!r}.",
+                "invalid_interval",
+            )
         if interval is not None and not (isinstance(interval, Real) and 0 < interval < 1):
             raise InputError(
                 f"interval must lie between 0 and 1, such as 0.9; got {interval!r}.",

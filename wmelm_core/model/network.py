@@ -79,8 +79,17 @@ class Network(Stored, kind="network"):
         out[:, :, box.columns] = slope * (self.scale * box.per_span)
         return (out,)
 
-    def error_size(self, x: Floats, predicted: Floats, at_least: Floats | float = 0.0) -> Floats:
-        """(n,): σ in the user's units, for rows taken to be `at_least` this far from the data."""
+    def error_size(
+        self,
+        x: Floats,
+        predicted: Floats,
+        at_least: Floats | float = 0.0,
+        share: Callable[[Floats], Floats] | None = None,
+    ) -> Floats:
+        """(n,): σ in the user's units, for rows taken to be `at_least` this far from the data.
+
+        `share` gives, for points of the unit box, the part of the variance that is to count.
+        """
         assert self.noise is not None and self.drift is not None
         noise, drift, least = self.noise, self.drift, np.broadcast_to(at_least, len(x))
 
@@ -90,6 +99,8 @@ class Network(Stored, kind="network"):
             size = noise.size(unit, (predicted[rows] - self.offset) / self.scale)
             if self.posterior is not None:
                 size *= np.sqrt(self.posterior.variances(unit).sum(axis=0))
+            if share is not None:
+                size *= np.sqrt(share(unit))
             return self.scale * drift.widen(size, distance, rise[:, 0])
 
         return np.concatenate([np.empty(0), *in_blocks(block, len(x))])

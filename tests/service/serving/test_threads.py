@@ -11,6 +11,7 @@ import pytest
 from starlette.requests import ClientDisconnect
 
 from benchmarks.launch import until
+from service.formats.extras import Extras
 from service.serving import answers
 from service.serving.pictures import PictureCache
 from service.serving.threads import ThreadLimiter, fits_event_loop, while_connected
@@ -32,7 +33,8 @@ from tests.service.served import imported, metric, points
 )
 def test_targets_and_extras_count_against_the_event_loop(plane, n_targets, n_rows, extras, fits):
     model = replace(plane.model, targets=["y"] * n_targets)
-    assert fits_event_loop(model, n_rows, 2 * n_rows, extras) == fits
+    assert fits_event_loop(model, n_rows, 2 * n_rows, Extras.of(None, extras, None)) == fits
+    assert not fits_event_loop(model, 1, 2, Extras.of(0.9, False, "confidence"))
 
 
 def test_batches_stop_when_the_client_leaves(plane, tmp_path):
@@ -52,7 +54,9 @@ def test_batches_stop_when_the_client_leaves(plane, tmp_path):
                 yield points(100)
 
         with while_connected(SimpleNamespace(receive=receive)):
-            await ThreadLimiter().run(answers.answer_all, plane, tables(), None, False, tmp_path)
+            await ThreadLimiter().run(
+                answers.answer_all, plane, tables(), Extras.of(None, False, None), tmp_path
+            )
 
     with pytest.raises(ClientDisconnect):
         asyncio.run(ask())

@@ -1,0 +1,64 @@
+"""The standard deviation of a network's curve, from what its model holds.
+
+Nothing is stored for it. It is derived when first asked for, so it follows updates, and models
+that were saved by any version have it.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from wmelm_core.model.network import Network
+from wmelm_core.model.sample import HeldRows
+from wmelm_core.model.statistics import Memory
+from wmelm_core.numerics.compiled import serial_blas
+from wmelm_core.rows import Rows
+from wmelm_core.stored import Floats
+
+FREEDOM = 10  # of Student's t for a band, since the deviation is itself an estimate
+LEVEL = 0.9  # at which the band of an interpolant is as wide as its prediction interval
+
+
+def multiple(level: float) -> float:
+    """How many standard deviations hold the true curve at this rate."""
+    from scipy.special import stdtrit
+
+    return float(stdtrit(FREEDOM, (1 + level) / 2))
+
+
+@dataclass(frozen=True)
+class Curve:
+    """One target's network, with its rows and its column of the held-out sample."""
+
+    network: Network
+    memory: Memory
+    held: HeldRows
+    target: int
+
+    def std(self, x: Floats, distance: Floats) -> Floats:
+        """(n,), for encoded rows that are taken to be at least `distance` from the data."""
+        network = self.network
+        assert network.noise is not None
+        size = network.error_size(x, network.predict(x)[:, 0], distance, self._share)
+        return size * (network.noise.multiple(LEVEL) / multiple(LEVEL))
+
+    @cached_property
+    def _share(self) -> Callable[[Floats], Floats]:
+        from wmelm_core.uncertainty.curve import CurveShare  # so that predicting needs no SciPy
+
+        network, past = self.network, self.memory.past
+        if (posterior := network.posterior) is not None:
+            return lambda unit: (parts := posterior.variances(unit))[0] / parts.sum(axis=0)
+        actual, predicted = self.held.actual[:, self.target], self.held.predicted[:, self.target]
+        known = ~np.isnan(actual + predicted)
+        x, actual, predicted = self.held.x[known], actual[known], predicted[known]
+        rows = past if isinstance(past, Rows) else Rows(x, actual, np.ones(len(x)))
+        if len(rows) < 2 or not np.ptp(rows.y):
+            return lambda unit: np.ones(len(unit))
+        y = (rows.y - network.offset) / network.scale
+        errors = (np.array([actual, network.predict(x)[:, 0]]) - predicted) / network.scale
+        with serial_blas():
+            scaled = Rows(network.box(rows.x), y, rows.w / rows.w.mean())
+            return CurveShare.of(scaled, self.memory.n_rows, *errors)
