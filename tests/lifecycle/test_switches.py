@@ -44,6 +44,7 @@ BY_ROWS = [
     ("ensemble.few_inputs.MAX_ROUGH_ROWS", 400, 2, {}),
     ("ensemble.few_inputs.BOTH_FORMS_ROWS", 200, 1, {}),
     ("ensemble.few_inputs.MIN_DISTINCT_ROWS", 60, 1, {}),
+    ("ensemble.few_inputs.MAX_SETTINGS", 100, 2, {}),
     ("ensemble.few_inputs_large.MAX_TREE_ROWS", 400, 2, {}),
     ("ensemble.wavelet_folds.GROWING_ROWS", 200, 1, {}),
     ("ensemble.ridgelets_only.ONE_FOLD_ROWS", 200, 4, SWARM),
@@ -150,6 +151,7 @@ def with_kind(kind, n_rows):
         "collinear": ({f"b{i}": x[:, 1] + i * x[:, 0] for i in range(6)}, y),
         "constant target": ({"b": x[:, 1]}, np.full(n_rows, 4.2)),
         "two targets": ({"b": x[:, 1]}, np.c_[y, -y]),
+        "log axis": ({"b": 10 ** (4 * x[:, 1])}, y),
         "splines": ({"b": x[:, 1]}, y),
     }[kind]
     return pl.DataFrame({"a": x[:, 0]} | columns), y
@@ -159,8 +161,24 @@ def with_kind(kind, n_rows):
     "kind",
     [
         *("categories", "few with gaps", "many with gaps", "far clusters", "collinear"),
-        *("constant target", "two targets", "splines"),
+        *("constant target", "two targets", "log axis", "splines"),
     ],
 )
 def test_a_kind_of_data(kind):
     live([with_kind(kind, n) for n in (250, 50, 100)], SPLINES if kind == "splines" else {})
+
+
+@pytest.mark.parametrize("design", ["set points", "inverse", "grid", "replicates"])
+def test_a_kind_of_design(design):
+    def table(n_rows, n_levels):
+        x, y = draw(n_rows, 2, n_rows)
+        set_to = np.round(x * n_levels) / n_levels
+        y += np.sin(4 * set_to[:, 0]) - np.sin(4 * x[:, 0])
+        return {
+            "set points": (set_to[:, :1], y - x[:, 1]),
+            "inverse": (set_to[:, :1] ** 1.2 + 0.02 * x[:, 1:], set_to[:, 0]),
+            "grid": (set_to, y),
+            "replicates": (x.repeat(2, axis=0), y.repeat(2) + np.tile([0, 0.01], n_rows)),
+        }[design]
+
+    live([table(250 if design == "replicates" else 50, 6), table(30, 6), table(100, 999)], {}, 0.3)

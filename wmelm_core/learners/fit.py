@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
+from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
 from wmelm_core.stored import Floats, Ints
 
 
@@ -24,5 +24,5 @@ class Fit:
     held_rows: Ints
     held_values: Floats
     report: dict[str, Any] = field(default_factory=dict)
-    posterior: BayesianProcess | None = None
+    posterior: Posterior | None = None
     rmse: float | None = None

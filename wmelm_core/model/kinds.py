@@ -5,7 +5,7 @@ import wmelm_core.layers.linear
 import wmelm_core.layers.warp
 import wmelm_core.learners.changepoints.layer
 import wmelm_core.learners.gaussian_process.ard.layer
-import wmelm_core.learners.gaussian_process.bayesian.layer
+import wmelm_core.learners.gaussian_process.bayesian.inverse
 import wmelm_core.learners.gaussian_process.multiscale.layer
 import wmelm_core.learners.paper.dyadic
 import wmelm_core.learners.paper.sigmoids

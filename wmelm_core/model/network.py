@@ -7,7 +7,7 @@ import numpy as np
 
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
-from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
+from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
 from wmelm_core.numerics.compiled import in_blocks, n_threads
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
@@ -36,7 +36,7 @@ class Network(Stored, kind="network"):
     support: Support
     noise: ErrorScale | None
     drift: ExtrapolationVariance | None
-    posterior: BayesianProcess | None = None
+    posterior: Posterior | None = None
 
     @property
     def n_nodes(self) -> int:
@@ -114,7 +114,9 @@ class Network(Stored, kind="network"):
         self.support.check(n_inputs)
         if self.noise is not None:
             self.noise.check(n_inputs)
-        for layer in filter(None, [*self.layers, self.posterior]):
+        if self.posterior is not None:
+            self.posterior.check(n_inputs, self.n_outputs)
+        for layer in self.layers:
             layer.check(n_inputs, self.n_outputs)
 
 

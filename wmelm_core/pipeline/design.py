@@ -1,7 +1,7 @@
 """How the design of the data decides what the learners are given.
 
-A small designed experiment gets a model of its own. Otherwise replicates are pooled, and huge gaps
-in the inputs are squeezed, before the learners see the rows.
+A small designed experiment gets a model of its own. Otherwise replicates are pooled, and inputs
+are put on log axes or have their huge gaps squeezed, before the learners see the rows.
 """
 
 from dataclasses import replace
@@ -14,9 +14,9 @@ from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.fit import Fit
-from wmelm_core.learners.gaussian_process.bayesian.fitting import MAX_SETTINGS
 from wmelm_core.pipeline.choice import FEW_INPUTS, choose_and_fit, is_default
 from wmelm_core.preprocessing.gaps import squeeze
+from wmelm_core.preprocessing.log_axes import log_axes
 from wmelm_core.preprocessing.standardising import rounded, standardised
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -40,19 +40,19 @@ def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: 
     """`marks` are the missing-value columns. If the inputs are all counts or `codes`, new rows
     fall on the old settings, so replicates are not held out together."""
     if rows.groups is not None:
-        return _fit_squeezed(rows, marks, recipe, run)
+        return _fit_warped(rows, marks, recipe, run)
     regression = not rows.n_classes and rows.y.any()
     replicates = find_replicates(rows) if regression else None
     if regression and is_default(recipe) and len(marks) <= FEW_INPUTS and not marks.any():
-        singly = len(rows) <= MAX_SETTINGS and replicates is None
+        singly = len(rows) <= small_design.MAX_GRID and replicates is None
         design = Replicates.of_equal_inputs(rows) if singly else replicates
         if design is not None and small_design.applies(design.settings):
             return Designed("wm-elm", small_design.fit(design, run), design.settings.x, None)
     if replicates is None or codes:
-        return _fit_squeezed(rows, marks, recipe, run)
+        return _fit_warped(rows, marks, recipe, run)
 
     pooled = replicates.pooled()
-    found = _fit_squeezed(pooled, marks, recipe, run)
+    found = _fit_warped(pooled, marks, recipe, run)
     fit, labels = found.fit, replicates.labels
     by_setting = np.full(len(pooled), np.nan)
     by_setting[fit.held_rows] = fit.held_values
@@ -65,17 +65,19 @@ def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: 
     return found._replace(fit=replace(fit, held_rows=held, held_values=predicted, report=report))
 
 
-def _fit_squeezed(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Designed:
-    warp = squeeze(rows.x, rows.y)
+def _fit_warped(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Designed:
+    logarithms = log_axes(rows)
+    warp = logarithms or squeeze(rows.x, rows.y)
     seen = replace(rows, x=rounded(rows.x.copy() if warp is None else warp(rows.x)))
     if warp is None:
         seen = replace(seen, y=standardised(rows.y, 0, 1))
         return Designed(*choose_and_fit(seen, marks, recipe, run), seen.x, None)
 
     # Squeezing a gap would put a kink in a straight line, so the line across it is taken out.
-    lines = [] if rows.n_classes else [_line_across(rows, warp)]
+    lines = [] if rows.n_classes or logarithms else [_line_across(rows, warp)]
+    origin = None if lines or rows.origin is None else np.r_[-np.ones(len(marks)), rows.origin[-1]]
     trend = base.values(lines, rows.x)[:, 0]
-    seen = replace(seen, y=standardised(rows.y - trend, 0, 1), origin=None)
+    seen = replace(seen, y=standardised(rows.y - trend, 0, 1), origin=origin)
     algorithm, fit = choose_and_fit(seen, marks, recipe, run)
     predicted = fit.held_values + trend[fit.held_rows] if lines else fit.held_values
     fit = replace(fit, layers=(*lines, Warped(warp, fit.layers)), held_values=predicted)

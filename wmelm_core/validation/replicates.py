@@ -22,6 +22,7 @@ FEW_SETTINGS = 150  # up to here, equal inputs are always pooled
 # neighbouring settings. Inputs that are only nearly equal need stronger evidence.
 ALIKE, ALIKE_IF_NEAR = 0.5, 0.1
 ISOLATED = 4.0  # the next setting is this many times as far as a row's farthest replicate
+SEPARATED = 3.0  # and its mean reading is this many times the sum of their deviations away
 PROBES, MAX_SEARCHED_ROWS = 48, 30_000
 
 
@@ -129,7 +130,7 @@ def _equal_targets(rows: Rows) -> np.ndarray | None:
         order = np.lexsort((means, curve))
         same = np.diff(curve[order]) == 0
         spread = np.sqrt(reading.scatter(reading.rows.y) / reading.settings.w)[order]
-        clear = np.diff(means[order]) > ISOLATED / 2 * (spread[1:] + spread[:-1])
+        clear = np.diff(means[order]) > SEPARATED * (spread[1:] + spread[:-1])
         if same.sum() >= MIN_SETTINGS - 1 and clear[same].mean() > 0.5:
             return keys
     return None

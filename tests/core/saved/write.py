@@ -43,6 +43,8 @@ def models():
     levels = {"algorithm": "wm-elm", "params": {"growth": "levels"}}
     for name, columns, target, recipe in (
         ("curve", {"a": a}, curve, {}),
+        ("set-points", {"a": a.round(1), "b": b.round(0)}, curve, {}),
+        ("inverse", {"a": a.round(1) ** 2 + b / 1000}, a.round(1), {}),
         ("surface", {"a": a, "b": b}, np.c_[curve * b, a + b], {}),
         ("splines", {"a": a}, curve, {"algorithm": "wm-elm", "params": {"wavelet": "bspline"}}),
         ("gap", {"a": a + 1000 * (b > 0.5)}, curve, {}),

@@ -57,10 +57,17 @@ def bayesian(layer: BayesianProcess, x: Value) -> Value:
 
     alpha, sizes = each.weights[..., None], each.sizes.T[..., None, None]
     trend = centres[:, d:] @ alpha
-    sigmoid = (u @ each.sigmoids[:, 1:, None] + each.sigmoids[:, :1, None]).op("Tanh")
+    t, hinged = (
+        u @ each.sigmoids[:, 1:, None] + each.sigmoids[:, :1, None],
+        each.hinged[:, None, None],
+    )
+    sigmoid = t.op("Tanh") * (1.0 - hinged) + (t.squared() + 1.0).op("Sqrt") * (1.0 * hinged)
     z = kernel @ (sizes[0] ** 2 * alpha) + processes.CONSTANT**2 * alpha.sum(axis=1, keepdims=True)
-    z += (u - 0.5) @ (sizes[1] * trend[:, :d])
-    z += (sigmoid - middle[..., None]) * (sizes[2] / height[..., None] * trend[:, d:])
+    power = t = u * 2.0 - 1.0
+    for degree in range(3):
+        z += power @ (sizes[1 + degree] * trend[:, degree * d : (degree + 1) * d])
+        power *= t
+    z += (sigmoid - middle[..., None]) * (sizes[4] / height[..., None] * trend[:, -1:])
     t = z * each.z[2][..., None] + each.z[1][..., None]
     sinh = (t.op("Abs") < 1e-3).where(
         t + t * t.squared() / 6.0, (t.exp() - t.op("Neg").exp()) * 0.5

@@ -5,4 +5,5 @@ They include the choices that an analyst would make by eye: plain or logarithmic
 sigmoid as the trend, and noise that is even or in proportion to the reading.
 
 Read `processes` for the model, `prior` for its hyperparameters, and then `fitting` and `layer`.
+`inverse` turns a fitted curve round, to give the value from the reading.
 """

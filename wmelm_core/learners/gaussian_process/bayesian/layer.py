@@ -16,10 +16,14 @@ STEP = 1e-4  # of a central difference, as a share of the distance over which th
 
 @dataclass(frozen=True, eq=False)
 class BayesianProcess(Layer, kind="bayesian_process"):
-    """f(x) = weights[0] times the mean of the processes' predictions."""
+    """f(x) = weights[0] times the mean of the processes' predictions.
+
+    The curve's posterior variance is multiplied by `inflation`.
+    """
 
     processes: Processes
     weights: Floats
+    inflation: float = 1.0
 
     @property
     def n_nodes(self) -> int:
@@ -46,7 +50,8 @@ class BayesianProcess(Layer, kind="bayesian_process"):
 
     def variances(self, x: Floats) -> Floats:
         """(2, n): the posterior variance of the curve, and that of a new reading about it."""
-        return np.hstack([self.processes.variances(block) for block in self._blocks(x)])
+        parts = np.hstack([self.processes.variances(block) for block in self._blocks(x)])
+        return parts * [[self.inflation], [1]]
 
     @property
     def penalty(self) -> Floats:
@@ -57,4 +62,5 @@ class BayesianProcess(Layer, kind="bayesian_process"):
 
     def check(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.weights, (n_outputs,))
+        expect(np.array([self.inflation]), (1,))
         self.processes.check(n_inputs)

@@ -13,7 +13,7 @@ from wmelm_core.learners.gaussian_process.bayesian.processes import Processes
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats
 
-SHARED, PER_INPUT = 13, 3  # numbers
+SHARED, PER_INPUT = 14, 3  # numbers
 STRAIGHT = 1e4  # times the largest value: a scale at which asinh is a straight line
 TAIL = 4.0  # how far from the sigmoid's middle the nearer end may be, where it is an exponential
 
@@ -27,9 +27,7 @@ class Prior:
 
     def __init__(self, settings: Rows, origin: Floats) -> None:
         self.settings, self.origin = settings, origin
-        self.x_warps = [
-            _warp_prior(x, 0.7 if looks_geometric(x) else 0.2) for x in (settings.x - origin).T
-        ]
+        self.x_warps = [_warp_prior(x, _log_chance(x)) for x in (settings.x - origin).T]
         self.y_warp = _warp_prior(settings.y, 0.3)
         sizes = abs(settings.y)
         self.y_range = np.log([sizes[sizes > 0].min() / 10, sizes.max()])
@@ -38,13 +36,19 @@ class Prior:
         settings, count, d = self.settings, len(normal), len(self.origin)
         q = ndtr(normal).T
         shape, signal, order, slope, middle, axis, y_warp = q[:7]
-        level, power, floor, nugget, tilted, length = q[7:SHARED]
+        level, power, floor, nugget, tilted, length, bend = q[7:SHARED]
         x_warps, own_lengths, tilts = np.split(normal[:, SHARED:], PER_INPUT, axis=1)
 
-        # The trend is a plane, a sigmoid, or both.
+        # The trend is a polynomial, a sigmoid, both, or a polynomial with a corner.
         sizes = [np.exp(_map(signal, [0, 0.25, 0.5, 1], np.log([1e-6, 0.01, 0.3, 10])))]
-        sizes += [4.0 * ((shape < 0.55) | (shape > 0.85)), 4.0 * (shape > 0.55)]
+        line, decay = (
+            2.0 * ((shape < 0.45) | (shape > 0.8)),
+            np.exp(_map(bend, [0.35, 0.36, 1], np.log([1e-9, 0.003, 0.5]))),
+        )
+        sizes += [line, line * decay, line * decay**2, 4.0 * (shape > 0.45)]
         steepness = np.exp(_map(slope, [0, 0.1, 0.9, 1], np.log([0.3, 1.5, 9, 30])))
+        hinged = shape > 0.92
+        steepness *= np.where(hinged, 10, 1)
         centre = _map(middle, [0.15, 0.85], [0, 1]) * steepness
         centre += TAIL * _map(middle, [0, 0.15, 0.85, 1], [-1, 0, 0, 1])
         along = (axis * d).astype(int)[:, None] == np.arange(d)
@@ -71,8 +75,9 @@ class Prior:
             orders=np.digitize(order, [0.4, 0.8]),
             sizes=np.column_stack(sizes),
             sigmoids=np.column_stack([-centre, steepness[:, None] * along]),
+            hinged=hinged.astype(np.int64),
             noise=np.column_stack([level, floor, power, tilts]).reshape(count, -1),
-            nuggets=np.exp(_map(nugget, [0.6, 0.61, 0.9, 1], np.log([1e-9, 0.05, 100, 1e8]))),
+            nuggets=np.exp(_map(nugget, [0.8, 0.81, 0.95, 1], np.log([1e-9, 0.05, 100, 1e8]))),
         )
 
 
@@ -92,6 +97,11 @@ def looks_geometric(values: Floats) -> bool:
     return bool(logged < plain)
 
 
+def _log_chance(x: Floats) -> float:
+    """Whoever spaced an input by ratios expects a log axis. Through zero, one is unlikely."""
+    return 0.75 if looks_geometric(x) else 0.25 if x.min() > 0 else 0.03
+
+
 def _warp_prior(values: Floats, log_chance: float) -> tuple[list[float], Floats]:
     """Quantiles and values of log s: a straight axis, those in between, and a logarithmic one."""
     sizes = abs(values)
@@ -99,7 +109,7 @@ def _warp_prior(values: Floats, log_chance: float) -> tuple[list[float], Floats]
     least = sizes[sizes > 1e-12 * most].min()
     # A zero or a change of sign must lie in the straight part of asinh, near the other values.
     smallest = least / (1000 if values.min() >= least or values.max() <= -least else 10)
-    straight = (1 - log_chance) * 0.7
+    straight = 1 - min(1.3 * log_chance, (1 + log_chance) / 2)
     knots = [straight, straight + 1e-6, 1 - log_chance, 1 - 0.7 * log_chance, 1]
     scales = [STRAIGHT * most, most, least, least / 10 if smallest < least / 100 else least / 2]
     return knots, np.log([*scales, smallest])

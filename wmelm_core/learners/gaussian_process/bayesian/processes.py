@@ -5,7 +5,7 @@ and a logarithm for a small one. With u and z the warped values, rescaled to the
 
     z = trend(u) + f(u) + noise,    Cov(f) = σ_f²·k(|u − u′|/ℓ).
 
-The trend is a constant, a plane and one sigmoid, whose coefficients have normal priors. On log
+The trend is a cubic in each input and one sigmoid, whose coefficients have normal priors. On log
 axes these are exact for power laws, exponentials, and Hill and Michaelis-Menten curves.
 """
 
@@ -31,8 +31,9 @@ class Processes(Stored, kind="processes"):
     origin: (d,), where each input is zero in the user's units. The target is zero at y = 0.
     x_scales, y_scales: s for each input, (K, d), and for the target, (K,).
     lengths, orders: ℓ, (K, d), and which kernel k is, (K,).
-    sizes: (K, 3), the prior deviations of f, of the plane and of the sigmoid.
+    sizes: (K, 5), the prior deviations of f, of the cubic's three powers, and of the sigmoid.
     sigmoids: (K, 1 + d), the coefficients of 1 and u in the sigmoid's argument.
+    hinged: (K,), 1 where the sigmoid is replaced by a rounded corner, √(1 + t²).
     noise: (K, 3 + d), a, t, p and c in a reading's deviation σ = exp(a + c·(u − ½))·|(y, t)|ᵖ.
     nuggets: (K,), the variance that the readings of one setting share, over σ².
     """
@@ -47,6 +48,7 @@ class Processes(Stored, kind="processes"):
     orders: Ints
     sizes: Floats
     sigmoids: Floats
+    hinged: Ints
     noise: Floats
     nuggets: Floats
 
@@ -68,7 +70,8 @@ class Processes(Stored, kind="processes"):
         return self.warped(self.x)
 
     def _sigmoid(self, u: Floats) -> Floats:
-        return np.tanh(self.sigmoids[:, :1] + np.einsum("knd,kd->kn", u, self.sigmoids[:, 1:]))
+        t = self.sigmoids[:, :1] + np.einsum("knd,kd->kn", u, self.sigmoids[:, 1:])
+        return np.where(self.hinged[:, None], np.sqrt(1 + t * t), np.tanh(t))
 
     @cached_property
     def sigmoid_range(self) -> tuple[Floats, Floats]:
@@ -76,10 +79,13 @@ class Processes(Stored, kind="processes"):
         return values.mean(axis=1, keepdims=True), np.ptp(values, axis=1, keepdims=True) + 1e-9
 
     def points(self, u: Floats) -> Floats:
-        """(K, 2d + 1, n): u/ℓ, and then the trend's features times their prior deviations."""
+        """(K, 4d + 1, n): u/ℓ, and then the trend's features times their prior deviations."""
         middle, span = self.sigmoid_range
-        sigmoid = (self._sigmoid(u) - middle) * (self.sizes[:, 2:] / span)
-        parts = u / self.lengths[:, None], (u - 0.5) * self.sizes[:, 1:2, None], sigmoid[..., None]
+        sigmoid = (self._sigmoid(u) - middle) * (self.sizes[:, 4:] / span)
+        t, size = 2 * u - 1, self.sizes.T[..., None, None]
+        square = t * t
+        cubic = t * size[1], square * size[2], square * t * size[3]
+        parts = u / self.lengths[:, None], *cubic, sigmoid[..., None]
         return np.ascontiguousarray(np.concatenate(parts, axis=2).mT)
 
     @cached_property
@@ -163,10 +169,11 @@ class Processes(Stored, kind="processes"):
     def check(self, n_inputs: int) -> None:
         expect(self.y, (None,))
         expect(self.orders, (None,), np.int64)
+        expect(self.hinged, self.orders.shape, np.int64)
         m, count, d = len(self.y), len(self.orders), n_inputs
         shapes = {
             **{"x": (m, d), "w": (m,), "origin": (d,), "x_scales": (count, d)},
-            **{"y_scales": (count,), "lengths": (count, d), "sizes": (count, 3)},
+            **{"y_scales": (count,), "lengths": (count, d), "sizes": (count, 5)},
             **{"sigmoids": (count, 1 + d), "noise": (count, 3 + d), "nuggets": (count,)},
         }
         for name, shape in shapes.items():
@@ -178,7 +185,7 @@ class Processes(Stored, kind="processes"):
 @kernel
 def _row(at: Floats, points: Floats, size: float, order: int, out: Floats) -> None:
     """The covariance between one point and the first len(out) of `points`."""
-    d = len(at) // 2
+    d = len(at) // 4
     out[:] = 0
     for axis in range(d):
         for i in range(len(out)):
