@@ -12,7 +12,7 @@ from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.bayesian.prior import looks_geometric
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
-from wmelm_core.learners.gaussian_process.solvers import Solver
+from wmelm_core.learners.gaussian_process.solvers import Solver, held_out_residuals
 from wmelm_core.learners.trees import boosting
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -39,7 +39,9 @@ def from_residuals(
 
 
 def gaussian_process(cv: CrossValidation, process: Solver, noise: float, run: Run) -> Candidate:
-    residuals = np.tile(process.residuals(cv.targets), len(cv.folds))
+    residuals = np.tile(
+        held_out_residuals(process, cv.targets, cv.rows.groups, run.stage(0, 0)), len(cv.folds)
+    )
     return from_residuals(
         "gaussian process",
         cv,

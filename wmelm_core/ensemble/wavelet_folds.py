@@ -15,7 +15,7 @@ import numpy as np
 from wmelm_core.ensemble.candidates import from_residuals
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
-from wmelm_core.learners.gaussian_process.solvers import Solver, solver_for
+from wmelm_core.learners.gaussian_process.solvers import Solver, held_out_residuals, solver_for
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
 from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.probing import Probes
@@ -100,6 +100,7 @@ class WaveletFolds:
         `first` holds the fits without the first fold, if they have been made already.
         """
         n_folds = min(max(BUDGET // self.rows.x.size, 2), len(self.cv.folds))
+        n_folds = len(self.cv.folds) if self.cv.needs_every_fold else n_folds
 
         def grow(fold: int) -> list[FoldFit]:
             if fold == 0 and first:
@@ -111,7 +112,8 @@ class WaveletFolds:
             return self.refitted(fold, grown, stage)
 
         fits = in_threads(grow, range(min(n_folds, 2)))
-        if n_folds > 2 and not run.expired and not all(map(_same, *fits)):
+        wanted = self.cv.needs_every_fold or not all(map(_same, *fits))
+        if n_folds > 2 and wanted and not run.expired:
             fits += in_threads(grow, range(2, n_folds))
         cv = replace(self.cv, folds=self.cv.folds[: len(fits)])
         by_form = zip(forms, zip(*fits, strict=True), strict=True)
@@ -133,7 +135,7 @@ class WaveletFolds:
         return from_residuals(
             "wavelets and gaussian process",
             cv,
-            process.residuals(residuals),
+            held_out_residuals(process, residuals, rest.groups, run.stage(0, 0)),
             second.noise,
             lambda: layers + process.layers(rest.y, run.stage(1, 1)),
         )

@@ -7,10 +7,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy.linalg import cho_solve
 
 from wmelm_core.learners.gaussian_process.ard.kernel import ARDKernel
 from wmelm_core.learners.gaussian_process.ard.likelihood import BLOCK, Likelihood
 from wmelm_core.learners.gaussian_process.solvers import Basis, Exact, LowRank
+from wmelm_core.numerics import cholesky
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.rows import subsample
 from wmelm_core.run import Run
@@ -27,6 +29,7 @@ RANK_TOLERANCE = 1.015  # fewer centres will do if they multiply the loss by no 
 DUPLICATED = 0.25
 LOW_RANK_ROWS = 50_000  # besides the folds; enough to determine a few hundred weights
 PENALTIES = (1e-3, 0.03, 1.0)  # what few centres miss is not all noise, so under 1 may be better
+GROUP_PENALTIES = (0.03, 1.0, 10.0, 100.0, 1000.0)  # a group's own effect is noise too
 
 # The final model's kernel, centres and weights, and each fold model's predictions of all the rows.
 Fitted = tuple[ARDKernel, Ints, Floats, list[Floats]]
@@ -63,6 +66,13 @@ def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
 
     thetas = in_threads(optimised, zip(cv.folds, rngs, strict=True))
 
+    def final_theta() -> Floats:
+        start, larger = np.mean(thetas, axis=0), min(2 * block, BLOCK)
+        return likelihood.optimised(start, order, larger, steps // 2, run.stage(0.5, 1))
+
+    if cv.rows.groups is not None:
+        return _with_random_effect(cv, likelihood, [*thetas, final_theta()], order)
+
     def fold_model(fold: Ints, theta: Floats) -> Floats:
         training = order[~np.isin(order, fold)]
         rows, outputs = np.r_[training, fold], cv.centred.copy()
@@ -72,9 +82,7 @@ def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
         return outputs
 
     def final_model() -> tuple[ARDKernel, Ints, Floats, Floats]:
-        start, y, larger = np.mean(thetas, axis=0), cv.centred[order], min(2 * block, BLOCK)
-        theta = likelihood.optimised(start, order, larger, steps // 2, run.stage(0.5, 1))
-        kernel = likelihood.kernel(theta)
+        kernel, y = likelihood.kernel(final_theta()), cv.centred[order]
         solver = Exact.of(kernel, cv.x[order], cv.w[order])
         residuals = solver.residuals(y)
         centres, weights = _compact_mean(solver, y, residuals, run)
@@ -84,6 +92,26 @@ def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
     jobs += [partial(fold_model, *each) for each in zip(cv.folds, thetas, strict=True)]
     (kernel, centres, weights, final), *outputs = in_threads(lambda job: job(), jobs)
     return kernel, centres, weights, [*outputs, final]
+
+
+def _with_random_effect(
+    cv: CrossValidation, likelihood: Likelihood, thetas: list[Floats], order: Ints
+) -> Fitted:
+    """The groups' own effects count as noise, so the mean is that of a new group."""
+
+    def fold_model(job: tuple[Ints, Floats]) -> tuple[ARDKernel, Floats, Floats]:
+        rows, kernel = order[~np.isin(order, job[0])], likelihood.kernel(job[1])
+        points = kernel.points(cv.x)
+        signal = kernel.matrix(points, points[:, rows].copy())
+        total = signal[rows] + likelihood.random_effect(job[1], rows)
+        lower = cholesky.factor(total, kernel.noise_variances(points[:, rows], cv.w[rows]))
+        weights = cho_solve((lower, True), cv.centred[rows], check_finite=False)
+        return kernel, weights, signal @ weights
+
+    kernels, weights, outputs = zip(
+        *in_threads(fold_model, zip(cv.left_out, thetas, strict=True)), strict=True
+    )
+    return kernels[-1], order, weights[-1], list(outputs)
 
 
 def _compact_mean(exact: Exact, y: Floats, residuals: Floats, run: Run) -> tuple[Ints, Floats]:
@@ -116,7 +144,8 @@ def _fit_low_rank(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitt
     statistics = in_threads(lambda part: solver.statistics(y, part, run), [*cv.folds, *others])
     total = np.sum(statistics, axis=0)
     by_model = [*(total - own for own in statistics[: len(cv.folds)]), total]
-    paths = in_threads(lambda each: solver.path(each, RANKS, PENALTIES), by_model)
+    penalties = PENALTIES if cv.rows.groups is None else GROUP_PENALTIES
+    paths = in_threads(lambda each: solver.path(each, RANKS, penalties), by_model)
 
     def means(x: Floats, weights: Floats) -> Floats:
         """For weights of shape (m, ..., k), the means at `x`, (n, ..., k)."""

@@ -7,6 +7,10 @@ its best, the block's negative log likelihood and its gradient are
 
 The kernel sees each input as u = (1 − s)·x + s·rank(x), with x and its rank both standardised.
 θ holds the 3·d log scales, the d shares s, the 3 log signal variances and the log noise variance.
+
+With groups, each group has a random effect: an offset, and a process of the same three terms. Its
+covariance is added to K between the rows of one group, and its 4 log variances lead θ. So what
+belongs to one group alone is not taken for the function that they share.
 """
 
 from dataclasses import dataclass
@@ -16,7 +20,7 @@ import numpy as np
 from scipy.linalg import blas
 
 from wmelm_core.layers.warp import Warp
-from wmelm_core.learners.gaussian_process.ard.covariance import distances, sign, terms
+from wmelm_core.learners.gaussian_process.ard.covariance import covariance, distances, sign, terms
 from wmelm_core.learners.gaussian_process.ard.kernel import LEAST_NOISE, ARDKernel, floored_noise
 from wmelm_core.numerics import cholesky
 from wmelm_core.numerics.compiled import inlined, kernel
@@ -30,6 +34,8 @@ PRIOR_PRECISION = 0.1  # of the log scales and the shares
 # Added to L for each share, since a needless warp makes gradients wiggle, and for each unit of the
 # smooth term's log variance, since a huge variance makes weights that cancel and lose digits.
 SHARE_COST, VARIANCE_COST = 0.5, 1.0
+GROUP_START = np.array([-2.0, -3, -3, -2])
+ROWS_PER_GROUP = 4  # in a block, where there are groups enough to choose
 IRRELEVANT = 0.003  # an input that adds less than this share of the noise variance is dropped
 
 
@@ -46,69 +52,108 @@ class Likelihood:
     w: Floats
     rank_warp: Warp
     stds: Floats
+    groups: Ints | None = None
 
     @classmethod
     def of(cls, cv: CrossValidation) -> Self:
         ranks = cv.rank_warp(cv.x)
         stds = np.array([cv.x.std(axis=0), ranks.std(axis=0)]) + 1e-9
         x = cv.x / stds[0]
-        return cls(x, ranks / stds[1] - x, cv.centred, cv.w, cv.rank_warp, stds)
+        return cls(x, ranks / stds[1] - x, cv.centred, cv.w, cv.rank_warp, stds, cv.rows.groups)
 
     @property
     def prior_mean(self) -> Floats:
         """A function that is mostly smooth, with some noise."""
         d = self.x.shape[1]
-        return np.r_[np.repeat(np.log([0.15 / d, 1 / d, 0.5 / d]), d), [0.5] * d, 0, -1, -3, -3]
+        scales = np.repeat(np.log([0.15 / d, 1 / d, 0.5 / d]), d)
+        return np.r_[GROUP_START[: self._lead], scales, [0.5] * d, 0, -1, -3, -3]
+
+    @property
+    def _lead(self) -> int:
+        """How many entries of θ are the random effect's."""
+        return 0 if self.groups is None else len(GROUP_START)
 
     def kernel(self, theta: Floats) -> ARDKernel:
         """The kernel for θ, on inputs that are not standardised."""
-        scales, shares, variances = _unpacked(theta)
+        scales, shares, variances = _unpacked(theta[self._lead :])
         relevance = variances @ scales
         stretch = (1 - shares) / self.stds[0] + shares / self.stds[1]
         scales *= stretch ** np.array([[2], [2], [1]])  # two terms square δ, and the third does not
         scales *= relevance >= min(IRRELEVANT, relevance.max())
         return ARDKernel(self.rank_warp.partly(shares / self.stds[1] / stretch), scales, variances)
 
+    def random_effect(self, theta: Floats, rows: Ints) -> Floats:
+        """Its covariance among these rows, over the noise variance."""
+        assert self.groups is not None
+        scales, shares, _ = _unpacked(theta[self._lead :])
+        u, own = self.x[rows] + shares * self.to_ranks[rows], _group_variances(theta)
+        same = self.groups[rows, None] == self.groups[rows]
+        return same * (covariance(u, u.T.copy(), scales, own[:3]) + own[3])
+
+    def _drawn(self, rows: Ints, size: int, rng: np.random.Generator) -> Ints:
+        """A random block. Of many small groups it takes only some, to see several rows of each."""
+        if self.groups is not None:
+            rows = rng.choice(rows, min(len(rows), 200 * size), replace=False)
+            places = rng.permutation(self.groups.max() + 1)[self.groups[rows]]
+            distinct = np.unique(places)
+            last = distinct[: max(size // ROWS_PER_GROUP, 1)][-1]
+            rows = rows[places <= max(last, np.sort(places)[size - 1])]
+        return rng.choice(rows, size, replace=False)
+
     def optimised(self, theta: Floats, rows: Ints, block: int, steps: int, run: Run) -> Floats:
         """θ after `steps` steps of Adam, each on `block` of these `rows`."""
         d, prior_mean, block = self.x.shape[1], self.prior_mean, min(block, len(rows))
-        rates = LEARNING_RATE * np.r_[np.repeat([1, 1, 0.6, 0.25], d), 2, 2, 2, 2]
+        lead = np.ones(self._lead)
+        rates = LEARNING_RATE * np.r_[2 * lead, np.repeat([1, 1, 0.6, 0.25], d), 2, 2, 2, 2]
         # A block has only part of the likelihood, so it gets only part of the prior and the costs.
-        precision = PRIOR_PRECISION * np.r_[np.ones(4 * d), np.zeros(4)] * block / len(rows)
-        costs = np.r_[np.zeros(3 * d), [SHARE_COST] * d, VARIANCE_COST, 0, 0, -VARIANCE_COST]
+        precision = PRIOR_PRECISION * np.r_[lead, np.ones(4 * d), np.zeros(4)] * block / len(rows)
+        costs = np.r_[
+            0 * lead, np.zeros(3 * d), [SHARE_COST] * d, VARIANCE_COST, 0, 0, -VARIANCE_COST
+        ]
         costs *= np.sqrt(block / len(rows))
         momentum, mean_square = np.zeros((2, len(theta)))
         for step in range(steps):
             if run.expired:
                 break
-            _, gradient = self.loss(theta, run.rng.choice(rows, block, replace=False))
+            _, gradient = self.loss(theta, self._drawn(rows, block, run.rng))
             gradient = gradient + precision * (theta - prior_mean) + costs
             momentum += 0.3 * (gradient - momentum)
             mean_square += 0.1 * (gradient**2 - mean_square)
             size = np.sqrt(mean_square / (1 - 0.9 ** (step + 1))) + 0.03
             theta = theta - min(1, 2 * (1 - step / steps)) * rates * momentum / size
-            theta[3 * d : 4 * d] = theta[3 * d : 4 * d].clip(0, 1)
+            theta[-4 - d : -4] = theta[-4 - d : -4].clip(0, 1)
             run.progress((step + 1) / steps)
         return theta
 
     def loss(self, theta: Floats, rows: Ints) -> tuple[float, Floats]:
         """L for a block of rows, and its gradient by θ."""
-        scales, shares, variances = _unpacked(theta)
+        scales, shares, variances = _unpacked(theta[self._lead :])
         m, y, to_ranks = len(rows), self.y[rows], self.to_ranks[rows]
         u = self.x[rows] + shares * to_ranks
         columns, kept = u.T.copy(), np.empty((m, 3, m))
         signal = _lower_triangle(u, columns, scales, variances, kept)
+        if self.groups is not None:
+            signal += self.random_effect(theta, rows)
+            unspent = kept.copy()
         lower = cholesky.factor(signal.T, floored_noise(self.w[rows], variances))
         half_log_det = np.log(lower.diagonal()).sum()
         inverse = cholesky.inverse(lower)
         alpha = blas.dsymm(1.0, inverse, y, lower=True)
         misfit = abs(np.vdot(alpha, y)) + 1e-100
         by_entry = blas.dsyrk(-m / misfit, alpha, 1.0, inverse, lower=True).copy()  # 2·∂L/∂K
-        by_input, by_variance = _gradient(
-            by_entry, columns, to_ranks.T.copy(), scales, variances, kept
-        )
-        by_variance += by_entry.trace() / 2 * variances
-        gradient = np.concatenate([by_input.ravel(), by_variance, [-by_variance.sum()]])
+        inputs, half_trace = (columns, to_ranks.T.copy(), scales), by_entry.trace() / 2
+        by_input, by_variance = _gradient(by_entry, *inputs, variances, kept)
+        by_variance, by_effect = by_variance + half_trace * variances, np.empty(0)
+        if self.groups is not None:
+            own, within = (
+                _group_variances(theta),
+                by_entry * (self.groups[rows, None] == self.groups[rows]),
+            )
+            further, by_effect = _gradient(within, *inputs, own[:3], unspent)
+            by_effect = np.r_[by_effect, own[3] * np.tril(within, -1).sum()] + half_trace * own
+            by_input += further
+        by_noise = -by_variance.sum() - by_effect.sum()
+        gradient = np.concatenate([by_effect, by_input.ravel(), by_variance, [by_noise]])
         return half_log_det + m / 2 * np.log(misfit), gradient
 
 
@@ -116,6 +161,12 @@ def _unpacked(theta: Floats) -> tuple[Floats, Floats, Floats]:
     """The scales, (3, d); the shares, (d,); and the signal variances over the noise's, (3,)."""
     by_input, variances = theta[:-4].reshape(4, -1), np.exp(theta[-4:-1] - theta[-1])
     return np.exp(by_input[:3]), by_input[3], variances / (1 + LEAST_NOISE * variances.sum())
+
+
+def _group_variances(theta: Floats) -> Floats:
+    """Those of the random effect's three terms and of its offset, over the noise's."""
+    variances = np.exp(theta[:4] - theta[-1])
+    return variances / (1 + LEAST_NOISE * variances.sum())
 
 
 @kernel

@@ -4,18 +4,26 @@
 `Vecchia` takes n², and suits a rough one, for which every row must be a centre.
 """
 
+import numpy as np
+
 from wmelm_core.learners.gaussian_process.kernel import Kernel
 from wmelm_core.learners.gaussian_process.solvers.base import Solver
 from wmelm_core.learners.gaussian_process.solvers.basis import Basis
 from wmelm_core.learners.gaussian_process.solvers.exact import Exact
 from wmelm_core.learners.gaussian_process.solvers.low_rank import LowRank
 from wmelm_core.learners.gaussian_process.solvers.vecchia import Vecchia
-from wmelm_core.stored import Floats
+from wmelm_core.numerics import cholesky
+from wmelm_core.run import Run
+from wmelm_core.stored import Floats, Ints
+from wmelm_core.validation.groups import members, numbered
 
-__all__ = ["Basis", "Exact", "LowRank", "Solver", "Vecchia", "solver_for"]
+__all__ = ["Basis", "Exact", "LowRank", "Solver", "Vecchia", "held_out_residuals", "solver_for"]
 
 MAX_RANK = 400  # with more centres than this, the Vecchia solver is cheaper
 EXACT_ROWS = 1000  # and with more rows than this
+MAX_PARTS = 100  # more groups than this are left out several at a time
+MAX_BLOCK = 1500  # a larger group is cheaper to leave out by solving again
+JITTER = 1e-12  # of a block's diagonal, against rounding
 
 
 def solver_for(kernel: Kernel, x: Floats, w: Floats) -> Solver:
@@ -24,3 +32,23 @@ def solver_for(kernel: Kernel, x: Floats, w: Floats) -> Solver:
     if basis.complete:
         return LowRank(kernel, x, w, basis)
     return Exact.of(kernel, x, w) if len(x) <= EXACT_ROWS else Vecchia.of(kernel, x, w, basis)
+
+
+def held_out_residuals(solver: Solver, y: Floats, groups: Ints | None, run: Run) -> Floats:
+    """The residuals of `y`, (n, k), when each row is predicted without its group, or else itself.
+
+    For the rows g of a group they are ((K⁻¹)_gg)⁻¹ (K⁻¹y)_g.
+    """
+    if groups is None:
+        return solver.residuals(y)
+    weights, out = solver.inverse_times(y), np.empty(y.shape)
+    for rows in members(numbered(groups) % MAX_PARTS):
+        if len(rows) <= MAX_BLOCK:
+            block = solver.inverse_block(rows)
+            whitener = cholesky.whitener(block, JITTER * block.diagonal())
+            out[rows] = whitener @ (whitener.T @ weights[rows])
+        else:
+            others = np.delete(np.arange(len(y)), rows)
+            rest = solver_for(solver.kernel, solver.x[others], solver.w[others])
+            out[rows] = y[rows] - rest.mean(solver.x[rows], *rest.solve(y[others], run), run)
+    return out

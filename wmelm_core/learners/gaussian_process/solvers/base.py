@@ -32,6 +32,14 @@ class Solver(ABC):
         """The leave-one-out residuals (K⁻¹y)ᵢ / (K⁻¹)ᵢᵢ of each column of `y`, (n, k)."""
 
     @abstractmethod
+    def inverse_times(self, y: Floats) -> Floats:
+        """K⁻¹y."""
+
+    @abstractmethod
+    def inverse_block(self, rows: Ints) -> Floats:
+        """K⁻¹ on these rows and the same columns."""
+
+    @abstractmethod
     def solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
         """The mean for `y`, (n, k): the m rows that are its centres, and their weights, (m, k)."""
 

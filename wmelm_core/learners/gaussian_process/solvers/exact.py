@@ -31,13 +31,17 @@ class Exact(Solver):
         return type(self)(self.kernel, self.x[:n], self.w[:n], self.noise[:n], whitener)
 
     def residuals(self, y: Floats) -> Floats:
-        return self._inverse(y) / np.einsum("ij,ij->i", self.whitener, self.whitener)[:, None]
+        return self.inverse_times(y) / np.einsum("ij,ij->i", self.whitener, self.whitener)[:, None]
 
     def solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
-        centres, weights = np.arange(len(y)), self._inverse(y)
+        centres, weights = np.arange(len(y)), self.inverse_times(y)
         # One step of iterative refinement wins back the digits that an explicit inverse loses.
         rest = y - self.mean(self.x, centres, weights, run) - self.noise[:, None] * weights
-        return centres, weights + self._inverse(rest)
+        return centres, weights + self.inverse_times(rest)
 
-    def _inverse(self, y: Floats) -> Floats:
+    def inverse_times(self, y: Floats) -> Floats:
         return self.whitener @ (self.whitener.T @ y)
+
+    def inverse_block(self, rows: Ints) -> Floats:
+        part = self.whitener[rows]
+        return part @ part.T

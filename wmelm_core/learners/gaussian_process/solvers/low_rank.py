@@ -40,6 +40,14 @@ class LowRank(Solver):
         fitted = scores @ (scores.T @ (self.w[:, None] * y))
         return (y - fitted) / np.maximum(1 - leverage, 1e-12)[:, None]
 
+    def inverse_times(self, y: Floats) -> Floats:
+        scores, w = self._factors[1], self.w[:, None]
+        return w * (y - scores @ (scores.T @ (w * y)))
+
+    def inverse_block(self, rows: Ints) -> Floats:
+        part = self._factors[1][rows] * self.w[rows, None]
+        return np.diag(self.w[rows]) - part @ part.T
+
     def solve(self, y: Floats, run: Run, rank: int | None = None) -> tuple[Ints, Floats]:
         whitener, scores = self._factors
         coefs = whitener[:rank, :rank] @ (scores[:, :rank].T @ (self.w[:, None] * y))

@@ -76,13 +76,22 @@ class Vecchia(Solver):
         return cls(kernel, x, w, basis, blocks, correction, np.maximum(corrected, 1e-13 * diagonal))
 
     def residuals(self, y: Floats) -> Floats:
-        return self._inverse(y) / self.diagonal[:, None]
+        return self.inverse_times(y) / self.diagonal[:, None]
 
     def solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
         return np.arange(len(y)), np.column_stack([self._weights(each, run) for each in y.T])
 
-    def _inverse(self, y: Floats) -> Floats:
+    def inverse_times(self, y: Floats) -> Floats:
         return _short_range_inverse(self.blocks, y) - self.correction.T @ (self.correction @ y)
+
+    def inverse_block(self, rows: Ints) -> Floats:
+        correction, places = self.correction[:, rows], np.full(len(self.x), -1)
+        out, places[rows] = -correction.T @ correction, np.arange(len(rows))
+        for reached, block in self.blocks:
+            at = places[reached]
+            if len(part := block[at >= 0]):
+                out[np.ix_(at[at >= 0], at[at >= 0])] += part @ part.T
+        return out
 
     def _weights(self, y: Floats, run: Run) -> Floats:
         """K⁻¹y. If GMRES cannot find it, the weights for more noise, which fit more smoothly."""
@@ -102,15 +111,17 @@ class Vecchia(Solver):
         def covariance_times(weights: Floats) -> Floats:
             return self.mean(self.x, centres, weights[:, None], run)[:, 0] + weights / self.w
 
-        system = LinearOperator((n, n), lambda v: covariance_times(self._inverse(v)), dtype=float)
-        weights = self._inverse(y)
+        system = LinearOperator(
+            (n, n), lambda v: covariance_times(self.inverse_times(v)), dtype=float
+        )
+        weights = self.inverse_times(y)
         rest, error = y - covariance_times(weights), np.linalg.norm(weights / self.diagonal)
         # Each round solves for what the weights so far leave, and so mends their rounding errors.
         for _ in range(ROUNDS):
             step, failed = gmres(
                 system, rest, rtol=0, atol=TOLERANCE * error, restart=ITERATIONS, maxiter=1
             )
-            weights += self._inverse(step)
+            weights += self.inverse_times(step)
             if not failed:
                 return weights
             rest = y - covariance_times(weights)
