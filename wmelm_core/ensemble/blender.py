@@ -10,10 +10,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from wmelm_core.ensemble.shrinkage import linear_share
 from wmelm_core.ensemble.weights import least_squares, logistic
 from wmelm_core.layers.base import Layer, Wrapper
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.fit import Fit
+from wmelm_core.learners.linear import NAME as LINEAR
 from wmelm_core.stored import Floats
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
@@ -79,6 +81,7 @@ class Blender:
             w if self.precision is None else w * self.precision[rows],
             np.sqrt(prior) * np.array([not each.fits_residuals for each in candidates]),
             np.array([each.fold_variance for each in candidates]),
+            len(self.cv.rows) / self.cv.n_units if self.precision is None else 1,
         )
         return weights if self.precision is None else weights / weights.sum()
 
@@ -87,11 +90,11 @@ class Blender:
         return np.tensordot(weights, [each.out_of_fold for each in self.candidates], 1)
 
     def fit(self) -> Fit:
-        cv, weights = self.cv, self._unless_chance(self._sparing(), ALL)
+        cv, weights = self.cv, self._tempered(self._sparing(), ALL)
         held = np.empty(self.candidates[0].out_of_fold.shape)
         for block in cv.blocks:
             others = np.delete(np.arange(len(held)), block)
-            held[block] = self.predicted(self._unless_chance(self.weights(others), others))[block]
+            held[block] = self.predicted(self._tempered(self.weights(others), others))[block]
 
         line, layers, nodes = Linear.constant(cv.intercept, cv.x.shape[1]), [], 0
         history: list[dict[str, Any]] = [{"nodes": 0} | cv.score(cv.losses(0 * held).mean())]
@@ -133,10 +136,25 @@ class Blender:
                     weights = fewer
         return weights
 
-    def _unless_chance(self, weights: Floats, rows: Any) -> Floats:
-        """The weights; or zeros, if on these rows they beat a constant only as chance would."""
+    def _tempered(self, weights: Floats, rows: Any) -> Floats:
+        """The weights, less what they may owe to chance on these rows."""
         if self.precision is not None:
             return weights
+        linear = np.array([each.name == LINEAR for each in self.candidates], float)
+        if self.cv.rows.groups is None or not linear.any():
+            return self._unless_chance(weights, rows)
+        return self._towards(linear, weights, rows)
+
+    def _towards(self, linear: Floats, weights: Floats, rows: Any) -> Floats:
+        cv = self.cv
+        assert cv.rows.groups is not None
+        blended, plain = (cv.losses(self.predicted(each))[rows] for each in (weights, linear))
+        noise = 0.5 if cv.has_classes else blended.mean()
+        share = linear_share(plain - blended, cv.rows.groups[cv.held_out][rows], noise)
+        return share * linear + (1 - share) * weights
+
+    def _unless_chance(self, weights: Floats, rows: Any) -> Floats:
+        """The weights; or zeros, if on these rows they beat a constant only as chance would."""
         predicted = self.predicted(weights)
         blended, constant = self.cv.losses(predicted)[rows], self.cv.losses(0 * predicted)[rows]
         unit = 0.5 if self.cv.has_classes else blended.mean()

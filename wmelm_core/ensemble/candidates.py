@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.changepoints.curve import Curve
 from wmelm_core.learners.changepoints.partition import Partition
+from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.bayesian.prior import looks_geometric
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
@@ -87,3 +89,13 @@ def trees(cv: CrossValidation, rival: Floats, run: Run) -> Candidate | None:
     starts = [np.zeros(cv.targets.shape)] * len(cv.left_out)
     found = boosting.fit(boosting.CRISP, cv, boosting.BinnedInputs.of(cv.x), starts, rival, run)
     return found if cv.losses(found.out_of_fold).sum() < cv.losses(rival).sum() else None
+
+
+def refitted(name: str, cv: CrossValidation, fit: Callable[..., Fit], run: Run) -> Candidate:
+    """`fit(rows, run=...)`, which knows nothing of groups, repeated without each fold."""
+    rows, outputs = replace(cv.rows, y=cv.centred[:, 0], groups=None), []
+    for done, fold in enumerate(cv.left_out):
+        stage = run.stage(done / len(cv.left_out), (done + 1) / len(cv.left_out))
+        layers = fit(rows.take(np.delete(np.arange(len(rows)), fold)), run=stage).layers
+        outputs.append(base.values(layers, cv.x))
+    return cv.candidate(name, layers, outputs)

@@ -7,14 +7,16 @@ different ways are fitted, and blended by their errors on held-out rows:
 2. For a curve, polynomials between change points. For a rough surface, boosted trees.
 3. Grown wavelets: alone, or with a second Gaussian process on their residuals.
 
-Tables too large for that go to `few_inputs_large`.
+With groups, the learners of `many_inputs` join them. Tables too large for that go
+to `few_inputs_large`.
 """
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from wmelm_core.ensemble import candidates, few_inputs_large
+from wmelm_core.ensemble import candidates, few_inputs_large, many_inputs
 from wmelm_core.ensemble.blender import Blender
 from wmelm_core.ensemble.reporting import describe_nodes
 from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds, leaves_rough_field
@@ -23,13 +25,14 @@ from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian.fitting import MAX_SETTINGS
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
-from wmelm_core.learners.gaussian_process.solvers import solver_for
+from wmelm_core.learners.gaussian_process.solvers import held_out_residuals, solver_for
 from wmelm_core.learners.noise_weights import precision
 from wmelm_core.learners.wavelets.growing import WaveletFit
 from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
+from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 # The Gaussian process's time grows with the square of the rows. It is worth that for longer on a
@@ -41,17 +44,56 @@ PROCESS_GAIN = 15  # the deviance that a second process must save over growing m
 MAX_LOSS_ALONE = 0.12  # wavelets alone may have this much more log penalised squared error
 MAX_LOSS_WITH_PROCESS = 1.25  # and with a process, this many times the held-out squared error
 
+Growth = list[tuple[int, float]]  # the nodes and the held-out RMSE after each round
+
 
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     """Naming a kind of `wavelet` leaves out the change points and the trees."""
-    if wavelet == "bspline" or _is_large(rows, run.stage(0, 0)):
+    large = wavelet == "bspline" or _is_large(rows, run.stage(0, 0))
+    if rows.groups is not None and wavelet == "auto":
+        return _fit_grouped(rows, large, run)
+    if large:
         return few_inputs_large.fit(rows, wavelet, run)
+    cv, found, noise_weights, growth = _candidates(rows, wavelet, run)
+    return _described(Blender.averaging(cv, found, noise_weights**0.5), growth)
 
+
+def _fit_grouped(rows: Rows, large: bool, run: Run) -> Fit:
+    """What a new group shares with the others is often plainer than any one group's curve."""
+    if large:
+        cv, growth = CrossValidation.of(rows, run.rng), Growth()
+        fit_splines = partial(few_inputs_large.fit, wavelet="auto")
+        found = [candidates.refitted("splines", cv, fit_splines, run.stage(0, 0.5))]
+    else:
+        cv, found, _, growth = _candidates(rows, "auto", run.stage(0, 0.5))
+    found = [
+        replace(c, name="multiscale " + c.name) if c.name == "gaussian process" else c
+        for c in found
+        if "trees" not in c.name
+    ]
+    return _described(Blender(cv, many_inputs.candidates(cv, run.stage(0.5, 1)) + found), growth)
+
+
+def _described(blender: Blender, growth: Growth) -> Fit:
+    fit = blender.fit()
+    noise = blender.candidates[np.argmax([part["weight"] for part in fit.report["parts"]])].noise
+    return replace(fit, report=fit.report | describe_nodes(fit, blender.cv.rows, growth, noise))
+
+
+def _candidates(
+    rows: Rows, wavelet: str, run: Run
+) -> tuple[CrossValidation, list[Candidate], Floats, Growth]:
+    """The folds that were used, the candidates, each row's precision, and the wavelets' growth."""
     cv, n_inputs = CrossValidation.of(rows, run.rng), rows.x.shape[1]
     kernel = fit_kernel(rows, run.stage(0, 0.15))
     process = solver_for(kernel, rows.x, rows.w)
     found = [candidates.gaussian_process(cv, process, kernel.noise, run.stage(0.9, 1))]
-    if len(rows) <= MAX_SETTINGS and rows.origin is not None and wavelet == "auto":
+    if (
+        len(rows) <= MAX_SETTINGS
+        and rows.origin is not None
+        and rows.groups is None
+        and wavelet == "auto"
+    ):
         found.append(candidates.bayesian_process(cv, run.stage(0.15, 0.15)))
     noise_weights, growth = np.ones(len(rows)), []
 
@@ -85,9 +127,7 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
             cv, wavelets = folds.candidates(list(forms), first, run.stage(0.45, 0.9))
             found = [each.on_first_folds(len(cv.held_out)) for each in found] + wavelets
 
-    fit = Blender.averaging(cv, found, noise_weights**0.5).fit()
-    noise = found[np.argmax([part["weight"] for part in fit.report["parts"]])].noise
-    return replace(fit, report=fit.report | describe_nodes(fit, rows, growth, noise))
+    return cv, found, noise_weights, growth
 
 
 def _is_large(rows: Rows, run: Run) -> bool:
@@ -109,7 +149,7 @@ def _try_wavelets(
     grower, rounds = folds.grower(0, run), list[WaveletFit]()
     for fit in folds.rounds_with_background(grower):
         rounds.append(fit)
-        if len(rounds) > TRIAL_ROUNDS and _loses_with_process(folds, fit, rival):
+        if len(rounds) > TRIAL_ROUNDS and _loses_with_process(folds, fit, rival, run):
             return {}, []
     further = [] if leaves_rough_field(fit) else grower.without_background(fit)
     if further and len(folds.rows) < BOTH_FORMS_ROWS:
@@ -117,7 +157,7 @@ def _try_wavelets(
     needs_process = not further or further[-1].score >= fit.score + PROCESS_GAIN
     if not needs_process and not _loses_alone(folds, further[-1], rival):
         return {ALONE: further[-1]}, rounds + further
-    return ({} if _loses_with_process(folds, fit, rival) else {WITH_PROCESS: fit}), rounds
+    return ({} if _loses_with_process(folds, fit, rival, run) else {WITH_PROCESS: fit}), rounds
 
 
 def _loses_alone(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
@@ -127,12 +167,13 @@ def _loses_alone(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
     return bool(w @ folds.residuals(fit) ** 2 >= np.exp(MAX_LOSS_ALONE - cost) * (w @ rival**2))
 
 
-def _loses_with_process(folds: WaveletFolds, fit: WaveletFit, rival: Floats) -> bool:
+def _loses_with_process(folds: WaveletFolds, fit: WaveletFit, rival: Floats, run: Run) -> bool:
     """On the first fold. On a rough field any loss counts; elsewhere wavelets may yet catch up."""
     if folds.rows.x.shape[1] == 1 or folds.kernel.smooth:
         return False
     fold = folds.cv.folds[0]
-    residuals = folds.process.residuals(folds.residuals(fit)[:, None])[fold, 0]
+    rest = folds.residuals(fit)[:, None]
+    residuals = held_out_residuals(folds.process, rest, folds.rows.groups, run.stage(0, 0))[fold, 0]
     w, rival = folds.rows.w[fold], rival[fold]
     if leaves_rough_field(fit):
         return bool(w**0.5 @ abs(residuals) > w**0.5 @ abs(rival))

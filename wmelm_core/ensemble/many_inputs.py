@@ -18,14 +18,19 @@ from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.trees import boosting
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
+from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 
 def fit(rows: Rows, run: Run) -> Fit:
     cv = CrossValidation.of(rows, run.rng)
+    return Blender(cv, candidates(cv, run)).fit()
+
+
+def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:
     found = [linear.fit(cv)]
     if linear.is_exact(cv, found[0]):
-        return Blender(cv, found).fit()
+        return found
 
     two_stages = ridgelets.schedule_for(cv, 2)
     found.append(ridgelets.fit(cv, ScaledInputs.ranked(cv), two_stages, _turn(run, 0, 0.3)))
@@ -35,7 +40,7 @@ def fit(rows: Rows, run: Run) -> Fit:
     if gaussian_process.affordable(cv, run):
         found.append(gaussian_process.fit(cv, _turn(run, 0.4, 0.55)))
     if run.expired:
-        return Blender(cv, found).fit()
+        return found
 
     # Trees are grown on the target in two styles, and then on the residuals of the learners above.
     weights, binned = Blender(cv, found).weights(), boosting.BinnedInputs.of(cv.x)
@@ -51,7 +56,7 @@ def fit(rows: Rows, run: Run) -> Fit:
             blender = Blender(cv, found)
             rival = blender.predicted(blender.weights())
             found.append(boosting.fit(style, cv, binned, starts, rival, _turn(run, *span)))
-    return Blender(cv, found).fit()
+    return found
 
 
 def _turn(run: Run, start: float, end: float) -> Run:

@@ -12,6 +12,7 @@ from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import RLELMParams
 from wmelm_core.validation.cross_validation import CrossValidation
+from wmelm_core.validation.folds import has_few_groups
 
 ONE_FOLD_ROWS = 500  # a swarm is slow, so from here on one fold has to do for scoring it
 
@@ -19,7 +20,8 @@ ONE_FOLD_ROWS = 500  # a swarm is slow, so from here on one fold has to do for s
 def fit(rows: Rows, params: RLELMParams, run: Run) -> Fit:
     cv = CrossValidation.of(rows, run.rng)
     if params.search == "pso":
-        cv = replace(cv, folds=cv.folds[:1]) if len(rows) >= ONE_FOLD_ROWS else cv
+        if len(rows) >= ONE_FOLD_ROWS and not has_few_groups(rows):
+            cv = replace(cv, folds=cv.folds[:1])
         return Blender(cv, [swarm.fit(cv, params, run)]).fit()
 
     found = [linear.fit(cv)]

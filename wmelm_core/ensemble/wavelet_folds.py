@@ -25,6 +25,7 @@ from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
+from wmelm_core.validation.folds import has_few_groups
 
 WITH_PROCESS, ALONE = True, False
 GROWING_ROWS = 6000  # more would find little else, and slowly
@@ -100,7 +101,8 @@ class WaveletFolds:
         `first` holds the fits without the first fold, if they have been made already.
         """
         n_folds = min(max(BUDGET // self.rows.x.size, 2), len(self.cv.folds))
-        n_folds = len(self.cv.folds) if self.cv.needs_every_fold else n_folds
+        every_fold = has_few_groups(self.rows)
+        n_folds = len(self.cv.folds) if every_fold else n_folds
 
         def grow(fold: int) -> list[FoldFit]:
             if fold == 0 and first:
@@ -112,7 +114,7 @@ class WaveletFolds:
             return self.refitted(fold, grown, stage)
 
         fits = in_threads(grow, range(min(n_folds, 2)))
-        wanted = self.cv.needs_every_fold or not all(map(_same, *fits))
+        wanted = every_fold or not all(map(_same, *fits))
         if n_folds > 2 and wanted and not run.expired:
             fits += in_threads(grow, range(2, n_folds))
         cv = replace(self.cv, folds=self.cv.folds[: len(fits)])

@@ -12,17 +12,24 @@ NEWTON_STEPS = 30
 
 
 def least_squares(
-    predicted: Floats, y: Floats, w: Floats, in_sum: Floats, fold_variances: Floats
+    predicted: Floats,
+    y: Floats,
+    w: Floats,
+    in_sum: Floats,
+    fold_variances: Floats,
+    group_size: float = 1.0,
 ) -> Floats:
     """For `predicted` of shape (rows, candidates), the weights a that minimise
 
         Σ w·(y − predicted·a)² − Σw·Σ fold_variances·a² + σ²·(PRIOR·|a|² + (in_sum·a − s)²)
 
-    where s is the largest entry of `in_sum`. The last term pulls the weights to a sum of 1.
+    where s is the largest entry of `in_sum`. The last term pulls the weights to a sum of 1. σ² is
+    multiplied by `group_size`, so that a group counts against the prior as one row does.
     """
     root, size = np.sqrt(w), predicted.shape[1]
     columns, y = predicted * root[:, None], y * root
     noise = nnls(columns, y, maxiter=200)[1] / np.sqrt(len(y)) + 1e-12
+    noise *= np.sqrt(group_size)
     prior = noise * np.vstack([np.sqrt(PRIOR) * np.eye(size), in_sum])
     q, r = np.linalg.qr(np.vstack([columns, prior]))
     wanted = q.T @ np.r_[y, np.zeros(size), noise * in_sum.max()]

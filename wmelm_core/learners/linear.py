@@ -8,6 +8,7 @@ from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
+NAME = "linear"
 RIDGES = np.r_[1e9, 10.0 ** np.arange(2, -5, -0.5), 1e-6, 1e-8, 1e-10, 1e-12]  # per row
 EXACT = 1e-13  # a mean squared error this small is only rounding
 
@@ -56,4 +57,4 @@ def fit(cv: CrossValidation) -> Candidate:
 
     models = in_threads(fold_model, cv.left_out)
     outputs = [weights[0] + columns @ weights[1:] for weights in models]
-    return cv.candidate("linear", [Linear(models[-1] / np.r_[1, spread][:, None])], outputs)
+    return cv.candidate(NAME, [Linear(models[-1] / np.r_[1, spread][:, None])], outputs)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmelm_core.ensemble import small_design
+from wmelm_core.ensemble import grouped_design, small_design
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
@@ -21,34 +21,36 @@ from wmelm_core.preprocessing.standardising import rounded, standardised
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.replicates import Replicates, find_replicates
 
 COLLINEAR = 0.01  # inputs that differ by less, as one quantity in two units does, share a slope
 
 
 class Designed(NamedTuple):
-    """`places` are the inputs that the learners saw, after any `squeeze`."""
+    """`places` are the inputs that the learners saw, after any `squeeze`, and `groups` theirs."""
 
     algorithm: str
     fit: Fit
     places: Floats
     squeeze: Warp | None
+    groups: Ints | None = None
 
 
 def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: Run) -> Designed:
     """`marks` are the missing-value columns. If the inputs are all counts or `codes`, new rows
-    fall on the old settings, so replicates are not held out together."""
-    if rows.groups is not None:
-        return _fit_warped(rows, marks, recipe, run)
+    fall on the old settings, so replicates are not held out together. Nor are they pooled
+    across given groups."""
     regression = not rows.n_classes and rows.y.any()
     replicates = find_replicates(rows) if regression else None
     if regression and is_default(recipe) and len(marks) <= FEW_INPUTS and not marks.any():
         singly = len(rows) <= small_design.MAX_GRID and replicates is None
         design = Replicates.of_equal_inputs(rows) if singly else replicates
         if design is not None and small_design.applies(design.settings):
-            return Designed("wm-elm", small_design.fit(design, run), design.settings.x, None)
-    if replicates is None or codes:
+            small = (small_design if rows.groups is None else grouped_design).fit(design, run)
+            if small is not None:
+                return Designed("wm-elm", small, design.settings.x, None)
+    if replicates is None or codes or rows.groups is not None:
         return _fit_warped(rows, marks, recipe, run)
 
     pooled = replicates.pooled()
@@ -71,7 +73,7 @@ def _fit_warped(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Desi
     seen = replace(rows, x=rounded(rows.x.copy() if warp is None else warp(rows.x)))
     if warp is None:
         seen = replace(seen, y=standardised(rows.y, 0, 1))
-        return Designed(*choose_and_fit(seen, marks, recipe, run), seen.x, None)
+        return Designed(*choose_and_fit(seen, marks, recipe, run), seen.x, None, rows.groups)
 
     # Squeezing a gap would put a kink in a straight line, so the line across it is taken out.
     lines = [] if rows.n_classes or logarithms else [_line_across(rows, warp)]
@@ -81,7 +83,7 @@ def _fit_warped(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Desi
     algorithm, fit = choose_and_fit(seen, marks, recipe, run)
     predicted = fit.held_values + trend[fit.held_rows] if lines else fit.held_values
     fit = replace(fit, layers=(*lines, Warped(warp, fit.layers)), held_values=predicted)
-    return Designed(algorithm, fit, seen.x, warp)
+    return Designed(algorithm, fit, seen.x, warp, rows.groups)
 
 
 def _line_across(rows: Rows, warp: Warp) -> Linear:

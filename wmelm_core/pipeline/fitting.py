@@ -57,9 +57,9 @@ def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -
     scaled = Rows(unit, (rows.y - offset) / scale, w, n_classes, origin, groups)
 
     marks, codes = np.equal(roles, "missing")[box.columns], all_counts_or_codes(rows.x)
-    algorithm, fit, places, warp = fit_design(scaled, marks, codes, recipe, run)
+    algorithm, fit, places, warp, together = fit_design(scaled, marks, codes, recipe, run)
 
-    support = Support.of(places, numeric[box.columns], warp)
+    support = Support.of(places, numeric[box.columns], warp, together)
     slopes, noise, variance = np.zeros((2, unit.shape[1])), None, None
     if not n_classes:
         residuals = scaled.y[fit.held_rows] - fit.held_values

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from wmelm_core.layers.warp import Warp
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.rows import subsample
-from wmelm_core.stored import Floats, Stored, expect
+from wmelm_core.stored import Floats, Ints, Stored, expect
 
 MIN_ANCHORS, MAX_ANCHORS = 32, 256  # a wide table gets fewer, to keep its model small
 CELLS_SEARCHED = 100_000  # rows times inputs among which anchors are chosen
@@ -33,16 +33,23 @@ class Support(Stored, kind="support"):
     squeeze: Warp | None
 
     @classmethod
-    def of(cls, x: Floats, numeric: NDArray[np.bool_], squeeze: Warp | None) -> Self:
+    def of(
+        cls, x: Floats, numeric: NDArray[np.bool_], squeeze: Warp | None, groups: Ints | None = None
+    ) -> Self:
         """From rows that have been squeezed already."""
         from scipy.spatial.distance import cdist
 
-        seen = subsample(x, int(np.clip(CELLS_SEARCHED // x.shape[1], 1000, 10_000)))
+        count = int(np.clip(CELLS_SEARCHED // x.shape[1], 1000, 10_000))
+        seen = subsample(x, count)
         n_anchors = int(np.clip(CELLS_SEARCHED // x.shape[1], MIN_ANCHORS, MAX_ANCHORS))
         chosen, covering = _farthest_first(np.ascontiguousarray(seen.T), n_anchors)
         # A new row cannot be an anchor itself, so it lies as far off as a row does from the others.
         apart = cdist(subsample(seen, 500), seen[chosen])
-        radius = np.quantile(apart.min(axis=1, where=apart > 0, initial=apart.max()), NEARLY_ALL)
+        others = apart > 0
+        if groups is not None:  # nor can it share an anchor's group
+            own = subsample(groups, count)
+            others = subsample(own, 500)[:, None] != own[chosen]
+        radius = np.quantile(apart.min(axis=1, where=others, initial=apart.max()), NEARLY_ALL)
         # Points between the levels of a designed grid are as good as on it.
         steps = [np.diff(np.unique(column)) for column in seen.T[numeric]]
         between = np.linalg.norm(

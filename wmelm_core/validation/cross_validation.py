@@ -21,7 +21,6 @@ from wmelm_core.validation.folds import make_folds
 KNOTS = 9  # of the warp onto ranks; more would follow chance, and roughen smooth functions
 # An input counts as evenly spread if its ranks stray from a line by less than this over √rows.
 UNEVEN = 2.2
-FEW_GROUPS = 100
 LOGIT_SLOPE = 5.0  # roughly what turns a least-squares estimate of a probability into a logit
 
 
@@ -52,11 +51,6 @@ class CrossValidation:
     def n_units(self) -> int:
         """How many independent things there are to hold out: groups, or else rows."""
         return len(self.rows) if self.rows.groups is None else len(np.unique(self.rows.groups))
-
-    @property
-    def needs_every_fold(self) -> bool:
-        """Whether there are too few groups for some of the folds to stand for them all."""
-        return self.rows.groups is not None and self.n_units < FEW_GROUPS
 
     @cached_property
     def targets(self) -> Floats:

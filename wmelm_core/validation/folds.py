@@ -11,6 +11,8 @@ N_FOLDS = 5
 # Beyond this many rows, one tenth held out tells learners apart as well as five folds would.
 CROSS_FITTED_ROWS, MAX_HELD_OUT_ROWS = 30_000, 30_000
 MIN_HELD_OUT_GROUPS = 100  # but only if that tenth has this many groups
+# Up to this many groups and rows, each group is a fold, since how they were paired would matter.
+SINGLE_GROUPS, SINGLE_GROUP_ROWS = 10, 1000
 SPATIAL_INPUTS = 3  # with more inputs, no rows are near enough for a fold to leave a hole
 
 
@@ -34,6 +36,11 @@ def make_folds(rows: Rows, rng: np.random.Generator) -> tuple[Ints, ...]:
     return tuple(np.sort(order[fold::N_FOLDS]) for fold in range(min(N_FOLDS, n)))
 
 
+def has_few_groups(rows: Rows) -> bool:
+    """Whether there are too few groups for one or two folds to stand for them all."""
+    return rows.groups is not None and len(np.unique(rows.groups)) < N_FOLDS * MIN_HELD_OUT_GROUPS
+
+
 def _of_groups(rows: Rows, groups: Ints, rng: np.random.Generator) -> tuple[Ints, ...]:
     """The groups are ordered by their size, after the rarest class that they hold."""
     sizes = np.bincount(groups)
@@ -46,4 +53,5 @@ def _of_groups(rows: Rows, groups: Ints, rng: np.random.Generator) -> tuple[Ints
     if len(rows) > CROSS_FITTED_ROWS and len(sizes) >= step * MIN_HELD_OUT_GROUPS:
         held = np.flatnonzero((places % step == 5)[groups])
         return (held[np.argsort(groups[held], kind="stable")],)  # so that its halves share few
-    return tuple(members((places % N_FOLDS)[groups]))
+    singly = len(sizes) <= SINGLE_GROUPS and len(rows) <= SINGLE_GROUP_ROWS
+    return tuple(members(groups if singly else (places % N_FOLDS)[groups]))

@@ -17,7 +17,7 @@ def grouped_rows(groups, y=None, n_classes=0):
 def test_folds_cover_the_rows_and_split_no_group(groups):
     rows = grouped_rows(groups)
     dealt = folds.make_folds(rows, np.random.default_rng(0))
-    assert len(dealt) == min(len(set(groups)), folds.N_FOLDS)
+    assert len(dealt) == (len(set(groups)) if len(set(groups)) <= 10 else 5)
     assert sorted(np.concatenate(dealt)) == list(range(len(rows)))
     assert sum(len(set(rows.groups[fold])) for fold in dealt) == len(set(groups))
 

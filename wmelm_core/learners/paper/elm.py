@@ -8,10 +8,12 @@ from scipy.linalg import solve_triangular
 from wmelm_core.layers.least_squares import GrowingSolve, normal_equations
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.paper.sigmoids import Sigmoids
+from wmelm_core.numerics import cholesky
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import ELMParams
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
+from wmelm_core.validation.folds import make_folds
 
 STEP = 5
 # The standard deviation of a node's argument over the data. Few inputs allow much steeper nodes.
@@ -21,9 +23,11 @@ SELECTION_ROWS = 4000
 
 
 def fit(data: Rows, params: ELMParams, run: Run) -> Fit:
-    """Choose the weight scale, the penalty and the size by leave-one-out error."""
+    """Choose the weight scale, the penalty and the size by leaving out each row, or its group."""
     rows = run.rng.permutation(len(data))[:SELECTION_ROWS]
-    sample = data.take(rows)
+    sample, blocks = data.take(rows), np.array_split(np.arange(len(rows)), 2)
+    if sample.groups is not None:
+        blocks = list(make_folds(sample, run.rng))
     max_nodes = params.n_nodes or min(params.max_nodes, max(STEP, len(sample) // STEP * STEP))
     sizes = [max_nodes] if params.n_nodes else [*range(STEP, max_nodes, STEP), max_nodes]
     scales: tuple[float, ...] = SCALES_FEW_INPUTS if data.x.shape[1] <= 3 else SCALES_MANY_INPUTS
@@ -35,15 +39,15 @@ def fit(data: Rows, params: ELMParams, run: Run) -> Fit:
         hidden = nodes.hidden(sample.x) * np.sqrt(sample.w)[:, None]
         for ridge in RIDGES:
             tried.append((scale, replace(nodes, ridge=ridge * len(data))))
-            loo_residuals = _leave_one_out(
-                hidden, sample.y * np.sqrt(sample.w), ridge * len(sample)
-            )
-            residuals.append(loo_residuals[:, np.subtract(sizes, 1)])
+            problem = hidden, sample.y * np.sqrt(sample.w), ridge * len(sample)
+            singly = sample.groups is None
+            missed = _leave_one_out(*problem) if singly else _leave_out(blocks, *problem)
+            residuals.append(missed[:, np.subtract(sizes, 1)])
             run.progress(0.8 * len(tried) / (len(scales) * len(RIDGES)))
         if run.expired:
             break
-    loo_residuals = np.hstack(residuals)
-    errors = np.sqrt((loo_residuals**2).mean(axis=0)).reshape(len(tried), len(sizes))
+    missed = np.hstack(residuals)
+    errors = np.sqrt((missed**2).mean(axis=0)).reshape(len(tried), len(sizes))
     setting, size = np.unravel_index(errors.argmin(), errors.shape)
 
     scale, nodes = tried[setting]
@@ -54,14 +58,16 @@ def fit(data: Rows, params: ELMParams, run: Run) -> Fit:
     solve = GrowingSolve().extended(
         *normal_equations([layer], data.x, data.y[:, None], data.w), layer.ridge
     )
-    # Each half of the rows is scored under the setting that the other half would choose.
-    halves = np.array_split(loo_residuals, 2)
-    held = [half[:, (other**2).sum(axis=0).argmin()] for half, other in (halves, halves[::-1])]
+    # Each block of rows is scored under the setting that the others would choose.
+    held = np.empty(len(rows))
+    for block in blocks:
+        others = np.delete(missed, block, axis=0)
+        held[block] = missed[block, (others**2).sum(axis=0).argmin()]
     history = [{"nodes": n, "rmse": float(e)} for n, e in zip(sizes, errors[setting], strict=True)]
     return Fit(
         (layer.moved(solve.weights()),),
         rows,
-        (sample.y - np.concatenate(held) / np.sqrt(sample.w)),
+        (sample.y - held / np.sqrt(sample.w)),
         {"weight_scale": scale, "history": history},
     )
 
@@ -84,3 +90,14 @@ def _leave_one_out(hidden: Floats, y: Floats, ridge: float) -> Floats:
     q = solve_triangular(factor, hidden.T, lower=True, check_finite=False).T
     leverage = np.cumsum(q * q, axis=1)
     return (y[:, None] - np.cumsum(q * (y @ q), axis=1)) / np.maximum(1 - leverage, 1e-12)
+
+
+def _leave_out(folds: list[Ints], hidden: Floats, y: Floats, ridge: float) -> Floats:
+    """The same, but with each row predicted without its whole fold."""
+    residuals = np.empty(hidden.shape)
+    for fold in folds:
+        others = np.delete(hidden, fold, axis=0)
+        whitener = cholesky.whitener(others.T @ others, ridge)
+        coefs = np.delete(y, fold) @ others @ whitener
+        residuals[fold] = y[fold, None] - np.cumsum(hidden[fold] @ whitener * coefs, axis=1)
+    return residuals

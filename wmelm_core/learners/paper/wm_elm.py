@@ -15,7 +15,7 @@ from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.settings import WMELMParams
 from wmelm_core.stored import Floats
-from wmelm_core.validation.folds import make_folds
+from wmelm_core.validation.folds import has_few_groups, make_folds
 
 MAX_NODES = 5500  # six levels of two inputs or four of three; the factor then takes 240 MB
 RIDGES = (1e-10, 1e-7, 1e-5, 1e-3)  # per row; each level takes the one that validates best
@@ -29,7 +29,7 @@ def fit(data: Rows, params: WMELMParams, run: Run) -> Fit:
     """
     n_rows, n_inputs = data.x.shape
     folds = make_folds(data, run.rng)
-    folds = folds[:1] if n_rows >= ONE_FOLD_ROWS else folds
+    folds = folds[:1] if n_rows >= ONE_FOLD_ROWS and not has_few_groups(data) else folds
     held_rows = np.concatenate(folds)
     held = data.take(held_rows)
     wavelet = "gaussian" if params.wavelet == "auto" else params.wavelet
