@@ -25,7 +25,7 @@ class ModelWarning(UserWarning):
 
 
 class RetrainWarning(ModelWarning):
-    """New rows need nodes that the model lacks, and it could not grow them."""
+    """New rows have drifted from the old, or need nodes that the model could not grow."""
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
@@ -48,8 +48,7 @@ class _Estimator(BaseEstimator):
         }
         recipe = Recipe.parse(self._algorithm, params, self._task, seed)
         self._wrap(train(X, y, sample_weight, recipe, groups=groups))
-        for message in self.warnings_:
-            warnings.warn(message, ModelWarning, stacklevel=2)
+        self._warn()
         return self
 
     def answer(
@@ -80,6 +79,12 @@ class _Estimator(BaseEstimator):
         except InputError as error:
             named = str(error).replace("the model is", f"{type(self).__name__} is")
             raise InputError(named, error.code) from None
+
+    def _warn(self) -> None:
+        update = self.report_.get("update", {})
+        for message in self.warnings_:
+            retrain = update.get("retrain") and message in update["warnings"]
+            warnings.warn(message, RetrainWarning if retrain else ModelWarning, stacklevel=3)
 
     def _wrap(self, model: Model) -> Self:
         self.model_ = model
@@ -148,14 +153,13 @@ class _Regressor(RegressorMixin, _Estimator):
         return slopes
 
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Learn from these rows as well. Warns if they need nodes that cannot be grown."""
+        """Learn from these rows as well. Warns if the model should be retrained."""
         if not self.__sklearn_is_fitted__():
             return self.fit(X, y, sample_weight, groups)
         with self._named_in_errors():
             summary = summarise(self.model_, X, y, sample_weight, groups)
         self._wrap(absorb(self.model_, summary))
-        if reason := self.report_["update"]["reason"]:
-            warnings.warn(f"{reason} Retrain on all the rows.", RetrainWarning, stacklevel=2)
+        self._warn()
         return self
 
     def __sklearn_tags__(self) -> Tags:

@@ -26,6 +26,7 @@ CANNOT_APPLY = {
     [ELMRegressor(), WMELMRegressor(), RLELMRegressor(), AutoELMRegressor(), AutoELMClassifier()],
     expected_failed_checks=lambda estimator: CANNOT_APPLY,
 )
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # many checks fit noise
 def test_scikit_learn_contract(estimator, check):
     check(estimator)
 

@@ -111,7 +111,8 @@ def _cell_sums(points: Floats, w: Floats, missed: Floats, cells: Ints, side: int
 class Memory(Stored, kind="memory"):
     """The rows themselves while they are few, and else their sufficient statistics.
 
-    The nodes were grown on `grown_on` rows, whose mean weight was `unit_weight`.
+    The nodes were grown on `grown_on` rows, whose mean weight was `unit_weight`. `numbers` say
+    where the user finds each row, counting on from the training table through the updates.
     """
 
     past: Rows | SufficientStatistics
@@ -119,6 +120,7 @@ class Memory(Stored, kind="memory"):
     unit_weight: float
     grown_on: int
     n_rows: int
+    numbers: Ints | None = None
 
     @classmethod
     def of(cls, network: Network, rows: Rows, unit: Floats) -> Self:
@@ -131,6 +133,13 @@ class Memory(Stored, kind="memory"):
             past = Rows(rows.x.copy(), rows.y.copy(), rows.w.copy(), groups=rows.groups)
             return replace(memory, past=past)
         return replace(memory, past=memory._of_rows(network, rows, unit).compact(network))
+
+    def holding(self, given: Rows, numbers: Ints) -> Self:
+        """With the rows as `given`, outliers and copies too, so that regrowth judges them anew."""
+        if not (isinstance(self.past, Rows) and is_small(given)):
+            return self
+        past = replace(given.take(np.arange(len(given))), n_classes=0)
+        return replace(self, past=past, numbers=numbers)
 
     def statistics(self, network: Network) -> SufficientStatistics:
         """The sufficient statistics of all the rows so far."""
@@ -147,6 +156,8 @@ class Memory(Stored, kind="memory"):
     def check(self, network: Network, width: int) -> None:
         past, n_inputs = self.past, len(network.box.columns)
         expect(past.w, (None,))
+        if self.numbers is not None:
+            expect(self.numbers, past.w.shape, np.int64)
         if isinstance(past, Rows):
             expect(past.x, (len(past.w), width))
             expect(past.y, past.w.shape)

@@ -5,18 +5,24 @@ from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.spatial import KDTree
 
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import probabilities
-from wmelm_core.rows import SUBSAMPLE_ROWS, Rows
+from wmelm_core.rows import SUBSAMPLE_ROWS, Rows, subsample
 from wmelm_core.stored import Floats
 
-CAP = 8.0  # an outlier counts as an error of no more than this many σ
+CAP = 8.0  # no row counts as an error of more than this many σ
 OUTLIER = 3.0  # an outlier is this many times as far off as the 99.9% interval reaches
+OUTLIER_SHARE = 0.1  # if more of the rows are that far off, the target has drifted
+NEIGHBOURS = 7  # and so it has where most of so many rows are, in a run or side by side
+FILL_VALUE = 10.0  # times the target's spread and the rows' median error: no drift, but a -9999
 TOLERANCE = 1.25  # a loss this many times the expected one is worth new nodes
 STANDARD_ERRORS = 4.0
 REMOTE_SHARE = 0.01  # of the rows may be outside, besides those expected past the range
 NEAR_BOX = 0.02  # rows no farther out than this still count towards the weights
+
+Mask = NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -41,16 +47,18 @@ class DriftTest:
         if self.remote > by_chance + STANDARD_ERRORS * np.sqrt(by_chance):
             share = self.remote / self.n_judged
             return f"{share:.0%} of the new rows lie outside the data that the nodes were grown on."
-        if self.loss > TOLERANCE * self.expected + STANDARD_ERRORS * np.sqrt(self.variance):
+        if self.loses_too_much():
             ratio = self.loss / self.expected
-            return f"The loss on the new rows is {ratio:.1f} times what the model expects."
+            return f"The loss on the new rows is at least {ratio:.1f} times what the model expects."
         return None
 
+    def loses_too_much(self, slack: float = 1.0) -> bool:
+        chance = STANDARD_ERRORS * np.sqrt(self.variance)
+        return bool(self.loss > slack * (TOLERANCE * self.expected + chance))
 
-def measure_drift(
-    network: Network, rows: Rows, outputs: Floats
-) -> tuple[DriftTest, NDArray[np.bool_]]:
-    """The test's sums over these rows, and which of them may move the weights."""
+
+def measure_drift(network: Network, rows: Rows, outputs: Floats) -> tuple[DriftTest, Mask, Mask]:
+    """The test's sums over these rows, which may move the weights, and which are no outliers."""
     box = network.box
     margin = max(box.reach[0].max(), 1 - box.reach[1].min())
     trusted = box.enter(rows.x, network.slopes, 1)[2] <= margin + NEAR_BOX
@@ -61,16 +69,38 @@ def measure_drift(
         loss = -np.log(chances[np.arange(len(y)), y.astype(np.int64)]).sum()
         expected = -(chances * np.log(chances)).sum()
         variance = (chances * np.log(chances) ** 2).sum()
+        sound = np.ones(len(rows), bool)
     else:
         errors = abs(rows.y - outputs[:, 0])
         size = network.error_size(x, outputs[judged, 0])
         usual = np.minimum(network.noise.scores, CAP) ** 2
-        loss = (np.minimum(errors[judged] / size, CAP) ** 2).sum()
-        expected, variance = len(y) * usual.mean(), len(y) * usual.var()
         limit = OUTLIER * network.noise.multiple(0.999)
-        suspects = np.flatnonzero(errors > limit * size.min(initial=np.inf))
-        size = network.error_size(rows.x[suspects], outputs[suspects, 0])
-        trusted[suspects] &= errors[suspects] <= limit * size
+        far = errors > limit * size.min(initial=np.inf)
+        far[far] = errors[far] > limit * network.error_size(rows.x[far], outputs[far, 0])
+        sound = ~_outliers(network, rows.x, errors, far) if far.any() else ~far
+        trusted &= sound
+        losses = (np.minimum(errors[judged] / size, CAP) ** 2)[sound[judged]]
+        loss = losses.sum()
+        expected, variance = len(losses) * usual.mean(), len(losses) * usual.var()
     remote = np.count_nonzero(network.assess(x)[1])
     counts = len(rows), int((~trusted).sum()), len(y), int(remote)
-    return DriftTest(*counts, float(loss), float(expected), float(variance)), trusted
+    return DriftTest(*counts, float(loss), float(expected), float(variance)), trusted, sound
+
+
+def _outliers(network: Network, x: Floats, errors: Floats, far: Mask) -> Mask:
+    """Which of the `far` rows are outliers. Rows that are off together have drifted."""
+    if far.sum() <= 2:
+        return far
+    filled = far & (errors > FILL_VALUE * max(network.scale, np.median(errors)))
+    off = far & ~filled
+    if off.sum() > OUTLIER_SHARE * len(off):
+        return filled
+    half = NEIGHBOURS // 2
+    together = np.convolve(np.pad(off, half), np.ones(NEIGHBOURS), "valid") > half
+    if len(network.box.columns) <= 3 and off.any():  # among more inputs, no rows are close
+        some = subsample(np.arange(len(x)))
+        near = some[KDTree(network.box(x[some])).query(network.box(x[off]), NEIGHBOURS)[1]]
+        together[off] |= off[near].sum(axis=1) > half
+        for _ in range(half):  # out to the rim of a region that has drifted
+            together[off] |= together[near].any(axis=1)
+    return filled | (off & ~together)

@@ -12,6 +12,13 @@ from wmelm_core.stored import Floats, Ints
 IMPORTANCE_PROBES = 8000  # predictions to spend on all the inputs together
 
 
+def scores(actual: Floats, outputs: Floats, w: Floats) -> dict[str, Any]:
+    """The metrics of a network's `outputs`: its predictions, or a logit for each class."""
+    if outputs.shape[1] > 1:
+        return class_metrics(actual, outputs, w)
+    return regression_metrics(actual, outputs[:, 0], w)
+
+
 def regression_metrics(actual: Floats, predicted: Floats, w: Floats) -> dict[str, Any]:
     """`r2` is None for a constant target."""
     scale = abs(actual).max() or 1.0
@@ -34,11 +41,31 @@ def rescaled(found: dict[str, Any], rmse: float, actual: Floats) -> dict[str, An
 
 
 def class_metrics(codes: Floats, logits: Floats, w: Floats) -> dict[str, Any]:
-    chances = probabilities(logits)[np.arange(len(codes)), codes.astype(np.int64)]
     return {
         "accuracy": float(np.average(logits.argmax(axis=1) == codes, weights=w)),
-        "log_loss": float(np.average(-np.log(chances.clip(1e-15)), weights=w)),
+        "log_loss": float(np.average(log_losses(codes, logits), weights=w)),
+        "roc_auc": roc_auc(codes, probabilities(logits), w),
     }
+
+
+def log_losses(codes: Floats, logits: Floats) -> Floats:
+    chances = probabilities(logits)[np.arange(len(codes)), codes.astype(np.int64)]
+    return -np.log(chances.clip(1e-15))
+
+
+def roc_auc(codes: Floats, chances: Floats, w: Floats) -> float | None:
+    """The mean over the classes of P(a row of the class ranks above a row of another).
+
+    Ties count half. It is None if the rows are all of one class.
+    """
+    present, areas = np.unique(codes[w > 0]).astype(np.int64), []
+    if len(present) < 2:
+        return None
+    for code in present:
+        ranks = np.unique(chances[:, code], return_inverse=True)[1]
+        own, rest = (np.bincount(ranks, w * side) for side in (codes == code, codes != code))
+        areas.append((own / own.sum()) @ (np.cumsum(rest) - rest / 2) / rest.sum())
+    return float(np.mean(areas))
 
 
 def averaged(by_target: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import replace
 from typing import Any
 
@@ -15,6 +15,7 @@ from wmelm_core.model.model import Model
 from wmelm_core.model.statistics import probabilities
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline import metrics
+from wmelm_core.pipeline.baseline import baseline_metrics, no_better_than_baseline
 from wmelm_core.pipeline.choice import ignored_settings, require_fit
 from wmelm_core.pipeline.examples import (
     examples_of,
@@ -25,18 +26,25 @@ from wmelm_core.pipeline.examples import (
     with_groups,
 )
 from wmelm_core.pipeline.fitting import Fitted, fit_network
+from wmelm_core.pipeline.leaks import leak_warnings
 from wmelm_core.preprocessing.columns import Schema, Targets, read_targets
+from wmelm_core.preprocessing.columns.alignment import require_aligned
 from wmelm_core.preprocessing.columns.groups import group_column
 from wmelm_core.preprocessing.columns.table import as_table
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
+from wmelm_core.stored import Ints
 
 MIN_ROWS = 3
 MAX_TARGETS = 256
 MAX_NAMED_ROWS = 1000  # outliers listed in a report
 SAMPLE_ROWS, SAMPLE_CELLS = 1_000_000, 10_000_000
+TIMED_OUT = (
+    "Training stopped at its time limit, with the best model by then. A longer `time_limit` may "
+    "give a better one."
+)
 
 
 def sample_size(n_columns: int) -> int:
@@ -44,9 +52,11 @@ def sample_size(n_columns: int) -> int:
     return min(SAMPLE_ROWS, SAMPLE_CELLS // max(n_columns, 1))
 
 
-def check(X: Any, y: Any, weights: Any, recipe: Recipe, groups: Any = None) -> None:
+def check(
+    X: Any, y: Any, weights: Any, recipe: Recipe, groups: Any = None, required: Container[str] = ()
+) -> None:
     """Raise the InputError that training on this would."""
-    schema, _, examples = _prepare(X, y, weights, recipe, groups)
+    schema, _, examples = _prepare(X, y, weights, recipe, groups, required)
     for target in range(examples.y.shape[1]):
         MinMaxScaler.around(rows_for(examples, target)[0].x, np.zeros(schema.width, bool))
 
@@ -58,10 +68,14 @@ def train(
     recipe: Recipe,
     progress: Callable[[float], None] = lambda fraction: None,
     groups: Any = None,
+    required: Container[str] = (),
 ) -> Model:
-    """`progress` hears of the share done, from any thread, and may raise to cancel."""
+    """`progress` hears of the share done, from any thread, and may raise to cancel.
+
+    The columns in `required` are inputs, even if they look like row numbers or identifiers.
+    """
     start = time.monotonic()
-    schema, targets, examples = _prepare(X, y, weights, recipe, groups)
+    schema, targets, examples = _prepare(X, y, weights, recipe, groups, required)
     classes = None if targets.classes is None else targets.classes.tolist()
     blank = Model(
         recipe,
@@ -77,19 +91,21 @@ def train(
         metrics={},
         report={},
     )
-    return fit_networks(blank, examples, progress, start)
+    return fit_networks(blank, examples, progress, start, np.arange(len(examples)))
 
 
 @serial_blas()
 def fit_networks(
-    model: Model, examples: Rows, progress: Callable[[float], None], start: float
+    model: Model, examples: Rows, progress: Callable[[float], None], start: float, row_numbers: Ints
 ) -> Model:
-    """`model` with new networks, grown on these examples. Its time limit runs from `start`."""
+    """`model` with new networks, grown on these examples. Its time limit runs from `start`.
+
+    The user knows the examples by their `row_numbers`.
+    """
     recipe, schema, count = model.recipe, model.schema, len(model.targets)
     end = start + (recipe.params["time_limit"] or math.inf)
-    score = metrics.class_metrics if model.classes else _regression_metrics
     progress = _never_backwards(progress)
-    fits, scores, reports = [], {}, {}
+    fits, scores, reports, warnings = [], {}, {}, []
     for target, name in enumerate(model.targets):
         now = time.monotonic()
         run = Run(
@@ -99,16 +115,21 @@ def fit_networks(
         stage = run.stage(target / count, (target + 1) / count)
         rows = replace(rows, n_classes=len(model.classes or ()))
         fit = fit_network(rows, schema.roles, recipe, stage)
-        scores[name] = score(rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows])
+        held = rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows]
+        scores[name] = metrics.scores(*held)
         if fit.rmse is not None:
             scores[name] = metrics.rescaled(scores[name], fit.rmse, rows.y)
+        warnings += leak_warnings(name, rows, schema)
+        warnings += no_better_than_baseline(name, *held, scores[name])
+        validation = _held_out(rows) | fit.report.get("validation", {})
         reports[name] = fit.report | {
-            "validation": _held_out(rows) | fit.report.get("validation", {}),
+            "validation": validation | {"baseline": baseline_metrics(*held)},
             "held_out_rows": len(fit.held_rows),
             "n_wild_rows": len(fit.outliers),
-            "wild_rows": numbers[fit.outliers[:MAX_NAMED_ROWS]].tolist(),
+            "wild_rows": row_numbers[numbers[fit.outliers[:MAX_NAMED_ROWS]]].tolist(),
         }
-        fits.append(replace(fit, held_rows=numbers[fit.held_rows]))
+        memory = fit.memory.holding(rows, row_numbers[numbers])
+        fits.append(replace(fit, held_rows=numbers[fit.held_rows], memory=memory))
 
     model = replace(
         model,
@@ -121,12 +142,15 @@ def fit_networks(
     )
     shares = metrics.importance(model.outputs, examples.x[fits[0].held_rows], schema.source)
     report = dict(reports[model.targets[0]])
+    report["rows_given"] = len(examples)
     report["rows_without_target"] = int(np.isnan(examples.y).all(axis=1).sum())
     report["rows_without_weight"] = int((examples.w == 0).sum())
-    report["warnings"] = ignored_settings(recipe, model.algorithm)
     report["left_out"] = schema.left_out
+    report["words_among_numbers"] = schema.words_among_numbers()
     report["importance"] = dict(zip(schema.features, shares.tolist(), strict=True))
     report["timed_out"] = time.monotonic() > end
+    warnings += [TIMED_OUT] * report["timed_out"]
+    report["warnings"] = ignored_settings(recipe, model.algorithm) + warnings
     return replace(model, report=report | ({"targets": reports} if count > 1 else {}))
 
 
@@ -149,13 +173,10 @@ def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], Non
     return report
 
 
-def _regression_metrics(actual: np.ndarray, held: np.ndarray, w: np.ndarray) -> dict[str, Any]:
-    return metrics.regression_metrics(actual, held[:, 0], w)
-
-
 def _prepare(
-    X: Any, y: Any, weights: Any, recipe: Recipe, groups: Any
+    X: Any, y: Any, weights: Any, recipe: Recipe, groups: Any, required: Container[str]
 ) -> tuple[Schema, Targets, Rows]:
+    require_aligned(X=X, y=y, sample_weight=weights, groups=groups)
     targets = read_targets(y, recipe.task)
     if len(targets.names) > MAX_TARGETS:
         raise LimitError(f"y has {len(targets.names)} columns; the limit is {MAX_TARGETS}.")
@@ -175,7 +196,7 @@ def _prepare(
         )
     examples = with_groups(examples, X, groups)
     require_two_groups(examples, targets.names)
-    schema = Schema.learn(X, targets.values, group_column(X, groups))
+    schema = Schema.learn(X, targets.values, group_column(X, groups), required)
     if not schema.width:
         reasons = "; ".join(f"{c['column']!r}: {c['reason']}" for c in schema.left_out[:10])
         raise InputError(f"No column can serve as an input ({reasons}).", "no_inputs")

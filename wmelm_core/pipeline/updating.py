@@ -11,7 +11,6 @@ layers tie their nodes into fewer columns, so for them this is the best fit with
 The sums over new rows add up across chunks, which is also how a very large table is fitted.
 """
 
-import time
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -33,26 +32,42 @@ from wmelm_core.model.statistics import (
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline.drift import DriftTest, measure_drift
 from wmelm_core.pipeline.examples import examples_of, rows_for, targets_for, usable, with_groups
-from wmelm_core.pipeline.training import fit_networks
+from wmelm_core.pipeline.regrowth import past_numbers, regrown, rows_disagree
+from wmelm_core.pipeline.update_report import measured_on_new_rows, rows_given, with_update
+from wmelm_core.preprocessing.columns.alignment import require_aligned
 from wmelm_core.preprocessing.columns.names import match_columns
+from wmelm_core.preprocessing.columns.schema import NO_ROWS
 from wmelm_core.preprocessing.columns.table import as_table
-from wmelm_core.rows import Rows
+from wmelm_core.rows import Rows, subsample
+from wmelm_core.stored import Ints
 
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
+SCORED_CELLS = 50_000  # outputs kept for the metrics of new rows; an RMSE is then within 1%
 
 
 @dataclass(frozen=True)
 class TargetSummary:
-    """One target's part of a summary. `rows` is None once they are too many to keep."""
+    """One target's part of a summary. `rows` is None once they are too many to keep.
+
+    `numbers` are those of `rows` in their table. `scored` is a sample whose `x` is the outputs.
+    """
 
     statistics: SufficientStatistics
     drift: DriftTest
     rows: Rows | None
+    numbers: Ints
+    scored: Rows
 
-    def __add__(self, other: Self) -> Self:
+    def followed_by(self, other: Self, first_row: int) -> Self:
         rows = None if self.rows is None or other.rows is None else self.rows + other.rows
         kept = rows if rows is not None and is_small(rows) else None
-        return type(self)(self.statistics + other.statistics, self.drift + other.drift, kept)
+        return type(self)(
+            self.statistics + other.statistics,
+            self.drift + other.drift,
+            kept,
+            NO_ROWS if kept is None else np.r_[self.numbers, first_row + other.numbers],
+            _thinned(self.scored + other.scored),
+        )
 
 
 @dataclass(frozen=True)
@@ -65,8 +80,9 @@ class Summary:
     n_unsupported: int
 
     def __add__(self, other: Self) -> Self:
+        pairs = zip(self.by_target, other.by_target, strict=True)
         return type(self)(
-            tuple(a + b for a, b in zip(self.by_target, other.by_target, strict=True)),
+            tuple(a.followed_by(b, self.n_rows + self.n_skipped) for a, b in pairs),
             self.n_rows + other.n_rows,
             self.n_skipped + other.n_skipped,
             self.n_unsupported + other.n_unsupported,
@@ -75,11 +91,12 @@ class Summary:
 
 @serial_blas()
 def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None) -> Summary:
+    require_aligned(X=X, y=y, sample_weight=weights, groups=groups)
     encoded = model.schema.encode(X)
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
     examples = _grouped(model, examples, X, groups)
     by_target = tuple(
-        _summarise_target(network, memory, rows_for(examples, target)[0])
+        _summarise_target(network, memory, *rows_for(examples, target))
         for target, (network, memory) in enumerate(zip(model.networks, model.memories, strict=True))
     )
     used = usable(examples).sum(axis=1) > 0
@@ -92,41 +109,46 @@ def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = N
 def absorb(model: Model, summary: Summary) -> Model:
     """The model that has also learnt from the summarised rows.
 
-    If they need nodes that it lacks, it grows them where it still has all the rows; else
-    `report["update"]` says to retrain, and why.
+    If they need nodes that it lacks, it grows them where it still has all the rows. If it has not,
+    or if the new rows contradict the old, `report["update"]` says to retrain, and why.
     """
     if not summary.n_rows:
         raise InputError("None of the new rows has a target and a weight above zero.", "no_rows")
     parts = list(zip(model.networks, model.memories, summary.by_target, strict=True))
-    reasons = [reason for part in parts if (reason := _reason_to_regrow(*part))]
-    tables = [_all_rows(memory, new) for _, memory, new in parts]
+    tests = [new.drift for new in summary.by_target]
+    drifts = [why for net, old, new in parts if (why := new.drift.verdict(net, old.grown_on))]
+    reasons = drifts + [why for _, old, new in parts if (why := _outgrown(old, new))]
+    first_row, earlier = rows_given(model), model.report.get("update", {})
     # A Bayesian process is small, and has no weights that new rows could move.
     small = any(part["name"] == bayesian.NAME and part["weight"] for part in _parts(model))
-    regrow = (bool(reasons) or small) and None not in tables
-    if regrow:
-        updated = _regrown(model, [rows for rows in tables if rows is not None])
-    else:
-        networks, memories = zip(*(_with_new_weights(*part) for part in parts), strict=True)
+    in_doubt = earlier.get("drift") or any(test.loses_too_much() for test in tests)
+    updated = _regrown(model, summary, bool(in_doubt)) if reasons or small else None
+    if regrow := updated is not None:
+        drifts, reasons, earlier = [], [], {}
+    if updated is None:
+        networks, memories = zip(*(_with_new_weights(*p, first_row) for p in parts), strict=True)
         updated = replace(model, networks=networks, memories=memories)
-
-    unmet = [] if regrow else reasons
+    if drifts:
+        updated = measured_on_new_rows(updated, [new.scored for new in summary.by_target], tests)
+    elif earlier.get("drift"):
+        reasons = []  # the drift is still what stands in the way
     if summary.n_unsupported > 0.01 * summary.n_rows:
-        unmet.append(
+        reasons.append(
             f"{summary.n_unsupported} new rows have a category, or lack a value, that the model's "
             "inputs have no place for."
         )
-    earlier = model.report.get("update", {}).get("reason")
-    unmet = unmet or ([earlier] if earlier and not regrow else [])
+    reason = reasons[0] if reasons else earlier.get("reason")
     update = {
+        "first_row": first_row,
         "new_rows": summary.n_rows,
         "rows_skipped": summary.n_skipped,
-        "rows_set_aside": 0 if regrow else max(s.drift.set_aside for s in summary.by_target),
+        "rows_set_aside": 0 if regrow else max(test.set_aside for test in tests),
         "regrown": regrow,
-        "retrain": bool(unmet),
-        "reason": unmet[0] if unmet else None,
+        "drift": bool(drifts or earlier.get("drift")),
+        "retrain": bool(reason),
+        "reason": reason,
     }
-    report = updated.report | {"update": update}
-    return replace(updated, n_rows=model.n_rows + summary.n_rows, report=report)
+    return with_update(replace(updated, n_rows=model.n_rows + summary.n_rows), update, tests)
 
 
 def require_grouped(model: Model) -> None:
@@ -167,9 +189,10 @@ def _targets(model: Model, y: Any) -> np.ndarray:
     return values
 
 
-def _summarise_target(network: Network, memory: Memory, rows: Rows) -> TargetSummary:
+def _summarise_target(network: Network, memory: Memory, rows: Rows, numbers: Ints) -> TargetSummary:
     outputs, w = network.predict(rows.x), rows.w / memory.unit_weight
-    drift, trusted = measure_drift(network, rows, outputs)
+    drift, trusted, sound = measure_drift(network, rows, outputs)
+    scored = _thinned(Rows(outputs, rows.y, rows.w).take(sound))
     if network.n_outputs == 1:
         residuals = (rows.y[:, None] - outputs) / network.scale
     else:
@@ -179,8 +202,14 @@ def _summarise_target(network: Network, memory: Memory, rows: Rows) -> TargetSum
         residuals, w = (wanted - chances) / bound[:, None], w * bound
     statistics = SufficientStatistics.of(network.box(rows.x), w * trusted, residuals, memory.grid)
     if is_small(rows):
-        return TargetSummary(statistics, drift, rows)
-    return TargetSummary(statistics.compact(network), drift, None)
+        return TargetSummary(statistics, drift, rows, numbers, scored)
+    return TargetSummary(statistics.compact(network), drift, None, NO_ROWS, scored)
+
+
+def _thinned(rows: Rows) -> Rows:
+    """A sample that weighs as much as all the rows."""
+    some = rows.take(subsample(np.arange(len(rows)), 1000 + SCORED_CELLS // rows.x.shape[1]))
+    return replace(some, w=some.w * (len(rows) / max(len(some), 1)))
 
 
 def _all_rows(memory: Memory, summary: TargetSummary) -> Rows | None:
@@ -188,16 +217,19 @@ def _all_rows(memory: Memory, summary: TargetSummary) -> Rows | None:
     return memory.past + summary.rows if known else None  # type: ignore[operator, return-value]
 
 
-def _reason_to_regrow(network: Network, memory: Memory, summary: TargetSummary) -> str | None:
-    """Why these nodes will not do for the new rows, if they will not."""
+def _all_numbers(memory: Memory, summary: TargetSummary, first_row: int) -> Ints:
+    return np.r_[past_numbers(memory), first_row + summary.numbers]
+
+
+def _outgrown(memory: Memory, summary: TargetSummary) -> str | None:
     total = memory.n_rows + summary.drift.n_rows
     if isinstance(memory.past, Rows) and total >= OUTGROWN * memory.grown_on:
         return f"The nodes were grown on {memory.grown_on} rows, and there are now {total}."
-    return summary.drift.verdict(network, memory.grown_on)
+    return None
 
 
 def _with_new_weights(
-    network: Network, memory: Memory, summary: TargetSummary
+    network: Network, memory: Memory, summary: TargetSummary, first_row: int
 ) -> tuple[Network, Memory]:
     statistics = memory.statistics(network) + summary.statistics
     rows = _all_rows(memory, summary)
@@ -205,9 +237,10 @@ def _with_new_weights(
     statistics = statistics if keep_rows else statistics.compact(network)
     delta = _correction(network, statistics)
     past = rows if rows is not None and keep_rows else statistics.settled()
+    numbers = _all_numbers(memory, summary, first_row) if keep_rows else None
     return (
         replace(network, layers=base.moved(network.layers, delta)),
-        replace(memory, past=past, n_rows=memory.n_rows + summary.drift.n_rows),
+        replace(memory, past=past, numbers=numbers, n_rows=memory.n_rows + summary.drift.n_rows),
     )
 
 
@@ -220,18 +253,11 @@ def _correction(network: Network, statistics: SufficientStatistics) -> np.ndarra
     return np.linalg.solve(gram, moment + statistics.moment)
 
 
-def _regrown(model: Model, tables: list[Rows]) -> Model:
-    """Each target's rows go in as a block of their own, since targets may lack different rows."""
-    y = np.full((sum(map(len, tables)), len(tables)), np.nan)
-    y[np.arange(len(y)), np.repeat(range(len(tables)), list(map(len, tables)))] = np.concatenate(
-        [rows.y for rows in tables]
-    )
-    joined = sum(tables[1:], tables[0])
-    grown = fit_networks(
-        model,
-        Rows(joined.x, y, joined.w, groups=joined.groups),
-        lambda fraction: None,
-        time.monotonic(),
-    )
-    first_reading = ("rows_without_target", "rows_without_weight")
-    return replace(grown, report=grown.report | {key: model.report[key] for key in first_reading})
+def _regrown(model: Model, summary: Summary, in_doubt: bool) -> Model | None:
+    """None if the rows are too many to have been kept, or if the new ones contradict the old."""
+    pairs = list(zip(model.memories, summary.by_target, strict=True))
+    tables = [rows for pair in pairs if (rows := _all_rows(*pair)) is not None]
+    if len(tables) < len(pairs):
+        return None
+    grown = regrown(model, tables, [_all_numbers(*pair, rows_given(model)) for pair in pairs])
+    return None if in_doubt and rows_disagree(model, grown, tables) else grown
