@@ -134,12 +134,11 @@ class Memory(Stored, kind="memory"):
             return replace(memory, past=past)
         return replace(memory, past=memory._of_rows(network, rows, unit).compact(network))
 
-    def holding(self, given: Rows, numbers: Ints) -> Self:
-        """With the rows as `given`, outliers and copies too, so that regrowth judges them anew."""
-        if not (isinstance(self.past, Rows) and is_small(given)):
-            return self
-        past = replace(given.take(np.arange(len(given))), n_classes=0)
-        return replace(self, past=past, numbers=numbers)
+    def renumbered(self, numbers: Ints) -> Self:
+        """With row i of the rows that it was fitted from known as `numbers[i]`."""
+        if not isinstance(self.past, Rows):
+            return replace(self, numbers=None)
+        return replace(self, numbers=numbers if self.numbers is None else numbers[self.numbers])
 
     def statistics(self, network: Network) -> SufficientStatistics:
         """The sufficient statistics of all the rows so far."""

@@ -2,13 +2,14 @@
 
 import time
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from wmelm_core.model.model import Model
 from wmelm_core.model.statistics import Memory
 from wmelm_core.pipeline.drift import STANDARD_ERRORS, measure_drift
-from wmelm_core.pipeline.training import fit_networks
+from wmelm_core.pipeline.training import MAX_NAMED_ROWS, fit_networks
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Ints
 
@@ -32,7 +33,22 @@ def regrown(model: Model, tables: list[Rows], numbers: list[Ints]) -> Model:
         model, examples, lambda fraction: None, time.monotonic(), np.concatenate(numbers)
     )
     first_reading = ("rows_without_target", "rows_without_weight")
-    return replace(grown, report=grown.report | {key: model.report[key] for key in first_reading})
+    report = _with_earlier_outliers(grown.report, model.report)
+    return replace(grown, report=report | {key: model.report[key] for key in first_reading})
+
+
+def _with_earlier_outliers(report: dict[str, Any], earlier: dict[str, Any]) -> dict[str, Any]:
+    """Those were not kept, so the new fit did not see them."""
+    report = report | {
+        "wild_rows": sorted(earlier["wild_rows"] + report["wild_rows"])[:MAX_NAMED_ROWS],
+        "n_wild_rows": earlier["n_wild_rows"] + report["n_wild_rows"],
+    }
+    if targets := report.get("targets"):
+        report["targets"] = {
+            name: _with_earlier_outliers(own, earlier["targets"][name])
+            for name, own in targets.items()
+        }
+    return report
 
 
 def rows_disagree(model: Model, grown: Model, tables: list[Rows]) -> bool:

@@ -128,7 +128,7 @@ def fit_networks(
             "n_wild_rows": len(fit.outliers),
             "wild_rows": row_numbers[numbers[fit.outliers[:MAX_NAMED_ROWS]]].tolist(),
         }
-        memory = fit.memory.holding(rows, row_numbers[numbers])
+        memory = fit.memory.renumbered(row_numbers[numbers])
         fits.append(replace(fit, held_rows=numbers[fit.held_rows], memory=memory))
 
     model = replace(

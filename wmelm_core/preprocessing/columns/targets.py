@@ -111,13 +111,10 @@ def _text_classes(name: str, column: Column) -> tuple[np.ndarray, Floats]:
 
 
 def class_codes(labels: Sequence[Any], classes: Sequence[Any]) -> Floats:
-    """Each label's place among a model's `classes`, or NaN for a word that means no value."""
-    from wmelm_core.preprocessing.columns.cells.labels import NO_LABEL, LabelIndex, label_key
+    """Each label's place among a model's `classes`: else NaN if it means no value, or -1."""
+    from wmelm_core.preprocessing.columns.cells.labels import LabelIndex, label_key
 
-    index = LabelIndex(map(str, classes))
-    codes = [index.find(str(label)) for label in labels]
-    for label, code in zip(labels, codes, strict=True):
-        if code is None and label_key(str(label)) != NO_LABEL:
-            message = f"The model has no class {label!r}; retrain it to add one."
-            raise InputError(message, "new_class")
-    return np.array(codes, dtype=np.float64)
+    index, texts = LabelIndex(map(str, classes)), list(map(str, labels))
+    absent = [-1 if label_key(text) else np.nan for text in texts]
+    found = zip(map(index.find, texts), absent, strict=True)
+    return np.array([other if code is None else code for code, other in found], np.float64)
