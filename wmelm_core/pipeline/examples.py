@@ -9,6 +9,7 @@ from wmelm_core.errors import InputError
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns import read_targets
 from wmelm_core.preprocessing.columns.groups import read_groups
+from wmelm_core.preprocessing.columns.targets import class_codes
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats, Ints
 
@@ -52,10 +53,9 @@ def targets_for(model: Model, y: Any) -> tuple[Floats, list[Any]]:
         by_name = sorted(targets.names) == sorted(model.targets)
         order = [targets.names.index(name) for name in model.targets] if by_name else slice(None)
         return targets.values[:, order], []
-    codes = {str(label): code for code, label in enumerate(model.classes)}
     labels = targets.classes.tolist()
-    recoded = np.array([*(codes.get(str(label), -1) for label in labels), np.nan])
-    unknown = [label for label in labels if str(label) not in codes]
+    recoded = np.append(class_codes(labels, model.classes), np.nan)
+    unknown = [labels[place] for place in np.flatnonzero(recoded < 0)]
     return recoded[np.nan_to_num(targets.values, nan=-1).astype(np.int64)], unknown
 
 

@@ -1,6 +1,6 @@
 """From the rows of one output to its network: clean, scale, fit, calibrate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -79,7 +79,7 @@ def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -
     return Fitted(
         algorithm,
         network,
-        Memory.of(network, rows, unit),
+        replace(Memory.of(network, rows, unit), numbers=numbers),
         fit.held_rows if numbers is None else numbers[fit.held_rows],
         offset + scale * fit.held_values.reshape(-1, n_outputs),
         outliers,
