@@ -15,6 +15,7 @@ from starlette.types import ASGIApp
 
 from service.api import (
     docs,
+    evaluate,
     health,
     inference,
     metrics,
@@ -39,7 +40,20 @@ from wmelm_core.warming import warm_prediction
 _DESCRIPTION = """Send a table, get back a small, fast model with honest error bars.
 
 Try `POST /train` with its first example, and then `POST /predict`."""
-_ROUTES = (train, preview, predict, transfer, models, plot, inference, health, metrics, docs, page)
+_ROUTES = (
+    train,
+    preview,
+    predict,
+    evaluate,
+    transfer,
+    models,
+    plot,
+    inference,
+    health,
+    metrics,
+    docs,
+    page,
+)
 # FastAPI has its own replies to these errors. They are passed on to the middleware instead.
 _PASSED_ON = (RequestValidationError, HTTPException, Exception)
 _PRELOADED = 8  # the newest models, which are the likeliest to be asked for

@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -18,6 +18,7 @@ from service.problems import Outage, unavailable
 from service.registry.database import Database, recover_misplaced
 from service.registry.directory import Directory
 from service.registry.orphans import Orphans
+from service.registry.promotion import StaleComparisonError
 from service.registry.queue import Queue
 from service.registry.records import Record
 from service.registry.registry import Registry
@@ -102,8 +103,17 @@ class Parts:
 
     async def add_model(self, model: "Model", name: str | None) -> Record:
         """Register a model that was trained elsewhere."""
-        saved = await run_in_threadpool(Saved.of, model)
-        return await self.change(self.registry.add_ready, saved, name)
+        return await self.change(self._add_model, model, name)
+
+    def _add_model(self, model: "Model", name: str | None) -> Record:
+        from service.jobs.judging import judge  # late, so that the trainer starts sooner
+
+        saved = Saved.of(model)
+        while True:
+            served = self.registry.served(name) if name else None
+            comparison = judge(self.store, lambda: model, served) if served else None
+            with suppress(StaleComparisonError):
+                return self.registry.add_ready(saved, name, comparison)
 
     def _sweep(self) -> None:
         self.registry.orphans.sweep()

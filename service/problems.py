@@ -41,6 +41,10 @@ class Outage(Problem):
     """The database or the store cannot be used just now; the same call may work later."""
 
 
+class FailedModel(Problem):
+    """A model cannot answer, and `detail` says why its training failed."""
+
+
 def refusal(detail: str) -> Problem:
     return Problem(422, "invalid_request", detail)
 

@@ -49,6 +49,8 @@ class _Server(uvicorn.Server):
 def serve(**overrides: Any) -> None:
     """Serve until SIGINT or SIGTERM. Raises `StartError` if that cannot begin."""
     settings = Settings.read(**overrides)
+    if settings.predict_key and settings.api_key in (None, settings.predict_key):
+        raise StartError("WMELM_PREDICT_KEY limits nothing without a different WMELM_API_KEY.")
     lines = configure_logging(settings)
     # uvicorn takes these signals while it runs, and passes them on once it has shut down.
     for number in (signal.SIGINT, signal.SIGTERM):

@@ -42,6 +42,7 @@ class Settings(BaseSettings):
     host: str = "127.0.0.1"
     port: Annotated[int, Field(ge=0, le=65535), BeforeValidator(_skip_service_link)] = 8000
     api_key: SecretStr | None = None
+    predict_key: SecretStr | None = None
     allow_open: bool = False
     allowed_hosts: Words = []
     allowed_origins: Words = []

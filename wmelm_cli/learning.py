@@ -26,6 +26,11 @@ job_options = together(
         metavar="COLUMN",
         help="The column of patients, runs or sites. Scores are for new ones.",
     ),
+    click.option(
+        "--promote",
+        type=click.Choice(["always", "if_better", "never"]),
+        help="Whether the name moves to this version.  [default: always]",
+    ),
     click.option("--no-wait", is_flag=True, help="Return once the job is accepted."),
     click.option(
         "--timeout", type=float, metavar="SECONDS", help="Stop waiting; training goes on."

@@ -2,7 +2,7 @@
 
 import click
 
-from wmelm_cli import learning, managing, predicting, serve
+from wmelm_cli import evaluating, learning, managing, predicting, serve
 
 
 class Commands(click.Group):
@@ -29,6 +29,7 @@ class Commands(click.Group):
         serve.serve,
         learning.train,
         predicting.predict,
+        evaluating.evaluate,
         managing.models,
         managing.show,
         managing.plot,

@@ -109,7 +109,7 @@ def pin(client: "Client", model: str, as_json: bool) -> None:
 @json_option
 @connected
 def unpin(client: "Client", name: str, as_json: bool) -> None:
-    """Have a name serve its newest version again."""
+    """Have a name serve its newest promoted version again."""
     print_model(client.unpin(name), as_json)
 
 

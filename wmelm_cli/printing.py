@@ -36,6 +36,11 @@ def print_json(document: Any) -> None:
     click.echo(json.dumps(document, indent=2))
 
 
+def warn(warnings: Sequence[str]) -> None:
+    for warning in warnings:
+        click.echo(f"Warning: {one_line(warning)}", err=True)
+
+
 def print_table(rows: Sequence[Sequence[Any]]) -> None:
     texts = [[cell(value) for value in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*texts, strict=True)]
@@ -46,7 +51,10 @@ def print_table(rows: Sequence[Sequence[Any]]) -> None:
 def status(model: "Model") -> str:
     if model.status == "training":
         return f"training {model.progress:.0%}"
-    return f"{model.status}, pinned" if model.pinned else model.status
+    if model.pinned:
+        return f"{model.status}, pinned"
+    held_back = model.promotion and not model.promotion["promoted"]
+    return f"{model.status}, not promoted" if held_back else model.status
 
 
 def label(model: "Model") -> str | None:
@@ -54,15 +62,18 @@ def label(model: "Model") -> str | None:
 
 
 def print_model(model: "Model", as_json: bool) -> None:
+    warn(model.warnings)
     if as_json:
         print_json(model.document)
         return
     report = {key: value for key, value in (model.report or {}).items() if value is not None}
+    decided = model.promotion or {}
     left_out = report.get("left_out", [])
     lines = [
         ("id", model.id),
         ("name", label(model)),
         ("status", status(model)),
+        ("promotion", decided["reason"] if decided.get("compared_with") else None),
         ("error", model.error and model.error["detail"]),
         ("algorithm", model.algorithm),
         ("inputs", model.features),
@@ -70,7 +81,7 @@ def print_model(model: "Model", as_json: bool) -> None:
         ("classes", model.classes),
         ("rows", model.n_rows),
         ("nodes", model.n_nodes),
-        *(("held-out", scores) for scores in _scores(model.metrics or {})),
+        *(("held-out", line) for line in scores(model.metrics or {})),
         *(("left out", "{column} ({reason})".format(**each)) for each in left_out),
         ("no target", counted(report.get("rows_without_target"))),
         ("wild", counted(report.get("n_wild_rows"))),
@@ -84,10 +95,10 @@ def counted(rows: int | None) -> str | None:
     return f"{rows:,} row{'s' * (rows > 1)}" if rows else None
 
 
-def _scores(metrics: dict[str, Any]) -> list[str]:
+def scores(metrics: dict[str, Any]) -> list[str]:
     """A line for each target, since their units may differ."""
     if targets := metrics.get("targets"):
-        return [f"{name}: {cell(scores)}" for name, scores in targets.items()]
+        return [f"{name}: {cell(found)}" for name, found in targets.items()]
     return [cell(metrics)] if metrics else []
 
 

@@ -51,6 +51,7 @@ class _Connected(Session, Generic[Http]):
 
     train = _Method(learning.train)
     update = _Method(learning.update)
+    evaluate = _Method(learning.evaluate)
     wait = _Method(learning.wait)
     cancel = _Method(learning.cancel)
     preview = _Method(learning.preview)

@@ -1,4 +1,4 @@
-"""Operations that train a model and follow it until it is finished."""
+"""Operations that train a model, follow it until it is finished, and score it."""
 
 import time
 import uuid
@@ -16,6 +16,8 @@ LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
 PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
 RESTART_POLL = 1.0  # seconds; between polls while the service restarts
 
+Promote = Literal["always", "if_better", "never"]
+
 
 def train(
     self: Session,
@@ -28,6 +30,7 @@ def train(
     sample_weight: Any = None,
     groups: Any = None,
     name: str | None = None,
+    promote: Promote | None = None,
     algorithm: Literal["auto", "wm-elm", "rl-elm", "elm"] | None = None,
     params: dict[str, Any] | None = None,
     task: Literal["regression", "classification"] | None = None,
@@ -44,13 +47,20 @@ def train(
     or opened). Give `y`, or name the `target` column of `X`. `features` picks columns of `X`;
     `feature_names` names those of an array. `sample_weight` is an array or a column's name.
     So is `groups`, which labels rows that belong together; metrics are then for new groups.
-    Training under an existing `name` makes its next version. Other options, such as
-    `missing_values` or `sheet`, say how to read a file. See `wait` for `timeout` and `on_progress`.
+    Training under an existing `name` makes its next version, and `promote` says whether the name
+    then moves to it. Other options, such as `missing_values` or `sheet`, say how to read a file.
+    See `wait` for `timeout` and `on_progress`.
     """
     fields = {"target": target, "features": features, "feature_names": feature_names, **reading}
     fields |= {"name": name, "algorithm": algorithm, "params": params, "task": task, "seed": seed}
     model = yield from _submit(
-        self, "/train", X, y, sample_weight, fields | {"groups": groups}, idempotency_key
+        self,
+        "/train",
+        X,
+        y,
+        sample_weight,
+        fields | {"groups": groups, "promote": promote},
+        idempotency_key,
     )
     return (yield from _follow(self, model, timeout, on_progress)) if wait else model
 
@@ -64,6 +74,7 @@ def update(
     target: str | Sequence[str] | None = None,
     sample_weight: Any = None,
     groups: Any = None,
+    promote: Promote | None = None,
     wait: bool = True,
     timeout: float | None = None,
     on_progress: Callable[[Model], object] | None = None,
@@ -73,9 +84,31 @@ def update(
     """Make the next version of `model`, which has also learnt from these rows. See `train`."""
     path, fields = f"{model_path(model)}/update", {"target": target, **reading}
     new = yield from _submit(
-        self, path, X, y, sample_weight, fields | {"groups": groups}, idempotency_key
+        self,
+        path,
+        X,
+        y,
+        sample_weight,
+        fields | {"groups": groups, "promote": promote},
+        idempotency_key,
     )
     return (yield from _follow(self, new, timeout, on_progress)) if wait else new
+
+
+def evaluate(
+    self: Session,
+    model: Model | str,
+    X: Any,
+    y: Any = None,
+    *,
+    target: str | Sequence[str] | None = None,
+    sample_weight: Any = None,
+    **reading: Any,
+) -> Operation[dict[str, Any]]:
+    """Score `model` on these rows, given as for `update`: `n_rows`, `metrics` and `baseline`."""
+    fields = {"target": target, "groups": None, **reading}
+    with _training_body(X, y, sample_weight, fields) as body:
+        return (yield from self._send("POST", f"{model_path(model)}/evaluate", **body)).json()
 
 
 def wait(

@@ -61,7 +61,7 @@ def pin(self: Session, model: Model | str) -> Operation[Model]:
 
 
 def unpin(self: Session, model: Model | str) -> Operation[Model]:
-    """Have the name serve its newest ready version again, and return that."""
+    """Have the name serve its newest promoted version again, and return that."""
     return Model.from_json((yield from self._send("DELETE", f"{model_path(model)}/pin")).json())
 
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_valida
 
 from service.api.schemas import BINARY, Name, form
 from service.formats.tables import ReadOptions
+from service.registry.promotion import Promote
 from wmelm_core.settings import MAX_SEED, PARAMS
 
 # The reading options that are about cells. The others are about a file's layout.
@@ -53,7 +54,6 @@ class RowFields(BaseModel):
     )
     feature_names: Columns = Field(None, description="Names for the columns of `X`.")
     target_names: Columns = Field(None, description="Names for the columns of `y`.")
-    name: Name | None = Field(None, description="An existing name gets its next version.")
 
     @model_validator(mode="before")
     @classmethod
@@ -70,7 +70,12 @@ class RowFields(BaseModel):
         return given
 
 
-class TrainFields(RowFields):
+class VersionFields(RowFields):
+    name: Name | None = Field(None, description="An existing name gets its next version.")
+    promote: Promote = Field("always", description="Whether the name moves to this version.")
+
+
+class TrainFields(VersionFields):
     algorithm: Algorithm = "auto"
     params: Annotated[dict[str, Any] | None, BeforeValidator(_decoded)] = Field(
         None,

@@ -8,6 +8,7 @@ from fastapi import Path, Query, Request, Response
 from pydantic import AfterValidator, BaseModel, Field
 
 from service.middleware.proxy import path_prefix
+from service.registry.promotion import Promote
 from service.registry.records import ID, NAME, Record, Status
 
 LONGEST_WAIT = 3600
@@ -44,6 +45,14 @@ class Failure(BaseModel):
     detail: str
 
 
+class Promotion(BaseModel):
+    promote: Promote
+    promoted: bool = Field(description="Whether its name moved to it, or will once unpinned.")
+    reason: str
+    compared_with: str | None = Field(description="The id of the version that was being served.")
+    scores: dict[str, Any] = Field(description="By target: `metric`, `rows`, `new` and `served`.")
+
+
 class ModelOut(BaseModel):
     """A model, from the moment that it is queued. What is not known yet is null."""
 
@@ -65,6 +74,9 @@ class ModelOut(BaseModel):
     n_nodes: int | None
     metrics: dict[str, Any] | None = Field(description="Measured on rows not fitted to.")
     warnings: list[str] = Field(description="What its user must know, in sentences.")
+    data_hash: str | None = Field(description="SHA-256 of the columns that were sent, as read.")
+    wmelm_version: str | None = Field(description="The version that trained or imported it.")
+    promotion: Promotion | None = Field(description="Set when a model with a name becomes ready.")
     error: Failure | None
     created_at: datetime
     started_at: datetime | None

@@ -12,8 +12,8 @@ from service.api import training_body
 from service.api.fields import (
     TRAIN_EXAMPLES,
     UPDATE_EXAMPLES,
-    RowFields,
     TrainFields,
+    VersionFields,
     body_description,
 )
 from service.api.schemas import ModelOut, Reference, Wait, created
@@ -64,7 +64,7 @@ async def train(parts: PartsDep, request: Request, wait: Wait = 0, key: Key = No
 @router.post(
     "/models/{id}/update",
     summary="Learn from new rows",
-    openapi_extra=body_description(RowFields, UPDATE_EXAMPLES),
+    openapi_extra=body_description(VersionFields, UPDATE_EXAMPLES),
     **_ANSWERS,
 )
 async def update(
@@ -105,9 +105,10 @@ def _accept(
     submit = partial(accept, parts.registry, idempotency_key=key or None, fingerprint=fingerprint)
     if reference and parent:
         base = Base(reference, parent, parts.store.load(parent))
-        given = RowFields.model_validate(body.fields)
+        given = VersionFields.model_validate(body.fields)
         rows = body.rows(given, base.model)
-        return submit(rows, base.model.recipe, name=given.name or parent.name, base=base)
+        name = given.name or parent.name
+        return submit(rows, base.model.recipe, name=name, base=base, promote=given.promote)
     fields = TrainFields.model_validate(body.fields)
     recipe = Recipe.parse(fields.algorithm, fields.params, fields.task, fields.seed)
-    return submit(body.rows(fields, None), recipe, name=fields.name)
+    return submit(body.rows(fields, None), recipe, name=fields.name, promote=fields.promote)

@@ -62,15 +62,15 @@ class TrainingBody:
         reading = {k: self.fields.pop(k) for k in ReadOptions.model_fields if k in self.fields}
         self._options = ReadOptions.model_validate(reading)
 
-    def rows(self, fields: RowFields, model: Model | None) -> Rows:
-        """The rows for a new model, or for an update of `model`."""
+    def rows(self, fields: RowFields, model: Model | None, *, in_chunks: bool = False) -> Rows:
+        """For a new model, or for `model`. A small file is read whole, unless `in_chunks`."""
         if self._arrays is not None:
             return self._array_rows(fields, model, **self._arrays)
         if fields.feature_names or fields.target_names:
             raise refusal("A file's columns are chosen with `features` and `target`, not renamed.")
         schema = model.schema if model else None
         # Parquet states its types, and can be far larger than it looks.
-        if isinstance(self._table, bytes) and not self._table.startswith(b"PAR1"):
+        if isinstance(self._table, bytes) and not (in_chunks or self._table.startswith(b"PAR1")):
             table = read_table(self._table, self._options, self._limits, schema)
             roles = Roles(table.frame.columns, fields, model)
             return Rows(iter([roles.batch(table.frame)]), lambda: table.notes)

@@ -1,10 +1,13 @@
 """Training rows on their way to a worker: X, y, weights and groups in one Arrow table."""
 
+import hashlib
 import io
 from collections.abc import Iterable, Iterator
 
 import numpy as np
 import polars as pl
+
+from wmelm_core.preprocessing.columns.cells.kinds import as_text
 
 # Columns are prefixed by their role, since an input and a target may share a name.
 INPUT, TARGET, WEIGHT = "x:", "y:", "w"
@@ -59,6 +62,20 @@ def regrouped(batches: Iterable[pl.DataFrame], size: int) -> Iterator[pl.DataFra
 
 def stacked(batches: Iterable[pl.DataFrame]) -> pl.DataFrame:
     return pl.concat(batches, how="vertical_relaxed", rechunk=False)
+
+
+def digest(batch: pl.DataFrame) -> bytes:
+    """SHA-256 of the names and values. It does not depend on how a file stored its numbers."""
+    found = hashlib.sha256()
+    for column in batch:
+        found.update(f"{column.name!r} {len(column)}".encode())
+        if column.dtype.is_numeric():
+            found.update(column.cast(pl.Float64).fill_null(np.nan).to_numpy().tobytes())
+        else:
+            text = as_text(column).fill_null("")
+            found.update(text.str.len_bytes().cast(pl.Int64).to_numpy().tobytes())
+            found.update(text.str.join("").item().encode())
+    return found.digest()
 
 
 def file_name(chunk: int) -> str:

@@ -4,11 +4,11 @@ import asyncio
 import logging
 import time
 from asyncio import to_thread
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
-from distributed import Client, KilledWorker
+from distributed import Client, Future, KilledWorker
 from distributed.client import FutureCancelledError
 
 from service.jobs.cluster import DEATHS_ALLOWED
@@ -17,9 +17,9 @@ from service.jobs.plan import Plan
 from service.jobs.worker import PROGRESS_TOPIC
 from service.problems import Outage, Problem, unavailable
 from service.registry.orphans import Orphans
+from service.registry.promotion import StaleComparisonError
 from service.registry.queue import Job, Queue
 from service.registry.records import Record
-from service.registry.saved import Saved
 from service.settings import Settings
 
 log = logging.getLogger("wmelm.training")
@@ -102,9 +102,7 @@ class Dispatcher:
                 )
                 raise Problem(422, "too_many_attempts", f"{detail} Send the job again.")
             base = await _retrying(self._queue.base_of, job)
-            saved = await self._compute(client, job, base)
-            done = await _retrying(self._queue.complete, job, saved, base)
-            return "ready" if done else "unwanted"
+            return "ready" if await self._train(client, job, base) else "unwanted"
         except Problem as problem:
             if isinstance(problem, Outage) and job.strikes < self._settings.max_attempts:
                 await _retrying(self._queue.postpone, job, 2 ** (job.strikes - 1))
@@ -114,12 +112,25 @@ class Dispatcher:
             await _retrying(self._queue.fail, job, problem)
             return f"failed: {problem.code}"
 
-    async def _compute(self, client: Client, job: Job, base: Record | None) -> Saved:
-        graph = self._graphs[job.key] = Graph(client, job.key, self._store, Plan(**job.plan), base)
+    async def _train(self, client: Client, job: Job, base: Record | None) -> bool:
+        graph = Graph(client, job.key, self._store, Plan(**job.plan), base)
+        with _released(graph.result):
+            saved = await self._compute(job, graph, graph.result)
+            while True:
+                comparison = None
+                if served := await _retrying(self._queue.served, job):
+                    with _released(graph.compare(served)) as future:
+                        comparison = await self._compute(job, graph, future)
+                with suppress(StaleComparisonError):
+                    return await _retrying(self._queue.complete, job, saved, base, comparison)
+
+    async def _compute(self, job: Job, graph: Graph, future: Future) -> Any:
+        """While this waits, the job reports progress and can be cancelled."""
+        self._graphs[job.key] = graph
         limit = self._settings.max_job_seconds
         try:
             async with asyncio.timeout(limit):
-                return await graph.result
+                return await future
         except TimeoutError:
             detail = (
                 f"Training was stopped after {limit:g} s. Send less data, set `time_limit` in "
@@ -139,7 +150,14 @@ class Dispatcher:
             raise unavailable("scheduler") from None
         finally:
             del self._graphs[job.key]
-            graph.result.release()
+
+
+@contextmanager
+def _released(future: Future) -> Iterator[Future]:
+    try:
+        yield future
+    finally:
+        future.release()
 
 
 async def _retrying(change: Callable[..., Any], *arguments: Any) -> Any:

@@ -4,6 +4,8 @@
     large fit   draw, in groups -> fit_sample -> summarise, per chunk -> add ... -> absorb
     update      load ------------------------> summarise, per chunk -> add ... -> absorb
 
+Any of these is followed by `compare`, if the name serves a version already.
+
 Rows go from the store straight to the worker that needs them; only the sample, the model and the
 summaries pass between workers.
 """
@@ -34,6 +36,7 @@ class Graph:
         self._client, self._key, self._numbers = client, key, itertools.count()
         self._fractions: dict[str, float] = {}
         self._shares: dict[str, float] = {}
+        self._store, self._plan, self._base = store, plan, base
 
         if not base and plan.n_rows <= plan.sample_rows:
             self.result = self._submit("fit", store, plan, share=1)
@@ -53,6 +56,9 @@ class Graph:
         while len(parts) > _FAN_IN:
             parts = [self._submit("add", *group) for group in _grouped(parts)]
         self.result = self._submit("absorb", plan, model, not base, *parts)
+
+    def compare(self, served: Record) -> Future:
+        return self._submit("compare", self._store, self._plan, self.result, self._base, served)
 
     def _submit(self, step: str, *arguments: Any, share: float = 0) -> Future:
         task = f"{step}-{self._key}-{next(self._numbers)}"

@@ -1,5 +1,6 @@
 """Accepts a job: checks its rows a chunk at a time, stores them, and queues it."""
 
+import hashlib
 import itertools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ import polars as pl
 
 from service.jobs import batches
 from service.jobs.plan import Plan
+from service.registry.promotion import Promote
 from service.registry.records import Record, new_id, upload_folder
 from service.registry.registry import Registry, Submission
 from wmelm_core.errors import InputError
@@ -55,6 +57,7 @@ def accept(
     *,
     name: str | None,
     base: Base | None = None,
+    promote: Promote = "always",
     idempotency_key: str | None = None,
     fingerprint: str | None = None,
 ) -> Record:
@@ -82,15 +85,18 @@ def accept(
 
     chunks = batches.regrouped(itertools.chain([first], rows.batches), size)
     counts: list[int] = []
-    weightless = 0
+    weightless, digest = 0, hashlib.sha256()
     with registry.orphans.staging(folder) as write:
         for chunk in _checked(chunks, check_all, recipe.task):
             write(batches.file_name(len(counts)), batches.to_bytes(chunk))
             counts.append(len(chunk))
             weightless += batches.weightless(chunk)
+            digest.update(batches.digest(chunk))
 
-    plan = Plan(folder, counts, weightless, size, recipe.as_dict(), rows.reading())
-    facts = recipe.as_dict() | {"targets": batches.role(first, batches.TARGET).columns}
+    reading, data_hash = rows.reading(), digest.hexdigest()
+    plan = Plan(folder, counts, weightless, size, recipe.as_dict(), reading, promote, data_hash)
+    targets = batches.role(first, batches.TARGET).columns
+    facts = recipe.as_dict() | {"targets": targets, "data_hash": data_hash}
     job = Submission(
         model_id,
         name,

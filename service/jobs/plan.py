@@ -18,6 +18,8 @@ class Plan:
     sample_rows: int
     recipe: dict[str, Any]
     reading: dict[str, Any] | None  # how the file was read, if the rows came from one
+    promote: str = "always"
+    data_hash: str | None = None
 
     @property
     def n_rows(self) -> int:

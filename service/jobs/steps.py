@@ -11,15 +11,20 @@ import polars as pl
 
 from service.formats.tables import remember
 from service.jobs import batches
+from service.jobs.judging import judge
 from service.jobs.plan import Plan
 from service.problems import Problem
+from service.registry.promotion import Comparison
 from service.registry.records import Record
 from service.registry.saved import Saved
 from service.store import Store
 from wmelm_core.model.model import Model
+from wmelm_core.model.saving import load_joblib
 from wmelm_core.pipeline import updating
 from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import Summary
+from wmelm_core.rows import subsample
+from wmelm_core.scoring.losses import cross_validated_update
 from wmelm_core.settings import Recipe
 
 Progress = Callable[[float], None]
@@ -83,6 +88,23 @@ def absorb(progress: Progress, plan: Plan, model: Model, sampled: bool, *parts: 
     if (update := model.report.get("update")) and (update["retrain"] or update["rows_set_aside"]):
         report["rest"] = update
     return Saved.of(replace(model, report=report), reading=plan.reading)
+
+
+def compare(
+    _: Progress, store: str, plan: Plan, saved: Saved, base: Record | None, served: Record
+) -> Comparison:
+    only_weights = base is not None and not saved.report["update"]["regrown"]
+
+    def new() -> Model:
+        model = load_joblib(saved.content)
+        if not (base and only_weights):
+            return model
+        # New weights come with no out-of-fold predictions of the new rows.
+        rows = _chunk(store, plan, 0)
+        rows = rows[subsample(np.arange(len(rows)))]
+        return cross_validated_update(model, _store(store).load(base), *batches.split(rows))
+
+    return judge(_store(store), new, served, rows_are_new=only_weights)
 
 
 def _chunk(store: str, plan: Plan, chunk: int) -> pl.DataFrame:

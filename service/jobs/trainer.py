@@ -55,7 +55,7 @@ class Trainer:
                 process_group=0,
             )
         assert self._process.stdin
-        given = settings.model_dump(exclude={"api_key"})
+        given = settings.model_dump(exclude={"api_key", "predict_key"})
         with suppress(OSError), self._process.stdin as pipe:
             priority = os.getpriority(os.PRIO_PROCESS, 0) + settings.worker_nice
             os.setpriority(os.PRIO_PROCESS, self._process.pid, priority)

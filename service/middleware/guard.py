@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 
 from starlette.types import Message, Receive, Scope
 
+from service.middleware.permissions import restrict
 from service.problems import Problem
 from service.settings import Settings
 
@@ -28,7 +29,10 @@ def is_open(path: str) -> bool:
 
 class Guard:
     def __init__(self, settings: Settings) -> None:
-        self._key = settings.api_key.get_secret_value().encode() if settings.api_key else None
+        self._key, self._predict_key = (
+            key.get_secret_value().encode() if key else None
+            for key in (settings.api_key, settings.predict_key)
+        )
         self._hosts = frozenset(map(_host_name, [settings.host, *settings.allowed_hosts]))
         self._origins = frozenset(o.lower().rstrip("/").encode() for o in settings.allowed_origins)
         self._max_bytes = settings.max_upload_bytes
@@ -42,20 +46,22 @@ class Guard:
             if b"origin" in headers or b"sec-fetch-site" in headers:
                 self._check_origin(headers)
         elif not (scope["method"] in ("GET", "HEAD") and is_open(scope["path"])):
-            self._check_key(headers, self._key)
+            self._check_key(scope, headers, self._key)
         if b"transfer-encoding" in headers:
             return self._counting(receive)
         self._check_size(int(headers.get(b"content-length", 0)))
         return receive
 
-    def _check_key(self, headers: Headers, key: bytes) -> None:
+    def _check_key(self, scope: Scope, headers: Headers, key: bytes) -> None:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
         if scheme.lower() != b"bearer":
             detail = "This service needs its API key. Send it as 'Authorization: Bearer KEY'."
-        elif not hmac.compare_digest(given.strip(), key):
-            detail = "The API key is wrong. Send the service's WMELM_API_KEY."
+        elif hmac.compare_digest(given.strip(), key):
+            return None
+        elif self._predict_key and hmac.compare_digest(given.strip(), self._predict_key):
+            return restrict(scope)
         else:
-            return
+            detail = "The API key is wrong. Send the service's WMELM_API_KEY."
         raise Problem(401, "unauthorized", detail, headers={"WWW-Authenticate": "Bearer"})
 
     def _check_origin(self, headers: Headers) -> None:

@@ -17,7 +17,8 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from service.middleware.guard import Guard
 from service.middleware.logs import Log, request_id
-from service.problems import Problem, as_problem, problem_response
+from service.middleware.permissions import WITHHELD, is_restricted
+from service.problems import FailedModel, Problem, as_problem, problem_response
 from service.settings import Settings
 
 logger = logging.getLogger("wmelm.http")
@@ -92,6 +93,9 @@ class Middleware:
             status = status or _CLIENT_LEFT
         except Exception as error:
             problem = as_problem(error) or _report(error)
+            if isinstance(problem, FailedModel) and is_restricted(scope):
+                detail = f"Model {problem.extra['model_id']} failed. {WITHHELD}"
+                problem = Problem(problem.status, problem.code, detail, **problem.extra)
             if not status:
                 await _error_response(problem, scope["path"])(scope, receive, reply)
         route = route or getattr(scope.get("route"), "path", "other")

@@ -24,7 +24,8 @@ class Directory:
         self._served: set[str] = set()
         self._listeners: list[Callable[[str], None]] = []
         self._count: int | None = None
-        self._changed = asyncio.Event()
+        self._generation = 0
+        self._waiting: dict[asyncio.Future[Record | None], str] = {}
         self.closing = False
         self.reachable = True
 
@@ -35,12 +36,11 @@ class Directory:
         """The ready model that `reference` serves, without its report; else a 404 or a 409."""
         if record := self._known.get(reference):
             return record
-        changed = self._changed
+        generation = self._generation
         record = replace(await run_in_threadpool(self._registry.find, reference), report=None)
-        if record.status != "ready":
-            raise record.not_ready()
+        record.check_serves(reference)
         self._served.add(record.id)
-        if not changed.is_set():
+        if generation == self._generation:
             self._known[reference] = record
         return record
 
@@ -49,10 +49,8 @@ class Directory:
         self._listeners.append(listener)
 
     def forget(self) -> None:
-        """Empty the cache, and wake the requests that wait for a job."""
         self._known.clear()
-        self._changed.set()
-        self._changed = asyncio.Event()
+        self._generation += 1
 
     async def refresh(self) -> None:
         """Catch up with the database. While it is unreachable, cached entries stay in use."""
@@ -61,6 +59,7 @@ class Directory:
             if count != self._count:
                 self.forget()
                 await self._announce_deletions()
+                await self._wake_waiters()
                 self._count = count
             reachable = True
         except Outage:
@@ -76,24 +75,42 @@ class Directory:
                 for listener in self._listeners:
                     listener(model_id)
 
+    async def _wake_waiters(self) -> None:
+        """One query serves all the requests that wait for a job."""
+        if not (ids := set(self._waiting.values())):
+            return
+        if ended := await run_in_threadpool(self._registry.ended, ids):
+            # A client that is told that a version is ready must find that its name serves it.
+            self.forget()
+        for future, model_id in self._waiting.items():
+            if model_id in ended and not future.done():
+                future.set_result(ended[model_id])
+
     async def wait(self, record: Record, seconds: float) -> Record:
         """The model once it is finished, or as it stands after `seconds` or at shutdown."""
-        deadline = asyncio.get_running_loop().time() + seconds
-        waiting = seconds > 0
-        while waiting and not record.finished:
-            changed = self._changed
-            waiting = not self.closing and asyncio.get_running_loop().time() < deadline
-            with suppress(Outage):
-                record = await run_in_threadpool(self._registry.find, record.id)
-            if waiting and not record.finished:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout_at(deadline):
-                        await changed.wait()
+        if seconds > 0 and not record.finished:
+            future = asyncio.get_running_loop().create_future()
+            self._waiting[future] = record.id
+            try:
+                record = await self._current(record)  # it may have ended a moment ago
+                if not (record.finished or self.closing):
+                    await asyncio.wait([future], timeout=seconds)
+                    if future.done() and (ended := future.result()):
+                        return ended
+                    record = await self._current(record)
+            finally:
+                del self._waiting[future]
         if record.finished:
-            # A client that is told that a version is ready must find that its name serves it.
             await self.refresh()
+        return record
+
+    async def _current(self, record: Record) -> Record:
+        with suppress(Outage):
+            return await run_in_threadpool(self._registry.find, record.id)
         return record
 
     def close(self) -> None:
         self.closing = True
-        self.forget()
+        for future in self._waiting:
+            if not future.done():
+                future.set_result(None)

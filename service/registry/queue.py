@@ -13,6 +13,7 @@ from service.problems import Problem
 from service.registry import records
 from service.registry.database import Database
 from service.registry.orphans import Orphans
+from service.registry.promotion import Comparison, decide
 from service.registry.records import UNFINISHED, Record, upload_folder
 from service.registry.saved import Saved
 from service.registry.tables import models
@@ -28,6 +29,8 @@ class Job:
     strikes: int  # the attempts that count towards WMELM_MAX_ATTEMPTS
     plan: dict[str, Any]
     base: str | None
+    name: str | None
+    version: int
 
     @property
     def key(self) -> str:
@@ -80,7 +83,7 @@ class Queue:
                     held_until=self._lease,
                     started_at=self._database.now,
                 )
-                .returning(*models.c["id", "attempt", "strikes", "plan", "base"])
+                .returning(*models.c["id", "attempt", "strikes", "plan", "base", "name", "version"])
             )
             row = connection.execute(claim).mappings().first()
         return Job(**row) if row else None
@@ -92,11 +95,16 @@ class Queue:
         with self._database.connect() as connection:
             try:
                 base = records.find(connection, job.base)
+                base.check_serves(job.base)
             except Problem:
-                base = None
-        if base is None or base.status != "ready":
-            raise Problem(409, "parent_deleted", "The model to update has been deleted.")
+                detail = "The model to update has been deleted."
+                raise Problem(409, "parent_deleted", detail) from None
         return base
+
+    def served(self, job: Job) -> Record | None:
+        """The version that the job's name serves now."""
+        with self._database.connect() as connection:
+            return records.served(connection, job.name) if job.name else None
 
     def renew(self, job: Job, progress: float) -> bool:
         """Extend the lease. False means that the work is no longer wanted."""
@@ -114,11 +122,17 @@ class Queue:
         with self._database.connect() as connection:
             return bool(connection.execute(models.update().where(which).values(values)).rowcount)
 
-    def complete(self, job: Job, saved: Saved, base: Record | None) -> bool:
+    def complete(
+        self, job: Job, saved: Saved, base: Record | None, comparison: Comparison | None = None
+    ) -> bool:
+        """Make the model ready and decide on its promotion, or raise `StaleComparisonError`."""
+        promote = job.plan.get("promote", "always")
+        facts = saved.facts | {"data_hash": job.plan.get("data_hash")}
         folder = records.model_folder(job.id)
         try:
             ready = self._orphans.stage_model(folder, saved)
             with self._database.write(announce=True) as connection:
+                ready |= decide(connection, job.name, job.version, promote, comparison, facts)
                 if done := self._finish(connection, job.held, **ready, parent=base and base.id):
                     self._orphans.keep(connection, folder)
             return bool(done)

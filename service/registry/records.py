@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import sqlalchemy as sql
 
-from service.problems import Problem
+from service.problems import FailedModel, Problem
 from service.registry.tables import models, names
 
 Status = Literal["queued", "training", "ready", "failed", "cancelled"]
@@ -52,11 +52,18 @@ class Record:
     created_at: float
     started_at: float | None
     finished_at: float | None
+    precedence: int = 0
+    promotion: dict[str, Any] | None = None
     report: dict[str, Any] | None = None
 
     @property
     def finished(self) -> bool:
         return self.status not in UNFINISHED
+
+    @property
+    def eligible(self) -> bool:
+        """Whether its name may serve it."""
+        return self.pinned or self.precedence > 0
 
     def public(self) -> dict[str, Any]:
         """The model's JSON."""
@@ -64,8 +71,9 @@ class Record:
         times = ("created_at", "started_at", "finished_at")
         return {
             **{key: getattr(self, key) for key in head},
-            **{key: self.facts.get(key) for key in FACTS},
+            **{key: self.facts.get(key) for key in (*FACTS, "data_hash", "wmelm_version")},
             "warnings": self.facts.get("warnings") or [],
+            "promotion": self.promotion,
             "error": self.error,
             **{key: _timestamp(getattr(self, key)) for key in times},
             "report": self.report,
@@ -76,7 +84,17 @@ class Record:
             "failed": f"failed: {self.error and self.error['detail']}",
             "cancelled": "was cancelled.",
         }.get(self.status, f"is still {self.status}. GET /models/{self.id}?wait=60 waits for it.")
-        return Problem(409, "model_not_ready", f"Model {self.id} {advice}", model_id=self.id)
+        kind = FailedModel if self.status == "failed" else Problem
+        return kind(409, "model_not_ready", f"Model {self.id} {advice}", model_id=self.id)
+
+    def check_serves(self, reference: str) -> None:
+        """Raise a 409 unless this model, found by `reference`, may answer to that."""
+        if self.status != "ready":
+            raise self.not_ready()
+        if reference == self.name and not self.eligible:
+            version = f"{self.name}@{self.version}"
+            detail = f"No version of {self.name!r} is promoted. Ask for {version!r}, or pin it."
+            raise Problem(409, "model_not_promoted", detail, model_id=self.id)
 
 
 def _timestamp(seconds: float | None) -> str | None:
@@ -90,7 +108,7 @@ _COLUMNS = [models.c[f.name] for f in fields(Record) if f.name not in ("pinned",
 WITHOUT_REPORTS = sql.select(PINNED, *_COLUMNS).outerjoin_from(
     models, names, models.c.name == names.c.name
 )
-_WHOLE = WITHOUT_REPORTS.add_columns(models.c.report)
+WHOLE = WITHOUT_REPORTS.add_columns(models.c.report)
 
 
 def matching(reference: str) -> sql.ColumnElement[bool]:
@@ -109,14 +127,26 @@ def not_found(reference: str) -> Problem:
 
 
 def find(connection: sql.Connection, reference: str, *, unfinished_first: bool = False) -> Record:
-    """The model referred to. A name means its pinned version, or else its newest ready one.
+    """The model referred to. A name means its pinned version, or else its newest promoted one.
 
-    If none is ready it means the newest. `unfinished_first` prefers a version that is in training.
+    Failing those it means the newest ready one, or the newest. `unfinished_first` prefers a version
+    that is in training.
     """
-    order = [PINNED, models.c.status == "ready", models.c.version]
+    # Two have the same precedence when one beat a later version that had finished first.
+    promoted_at = sql.case((models.c.precedence > 0, models.c.finished_at), else_=0)
+    order = [PINNED, models.c.precedence, promoted_at, models.c.status == "ready", models.c.version]
     if unfinished_first:
         order.insert(0, models.c.status.in_(UNFINISHED))
-    query = _WHOLE.where(matching(reference)).order_by(*(key.desc() for key in order)).limit(1)
+    query = WHOLE.where(matching(reference)).order_by(*(key.desc() for key in order)).limit(1)
     if not (row := connection.execute(query).mappings().first()):
         raise not_found(reference)
     return Record(**row)
+
+
+def served(connection: sql.Connection, name: str) -> Record | None:
+    """The version that a name serves, if any."""
+    try:
+        record = find(connection, name)
+    except Problem:
+        return None
+    return record if record.eligible else None

@@ -10,6 +10,7 @@ from service.problems import Problem
 from service.registry import records
 from service.registry.database import Database
 from service.registry.orphans import Orphans
+from service.registry.promotion import Comparison, decide
 from service.registry.records import UNFINISHED, Record, upload_folder
 from service.registry.saved import Saved
 from service.registry.tables import models, names
@@ -39,6 +40,10 @@ class Registry:
         with self.database.connect() as connection:
             return records.find(connection, reference, unfinished_first=unfinished_first)
 
+    def served(self, name: str) -> Record | None:
+        with self.database.connect() as connection:
+            return records.served(connection, name)
+
     def page(
         self, *, limit: int, offset: int = 0, name: str | None = None, status: str | None = None
     ) -> tuple[list[Record], int]:
@@ -57,8 +62,14 @@ class Registry:
 
     def existing(self, ids: set[str]) -> set[str]:
         with self.database.connect() as connection:
-            listed: Any = sql.bindparam("ids", sorted(ids), literal_execute=True)
-            return set(connection.scalars(sql.select(models.c.id).where(models.c.id.in_(listed))))
+            return set(connection.scalars(sql.select(models.c.id).where(_among(ids))))
+
+    def ended(self, ids: set[str]) -> dict[str, Record | None]:
+        """Those of these jobs that are finished, with None for any that were deleted."""
+        with self.database.connect() as connection:
+            rows = connection.execute(records.WHOLE.where(_among(ids))).mappings()
+            found = {row["id"]: Record(**row) for row in rows}
+        return {id: found.get(id) for id in ids if id not in found or found[id].finished}
 
     def check_room(self, idempotency_key: str | None) -> None:
         """Refuse a job before its body is read, unless it may be the repeat of an earlier one."""
@@ -85,11 +96,12 @@ class Registry:
                     return earlier
                 self._check_room(connection)
                 self.orphans.keep(connection, folder)
+                version = job.parent.version + 1 if job.parent else 1
                 return self._insert(
                     connection,
                     job.id,
                     job.name,
-                    version=job.parent.version + 1 if job.parent else 1,
+                    version=_next_version(connection, job.name) if job.name else version,
                     parent=job.parent and job.parent.id,
                     base=job.base,
                     facts=job.facts,
@@ -100,21 +112,28 @@ class Registry:
         finally:
             self.orphans.abandon(folder)
 
-    def add_ready(self, saved: Saved, name: str | None) -> Record:
+    def add_ready(
+        self, saved: Saved, name: str | None, comparison: Comparison | None = None
+    ) -> Record:
+        """Add a model and promote it, or raise `StaleComparisonError`."""
         model_id = records.new_id()
         folder = records.model_folder(model_id)
         ready = self.orphans.stage_model(folder, saved)
-        with self.database.write(announce=True) as connection:
-            self.orphans.keep(connection, folder)
-            return self._insert(connection, model_id, name, **ready, finished_at=self.database.now)
+        try:
+            with self.database.write(announce=True) as connection:
+                self.orphans.keep(connection, folder)
+                version = _next_version(connection, name) if name else 1
+                ready |= decide(connection, name, version, "always", comparison, saved.facts)
+                ready |= {"version": version, "finished_at": self.database.now}
+                return self._insert(connection, model_id, name, **ready)
+        finally:
+            self.orphans.abandon(folder)
 
     def _insert(
         self, connection: sql.Connection, model_id: str, name: str | None, **given: Any
     ) -> Record:
-        row = {"status": "queued", "version": 1, "progress": 0, "created_at": self.database.now}
+        row = {"status": "queued", "progress": 0, "created_at": self.database.now}
         row |= {"id": model_id, "name": name, "attempt": 0, "strikes": 0, "held_until": 0, **given}
-        if name:
-            row["version"] = _next_version(connection, name)
         connection.execute(models.insert().values(row))
         return records.find(connection, model_id)
 
@@ -163,6 +182,11 @@ class Registry:
                 connection.execute(names.delete().where(names.c.name == name))
             connection.execute(names.update().where(names.c.pinned == row.id).values(pinned=None))
         self.orphans.sweep()
+
+
+def _among(ids: set[str]) -> sql.ColumnElement[bool]:
+    """The ids are written into the statement, which can take only so many parameters."""
+    return models.c.id.in_(sql.bindparam("ids", sorted(ids), literal_execute=True))
 
 
 def _count(connection: sql.Connection, *conditions: sql.ColumnElement[bool]) -> int:

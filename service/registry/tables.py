@@ -4,7 +4,7 @@ from sqlalchemy import JSON, BigInteger, Column, Double, Integer, MetaData, Tabl
 from sqlalchemy import UniqueConstraint as Unique
 
 # The newest file in migrations/versions. A database at this revision starts without Alembic.
-REVISION = "0001"
+REVISION = "0002"
 
 metadata = MetaData()
 
@@ -21,6 +21,9 @@ models = Table(
     Column("progress", Double, nullable=False),
     Column("facts", JSON, nullable=False),  # algorithm, features, metrics and the like
     Column("report", JSON),
+    # A name that is not pinned serves its version of the highest precedence. 0 is not promoted.
+    Column("precedence", Integer, nullable=False, server_default="0"),
+    Column("promotion", JSON),  # what was decided, and why
     Column("error", JSON),
     Column("file", Text),
     Column("checksum", Text),

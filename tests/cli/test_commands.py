@@ -154,3 +154,13 @@ def test_predict_gives_a_narrower_band_for_the_curve_itself(wmelm, trained):
         return float(row["upper"]) - float(row["lower"])
 
     assert 0 < width("--interval-kind", "confidence") < width("--interval", 0.9)
+
+
+def test_a_version_is_held_back_and_evaluated(wmelm, table):
+    words = "train", table, "-t", "power", "-n", "staged", "--algorithm", "elm"
+    wmelm(*words)
+    held = wmelm(*words, "-f", "b", "--promote", "if_better")
+    assert "not promoted" in held.stdout and "other inputs" in held.stderr
+    assert re.search(r"rows +80\n(.*\n)*baseline +rmse", wmelm("evaluate", "staged", table).stdout)
+    scores = [wmelm("evaluate", m, table, "--json").stdout for m in ("staged", "staged@2")]
+    assert [json.loads(text)["metrics"]["r2"] > 0.9 for text in scores] == [True, False]

@@ -103,6 +103,7 @@ def test_every_endpoint_has_a_method(server):
     arguments = {
         "train": [(X, X)],
         "update": [("m", X, X)],
+        "evaluate": [("m", X, X)],
         "predict": [("m", X)],
         "predict_to": [("m", X, io.BytesIO())],
         "preview": [(b"",)],

@@ -12,7 +12,7 @@ from wmelm_core.model.model import Model
 from wmelm_core.model.saving import load_npz
 from wmelm_core.warming import exercise
 
-KEY = "open-sesame-7f3a91"
+KEY, PREDICT_KEY = "open-sesame-7f3a91", "ask-only-52c8"
 LABELS = ["=1+1", "@home", "-2", "plain, with a comma"]
 
 
@@ -89,6 +89,7 @@ def guarded(server, plane, tmp_path_factory):
     exercise(plane.model)
     settings = {"max_upload_bytes": 1_000_000, "max_json_bytes": 100_000}
     settings |= {"api_key": KEY, "cache_bytes": int(2.5 * footprint(plane.model)), "workers": 0}
+    settings |= {"predict_key": PREDICT_KEY}
     with Server(tmp_path_factory.mktemp("guarded") / "data", **settings) as guarded:
         imported(guarded, plane.npz, name="plane")
         yield guarded

@@ -136,8 +136,9 @@ def test_a_server_that_cannot_train_leaves_the_queue_to_one_that_does(start):
 def test_everything_lies_inside_the_data_folder_whatever_its_name(tmp_path, name):
     for _ in range(2):
         with closing(Parts(Settings(data_dir=tmp_path / name))) as parts:
-            record = parts.registry.add_ready(SAVED, "probe")
-    assert record.version == 2
+            record = parts.registry.add_ready(SAVED, None)
+            counts = parts.registry.counts()
+    assert counts == {"ready": 2}
     assert [path.name for path in tmp_path.iterdir()] == [name]
     assert (tmp_path / name / "registry.db").is_file()
     assert (tmp_path / name / "store" / record.file).read_bytes() == SAVED.content
