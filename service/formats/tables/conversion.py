@@ -14,8 +14,10 @@ from service.formats.tables.context import Context
 from service.formats.tables.layout.grid import PROFILE_ROWS
 from wmelm_core.preprocessing.columns import ParseOptions, find_column
 from wmelm_core.preprocessing.columns.cells.blanks import code_numbers, tidy, unparsed
+from wmelm_core.preprocessing.columns.cells.dates import read_offsets
 from wmelm_core.preprocessing.columns.cells.kinds import as_text, check_parsed, kind_of, read_text
 from wmelm_core.preprocessing.columns.cells.numbers import may_be_grouped
+from wmelm_core.preprocessing.columns.cells.offsets import with_offsets
 from wmelm_core.preprocessing.columns.cells.parsed import Parsed
 from wmelm_core.preprocessing.columns.faults import CellError
 from wmelm_core.preprocessing.columns.names import match_columns
@@ -70,7 +72,7 @@ class Converter:
         self._settle_options()
         for name, parsed in parsed_columns.items():
             if settled := self._disambiguated(columns[name], kinds[name], parsed):
-                columns[name] = self._typed(name, kinds[name], settled)
+                columns[name] = self._typed(columns[name], kinds[name], settled)
             else:
                 kinds[name] = "text"
         return pl.DataFrame(columns)
@@ -153,7 +155,7 @@ class Converter:
             # It was empty in the first chunk, so it stays text, rewritten in an unambiguous form.
             parsed = read_text(series, found, self.defaults, self.forced)
             if parsed.ambiguous_row is None and not len(unparsed(series, parsed.values)):
-                return as_text(self._typed(name, found, parsed))
+                return as_text(self._typed(series, found, parsed))
         if kind == "label" or (kind == "text" and self.untyped and not is_text):
             text = as_text(series)
             text = text.str.replace(r"\.0$", "") if series.dtype.is_float() else text
@@ -170,13 +172,16 @@ class Converter:
         forced = _with_style(self.forced, kind, self.styles.get(name))
         parsed = read_text(series, kind, defaults, forced)
         check_parsed(name, series, kind, parsed)
-        return self._typed(name, kind, parsed)
+        return self._typed(series, kind, parsed)
 
-    def _typed(self, name: str, kind: str, parsed: Parsed) -> pl.Series:
-        values = parsed.values.alias(name)
-        if kind == "date":
-            return (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-        return self._cleaned(values)
+    def _typed(self, text: pl.Series, kind: str, parsed: Parsed) -> pl.Series:
+        """Dates with a zone stay text, in ISO 8601, since no type holds an offset for each row."""
+        values = parsed.values.alias(text.name)
+        if kind != "date":
+            return self._cleaned(values)
+        moments = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
+        offsets = read_offsets(text)
+        return moments if offsets.is_null().all() else with_offsets(moments, offsets.to_numpy())
 
 
 def _with_style(options: ParseOptions, kind: str, style: Any) -> ParseOptions:

@@ -37,7 +37,11 @@ ID = uuid.UUID(int=7)
 COLUMNS = {
     "bytes": (pa.array([b"north", None]), "north"),
     "other bytes": (pa.array([b"\xff", None], pa.binary(1)), "ff"),
-    "offset zone": (pa.array([NOON, None], pa.timestamp("s", "+05:30")), NOON),
+    "offset zone": (
+        pa.array([NOON, None], pa.timestamp("s", "+05:30")),
+        "2024-01-31 17:30:00+05:30",
+    ),
+    "named zone": (pa.array([NOON, None], pa.timestamp("s", "Asia/Tokyo")), NOON),
     "decimal256": (pa.array([Decimal("0.3"), None], pa.decimal256(50, 20)), 0.3),
     "uuid": (pa.array([ID.bytes, None], pa.uuid()), str(ID)),
     "json": (pa.array(["{}", None], pa.json_()), "{}"),

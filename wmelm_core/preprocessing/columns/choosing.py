@@ -6,12 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from wmelm_core.preprocessing.columns.dependence import Dependence
-from wmelm_core.preprocessing.columns.features import MOST_COLUMNS, Category, Quantity, quantities
+from wmelm_core.preprocessing.columns.features import (
+    MOST_COLUMNS,
+    Category,
+    Quantity,
+    in_utc,
+    quantities,
+)
 from wmelm_core.preprocessing.columns.levels import learn_category, nearly_empty, told_apart
 from wmelm_core.preprocessing.columns.names import fold
 from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Column
 from wmelm_core.preprocessing.columns.timestamps import UNIX_START, from_digits
+from wmelm_core.preprocessing.columns.zones import UTC
 from wmelm_core.stored import Floats
 
 MEDIAN_ROWS = 10_000  # the median of so many evenly spread rows is within about 1% in rank
@@ -64,6 +71,11 @@ def choose(
         return category(given)
 
     values, style = quantities(name, column, holds, ParseOptions())
+    zone = UTC
+    if holds == "date" and not isinstance(column, np.ndarray):
+        from wmelm_core.preprocessing.columns.cells.offsets import zone_of
+
+        values = in_utc(column, values, zone := zone_of(column, values))
     if holds == "number" and (seconds := from_digits(values)) is not None:
         holds, values, style = "date", seconds, None
     missing = np.isnan(values)
@@ -79,7 +91,7 @@ def choose(
     median = float(np.partition(spread, len(spread) // 2)[len(spread) // 2])
     early = holds == "date" and bool(known.min() < UNIX_START)
     return Choice(
-        Quantity(name, holds, median, bool((missing & ~worded).any()), early, words),
+        Quantity(name, holds, median, bool((missing & ~worded).any()), early, words, zone),
         _numbering(name, values, target) if holds == "number" and not required else None,
         date_order=style if holds == "date" else None,
         decimal=style if holds == "number" else None,

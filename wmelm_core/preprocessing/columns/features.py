@@ -12,6 +12,7 @@ from wmelm_core.preprocessing.columns.names import listed
 from wmelm_core.preprocessing.columns.parse_options import ParseOptions
 from wmelm_core.preprocessing.columns.table import Column
 from wmelm_core.preprocessing.columns.timestamps import as_date, check_seconds, unix_unit
+from wmelm_core.preprocessing.columns.zones import UTC, Zone
 from wmelm_core.stored import Floats, Ints, Stored, expect
 
 if TYPE_CHECKING:
@@ -38,6 +39,7 @@ class Quantity(Stored, kind="quantity"):
     flagged: bool
     early: bool = False  # training had dates before 1973, when Unix time was small
     words: tuple[str, ...] = ()
+    zone: Zone = UTC  # of a date's calendar, and of a date that comes without one
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -73,14 +75,17 @@ class Quantity(Stored, kind="quantity"):
             return quantities(self.name, column, "date", options)[0] * unit
         values, style = quantities(self.name, column, self.holds, options)
         if style is None and self.holds == "date":
-            return as_date(self.name, values, self.early)
+            return as_date(self.name, values, self.early, self.zone.instants)
+        if self.holds == "date":
+            return in_utc(column, values, self.zone)
         if style is None and self.holds == "time":
             check_seconds(self.name, values, self.fill)
         return values
 
     def describe(self) -> dict[str, Any]:
         words = {"words": list(self.words)} if self.words else {}
-        return {"name": self.name, "kind": self.holds, "typical": self.fill} | words
+        zone = {"zone": self.zone.name} if self.zone.offsets.any() else {}
+        return {"name": self.name, "kind": self.holds, "typical": self.fill} | words | zone
 
     def check(self) -> None:
         if not (
@@ -89,6 +94,7 @@ class Quantity(Stored, kind="quantity"):
             and all(isinstance(word, str) for word in self.words)
         ):
             raise ValueError(f"input {quote(self.name)} is not valid")
+        self.zone.check()
 
 
 @dataclass(frozen=True, eq=False)
@@ -184,6 +190,15 @@ def quantities(
         row = int(infinite.argmax())
         raise not_finite(row, name, float(values[row]))
     return values, style
+
+
+def in_utc(column: Column, values: Floats, zone: Zone) -> Floats:
+    """The column's dates, from `quantities`, with those that have no zone read in this one."""
+    if isinstance(column, np.ndarray) or not zone.offsets.any():
+        return values
+    from wmelm_core.preprocessing.columns.cells.offsets import offsets_of
+
+    return np.where(np.isnan(offsets_of(column)), zone.instants(values), values)
 
 
 def _holds_dates(column: Column) -> bool:

@@ -1,5 +1,7 @@
 """Plain numbers that stand for dates and times."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from wmelm_core.preprocessing.columns.faults import CellError
@@ -37,13 +39,16 @@ def from_digits(values: Floats) -> Floats | None:
     return seconds
 
 
-def as_date(name: str, values: Floats, early: bool) -> Floats:
+def as_date(
+    name: str, values: Floats, early: bool, from_local: Callable[[Floats], Floats]
+) -> Floats:
     """Seconds since 1970, from 20240131, Unix time in any unit, or a spreadsheet's 45322.
 
-    Small numbers are Unix time only for a model that has seen such `early` dates.
+    Small numbers are Unix time only for a model that has seen such `early` dates. All but Unix
+    time are in local time.
     """
     if (seconds := from_digits(values)) is not None:
-        return seconds
+        return from_local(seconds)
     seconds = values.copy()
     for unit in UNIX_UNITS[1:]:
         finer = np.abs(values) >= UNIX_START * unit
@@ -52,7 +57,7 @@ def as_date(name: str, values: Floats, early: bool) -> Floats:
     for row in np.flatnonzero(small & ((values < 1e4) | (values >= 1e5)))[:1].tolist():
         fault = "is not a date. Write it as 2024-01-31, or as Unix time."
         raise CellError(row, name, float(values[row]), fault, "not_a_date")
-    seconds[small] = (values[small] - SPREADSHEET_1970) * DAY
+    seconds[small] = from_local((values[small] - SPREADSHEET_1970) * DAY)
     return seconds
 
 

@@ -9,6 +9,7 @@ from pyarrow import types
 
 from wmelm_core.preprocessing.columns.cells.dates import MONTHS
 from wmelm_core.preprocessing.columns.cells.objects import to_series as from_objects
+from wmelm_core.preprocessing.columns.cells.offsets import in_zone
 
 WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 # NumPy's units for the pandas frequencies that it spells differently.
@@ -45,7 +46,7 @@ def to_series(array: pa.Array, field: pa.Field) -> pl.Series:
     if types.is_decimal(array.type):
         return pl.Series(array.cast(pa.string())).cast(pl.Float64)  # by text, to round correctly
     if types.is_timestamp(array.type) and array.type.tz:
-        array = array.cast(pa.timestamp(array.type.unit, "UTC"))  # Polars knows no +05:30
+        return in_zone(pl.Series(array.cast(pa.timestamp(array.type.unit))), array.type.tz)
     series = pl.Series(array.cast(pa.float32()) if types.is_float16(array.type) else array)
     if series.dtype != pl.Binary:
         return series

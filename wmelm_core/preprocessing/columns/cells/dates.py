@@ -1,4 +1,7 @@
-"""Dates and times of day as people write them. A time without a zone is taken as UTC."""
+"""Dates and times of day as people write them.
+
+A time without a zone comes out as if it were UTC. `read_offsets` tells which those are.
+"""
 
 import datetime as dt
 import re
@@ -48,7 +51,7 @@ CLOCK = (
     r"(?<hour>\d{1,2})(?:[:.h](?<minute>\d\d)(?:[:.](?<second>\d\d(?:[.,]\d+)?))?)?"
     r" ?(?:(?<half>[ap])\.?m\.?)?"
 )
-ZONE = r" ?(?:z|utc|gmt)? ?(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
+ZONE = r" ?(?<utc>z|utc|gmt)? ?(?:(?<sign>[+-])(?<zone_hour>\d\d?):?(?<zone_minute>\d\d)?)?"
 DATE = (
     r"^(?<a>\d{4}|\d\d?)[-/.] ?(?<b>\d\d?|[a-z]{3})[a-z]*[-/.] ?(?<c>\d{4}|\d\d?)"
     rf"(?:(?:[t_:]|,? +(?:at )?){CLOCK}{ZONE})?$"
@@ -65,11 +68,7 @@ def read_dates(text: pl.Series, default: str | None = None, forced: str | None =
     """
     if quick := _in_one_format(text, forced):
         return quick
-    cell = _plain(pl.first())
-    for pattern, replacement in REWRITES:
-        cell = cell.str.replace(pattern, replacement)
-    cell = cell.str.replace_many({f" {name}": f"{hours:+03}" for name, hours in ZONES.items()})
-    parts = text.to_frame().select(cell.str.extract_groups(DATE)).to_series().struct.unnest()
+    parts = _parts(text)
     orders = [forced] if forced else ["dmy", "mdy", "ymd"]
     readings = parts.select(
         (_days(order) * 86400.0 + _clock(24) - _zone()).alias(order) for order in orders
@@ -89,6 +88,19 @@ def read_dates(text: pl.Series, default: str | None = None, forced: str | None =
     return Parsed(best[0], None, differ[0]) if len(differ) else Parsed(best[0], best[0].name)
 
 
+def read_offsets(text: pl.Series) -> pl.Series:
+    """The seconds by which each date says that it is ahead of UTC, or null if it does not say."""
+    if text.str.contains(r"^\d+[-/.]\d+[-/.]\d+(?:[T ][\d:.]+)?$").all():
+        return pl.Series(dtype=pl.Float64).clear(len(text))
+    if text.str.contains(f"^(?:{DIGITS.pattern.replace('(?P=mark)', '[-/.]')})$").all():
+        ending = text.str.extract(r":[\d.]+(Z|[+-][\d:]+)$").str.to_lowercase()
+        parts = ending.str.extract_groups(f"^{ZONE}$").struct.unnest()
+    else:
+        parts = _parts(text)
+    zoned = pl.col("utc").is_not_null() | pl.col("sign").is_not_null()
+    return parts.select(pl.when(zoned).then(_zone())).to_series()
+
+
 def read_times(text: pl.Series) -> Parsed:
     """Seconds since midnight, or since the start for an elapsed time such as 36:15:00."""
     cell = _plain(pl.first())
@@ -97,6 +109,15 @@ def read_times(text: pl.Series) -> Parsed:
     fields = text.to_frame().select(parts).to_series().struct.unnest()
     seconds = _number("days").fill_null(0) * 86400 + _clock(99)
     return Parsed(fields.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series())
+
+
+def _parts(text: pl.Series) -> pl.DataFrame:
+    """A column for each group of `DATE`."""
+    cell = _plain(pl.first())
+    for pattern, replacement in REWRITES:
+        cell = cell.str.replace(pattern, replacement)
+    cell = cell.str.replace_many({f" {name}": f"{hours:+03}" for name, hours in ZONES.items()})
+    return text.to_frame().select(cell.str.extract_groups(DATE)).to_series().struct.unnest()
 
 
 def _plain(cell: pl.Expr) -> pl.Expr:

@@ -12,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from wmelm_core.errors import InputError
+from wmelm_core.preprocessing.columns.cells.offsets import in_zone, with_offsets
 from wmelm_core.preprocessing.columns.faults import CellError, not_a_cell, not_finite
 
 NOTHING = ("NoneType", "NAType", "NaTType")  # by name, since pandas may not be installed
@@ -27,7 +28,7 @@ def to_series(name: str, values: Any) -> pl.Series:
             codes = pl.Series(values.cat.codes.to_numpy()).replace(-1, None)
             return levels.gather(codes).cast(pl.Categorical)
         if getattr(values.dtype, "tz", None) is not None:
-            values = values.dt.tz_convert(None)
+            return _with_zone(name, values)
         native = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
         values = values.to_numpy() if native else values.to_numpy(object, na_value=None)
     if isinstance(values, np.ndarray):
@@ -39,6 +40,16 @@ def to_series(name: str, values: Any) -> pl.Series:
             return pl.Series(name, values.astype(f"{values.dtype.kind}8[us]"))
         values = values.tolist()
     return _from_objects(name, list(values))
+
+
+def _with_zone(name: str, values: Any) -> pl.Series:
+    """A pandas column of dates in a time zone."""
+    universal, local = values.dt.tz_convert(None), values.dt.tz_localize(None)
+    moments, zone = to_series(name, universal), values.dtype.tz
+    if key := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return in_zone(moments, key)
+    offsets = (local - universal).dt.total_seconds().to_numpy()
+    return with_offsets(moments, offsets) if np.nansum(abs(offsets)) else in_zone(moments, "UTC")
 
 
 def _from_objects(name: str, values: list[Any]) -> pl.Series:
