@@ -39,7 +39,7 @@ def _curve(x: Floats, zero: float) -> tuple[Floats, Floats, Floats] | None:
     if logged_by > min(EVEN + BY_CHANCE / np.sqrt(len(positive)), plain_by / 2):
         return None
     scale = positive[0] / (2 if values[0] == 0 else 100)
-    heights = np.linspace(*np.arcsinh(np.array([values[0], 1 - zero]) / scale), KNOTS - 1)
+    heights = np.linspace(np.arcsinh(values[0] / scale), np.arcsinh((1 - zero) / scale), KNOTS - 1)
     knots, slopes = zero + scale * np.sinh(heights), 1 / (scale * np.cosh(heights))
     below = min(MARGIN * np.ptp(heights), max(knots[0], 1e-15) * slopes[0])
     knots = np.r_[min(knots[0] - 1e-15, 0), knots]

@@ -46,6 +46,6 @@ def inflation(processes: Processes, probes: Floats) -> float:
                 residuals = np.linalg.solve(precisions[:, rows][:, :, rows], alpha[:, rows, None])
                 errors = (residuals[..., 0] * stretch[:, rows]).mean(axis=0)
                 squares.append(np.mean(errors**2 - noise[rows]))
-        at_least += HALVED_GAP**2 * max(np.mean(squares or [0]), 0)
+        at_least += HALVED_GAP**2 * max(float(np.mean(squares or [0])), 0)
     standardised = np.mean(alpha**2 / precisions.diagonal(0, 1, 2))  # leaving one setting out
     return float(max(1, standardised, at_least / processes.variances(probes)[0].mean()))
