@@ -62,7 +62,9 @@ def bayesian_process(cv: CrossValidation, run: Run) -> Candidate:
     columns = zip([*cv.x.T, cv.rows.y], cv.rows.origin, strict=True)
     origin = np.array([at if looks_geometric(v - at) else v.min() for v, at in columns])
     zero, unreplicated = origin[-1:], np.zeros(len(cv.x))
-    layer = bayesian.fit(replace(cv.rows, origin=origin), unreplicated, unreplicated, run)
+    layer = bayesian.fit(
+        replace(cv.rows, origin=origin), unreplicated, unreplicated, run, quick=True
+    )
     residuals = np.tile(cv.targets - zero - layer.processes.left_out()[:, None], len(cv.folds))
     noise = layer.variances(cv.x)[1].mean() ** 0.5
     layers = [Linear.constant(zero, cv.x.shape[1]), layer]

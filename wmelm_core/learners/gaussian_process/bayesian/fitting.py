@@ -19,40 +19,48 @@ MAX_SETTINGS = 150  # a likelihood costs their cube, and thousands are needed
 # The particles times the square of the settings, and the limits on the particles.
 BUDGET, PARTICLES = 40_000, (24, 160)
 MOVES = 6
+QUICK_SETTINGS, QUICK_MOVES = 60, 3  # a fifth of the time, and as good in a blend
 CENTRAL = 0.85  # the share of the samples that are used
 KEPT_BUDGET, KEPT = 400, (6, 24)  # likewise for the samples that the model keeps, times settings
 # Noise that depends on the target is judged by the measured one, which is fair up to this share.
 MAX_RELATIVE_NOISE = 0.2
 
 
-def fit(settings: Rows, scatter: Floats, freedom: Floats, run: Run) -> BayesianProcess:
+def fit(
+    settings: Rows, scatter: Floats, freedom: Floats, run: Run, quick: bool = False
+) -> BayesianProcess:
     """For the mean target at each setting. The layer predicts it as measured from its `origin`.
 
     `scatter` is the weighted sum of squares of a setting's replicates about their mean, which has
-    `freedom` degrees of freedom.
+    `freedom` degrees of freedom. A `quick` fit is for a blend, and does not check its variances.
     """
     assert settings.origin is not None
     digits, exponents = np.frexp(settings.y - settings.origin[-1])
     x, y = _rounded(settings.x), np.ldexp(_rounded(digits), exponents)
     # Hyperparameters are learnt from some of the settings, among them the outermost.
     outermost = np.r_[x.argmin(axis=0), x.argmax(axis=0), y.argmin(), y.argmax()]
-    some = np.union1d(run.rng.permutation(len(y))[:MAX_SETTINGS], outermost)
+    some = np.union1d(
+        run.rng.permutation(len(y))[: QUICK_SETTINGS if quick else MAX_SETTINGS], outermost
+    )
     origin = _rounded(settings.origin[:-1].clip(-FAR, FAR))
     prior = Prior(Rows(x, y, settings.w).take(some), origin)
 
     probes = places_of_use(x, 64, run.rng)
-    shape = int(np.clip(BUDGET // len(y) ** 2, *PARTICLES)), n_dimensions(len(origin))
+    shape = (
+        PARTICLES[0] if quick else int(np.clip(BUDGET // len(y) ** 2, *PARTICLES)),
+        n_dimensions(len(origin)),
+    )
     with np.errstate(all="ignore"):  # the prior's far corners overflow, and are never accepted
         particles = smc.sample(
             lambda normal: _log_likelihood(prior(normal), scatter[some], freedom[some]),
             shape,
-            MOVES,
+            QUICK_MOVES if quick else MOVES,
             run,
         )
         predictions = prior(particles).means(probes)
     kept = _representatives(predictions, int(np.clip(KEPT_BUDGET // len(y), *KEPT)))
     processes = replace(prior(particles[kept]), x=x, y=y, w=settings.w)
-    return BayesianProcess(processes, np.ones(1), inflation(processes, probes))
+    return BayesianProcess(processes, np.ones(1), 1.0 if quick else inflation(processes, probes))
 
 
 def _log_likelihood(each: Processes, scatter: Floats, freedom: Floats) -> Floats:
