@@ -12,8 +12,9 @@ from fastapi import Depends, Request
 from sqlalchemy.exc import SQLAlchemyError
 from starlette.concurrency import run_in_threadpool
 
+from service.board import POLL_SECONDS, Board
 from service.incoming import Incoming
-from service.jobs.trainer import Trainer
+from service.jobs.trainer import RemoteTrainer, Trainer
 from service.problems import Outage, unavailable
 from service.registry.database import Database, recover_misplaced
 from service.registry.directory import Directory
@@ -37,10 +38,15 @@ _READERS = 4  # uploads parsed at once, which bounds their memory
 
 
 class Parts:
-    """Opens the data folder, the database and the store, or raises `StartError`."""
+    """Opens the data folder, the database and the store, or raises `StartError`.
 
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
+    In a server of several processes, a child leaves training and cleaning up to its parent.
+    """
+
+    def __init__(
+        self, settings: Settings, board: Board | None = None, *, is_child: bool = False
+    ) -> None:
+        self.settings, self.board = settings, Board() if board is None else board
         with _starting(f"the data folder {settings.data_dir}"):
             settings.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
             settings.ensure_temporary_folder()
@@ -57,30 +63,36 @@ class Parts:
             orphans = Orphans(database, self.store, settings.replica)
             queue = Queue(database, orphans, settings)
             # No other live server has this address, so whatever is recorded under it is left over.
-            with _tolerating_full_disk():
-                orphans.expire_own()
-                queue.release(orderly=False)
+            if not is_child:
+                with _tolerating_full_disk():
+                    orphans.expire_own()
+                    queue.release(orderly=False)
         self.registry = Registry(database, orphans, settings.max_queue)
-        self.directory = Directory(self.registry)
-        self.trainer = Trainer(settings, queue)
+        self.directory = Directory(self.registry, self.board)
+        self.trainer = RemoteTrainer(self.board) if is_child else Trainer(settings, queue)
         self.readers = CapacityLimiter(_READERS)
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
         await self.directory.refresh()
-        tasks = [
-            asyncio.create_task(self.trainer.supervise(self.directory.refresh)),
-            asyncio.create_task(_repeat(self.directory.refresh, self.settings.sync_seconds)),
-            asyncio.create_task(_repeat(self.trainer.fail_stranded_jobs, 1)),
-            asyncio.create_task(_repeat(lambda: run_in_threadpool(self._sweep), _SWEEP_SECONDS)),
-        ]
+        work = [_repeat(self.directory.refresh, self.settings.sync_seconds)]
+        if isinstance(self.trainer, Trainer):
+            work += [
+                self.trainer.supervise(self.directory.refresh),
+                _repeat(self.trainer.fail_stranded_jobs, 1),
+                _repeat(lambda: run_in_threadpool(self._sweep), _SWEEP_SECONDS),
+            ]
+        else:
+            work.append(_repeat(self.directory.follow_board, POLL_SECONDS))
+        tasks = list(map(asyncio.create_task, work))
         try:
             yield
         finally:
             for task in tasks:
                 task.cancel()
             await asyncio.wait(tasks)
-            self.trainer.stop(orderly=True)
+            if isinstance(self.trainer, Trainer):
+                self.trainer.stop(orderly=True)
             self.close()
 
     def close(self) -> None:

@@ -13,8 +13,10 @@ from typing import Any
 import uvicorn
 
 from service.connections import KEEP_ALIVE_SECONDS, Connection, connection_limit, expire_stalled
-from service.middleware.logs import configure_logging
+from service.jobs.trainer import Trainer
+from service.middleware.logs import Log, configure_logging
 from service.parts import Parts
+from service.processes import supervise
 from service.settings import Settings, StartError
 
 log = logging.getLogger("wmelm.server")
@@ -58,26 +60,34 @@ def serve(**overrides: Any) -> None:
     if settings.scheduler and not settings.scheduler_address.startswith("tcp://"):
         _ = settings.link_secret  # fails now, with a clear message, if it is not set
     with _listener(settings) as listener:
-        port = listener.getsockname()[1]
-        parts = Parts(settings.model_copy(update={"port": port}))
+        settings = settings.model_copy(update={"port": listener.getsockname()[1]})
+        if settings.n_processes > 1:
+            return supervise(settings, listener, _DRAIN_SECONDS)
+        parts = Parts(settings)
+        assert isinstance(parts.trainer, Trainer)
         # The trainer starts up on another core while this process imports the rest.
         parts.trainer.start()
-        from service.app import create_app
+        return answer_requests(parts, listener, lines)
 
-        config = uvicorn.Config(
-            create_app(parts, lines),
-            http=partial(Connection, limit=connection_limit()),  # type: ignore[arg-type]
-            timeout_keep_alive=KEEP_ALIVE_SECONDS,
-            lifespan="on",
-            log_config=None,
-            access_log=False,
-            server_header=False,
-            proxy_headers=False,
-            ws="none",
-            timeout_graceful_shutdown=_DRAIN_SECONDS,
-        )
-        host = f"[{settings.host}]" if ":" in settings.host else settings.host
-        _Server(config, parts, f"http://{host}:{port}").run([listener])
+
+def answer_requests(parts: Parts, listener: socket.socket, lines: Log) -> None:
+    from service.app import create_app
+
+    config = uvicorn.Config(
+        create_app(parts, lines),
+        http=partial(Connection, limit=connection_limit()),  # type: ignore[arg-type]
+        timeout_keep_alive=KEEP_ALIVE_SECONDS,
+        lifespan="on",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        proxy_headers=False,
+        ws="none",
+        timeout_graceful_shutdown=_DRAIN_SECONDS,
+    )
+    host = parts.settings.host
+    host = f"[{host}]" if ":" in host else host
+    _Server(config, parts, f"http://{host}:{parts.settings.port}").run([listener])
 
 
 def _listener(settings: Settings) -> socket.socket:

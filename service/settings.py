@@ -1,5 +1,6 @@
 """Every setting of the service. Each is also an environment variable, WMELM_ and its name."""
 
+import json
 import os
 import socket
 import tempfile
@@ -10,10 +11,14 @@ from pydantic import BeforeValidator, ByteSize, Field, SecretStr, ValidationErro
 from pydantic_core import PydanticUseDefault
 from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 
+from service.board import MOST_PROCESSES
+
 if TYPE_CHECKING:
     from service.formats.tables import Limits
 
 _SHORTEST_SECRET = 16
+# Set for the children of a server of several processes. Prometheus's library reads it on import.
+COUNTERS_VARIABLE = "PROMETHEUS_MULTIPROC_DIR"
 
 
 class StartError(Exception):
@@ -29,6 +34,10 @@ def _skip_service_link(value: Any) -> Any:
     if str(value).startswith(("tcp://", "udp://", "sctp://")):
         raise PydanticUseDefault
     return value
+
+
+def _revealed(value: object) -> str:
+    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
 
 Words = Annotated[list[str], NoDecode, BeforeValidator(_split_commas)]
@@ -48,6 +57,7 @@ class Settings(BaseSettings):
     allowed_origins: Words = []
     root_path: str = Field("", pattern=r"^(/[A-Za-z0-9_.~%-]+)*/?$")
     client_timeout_seconds: float = Field(30, gt=0)
+    server_workers: int = Field(1, ge=0, le=MOST_PROCESSES)
 
     data_dir: Path = Path("wmelm-data")
     database_url: SecretStr | None = None
@@ -83,6 +93,19 @@ class Settings(BaseSettings):
             fault = error.errors()[0]
             name = str(fault["loc"][0])
             raise StartError(f"Setting {name} (WMELM_{name.upper()}): {fault['msg']}.") from None
+
+    def as_json(self, exclude: set[str] | None = None) -> str:
+        """For a child process, with the secrets in plain text."""
+        return json.dumps(self.model_dump(exclude=exclude), default=_revealed)
+
+    @property
+    def n_processes(self) -> int:
+        """How many processes answer requests."""
+        if self.server_workers:
+            return self.server_workers
+        from wmelm_core.numerics.compiled import n_threads
+
+        return min(n_threads(), MOST_PROCESSES)
 
     def ensure_temporary_folder(self) -> None:
         """On a read-only file system, keep temporary files in the data folder."""

@@ -18,6 +18,11 @@ workers = click.option("--workers", type=int, help="Number of training processes
 )
 @workers
 @click.option(
+    "--server-workers",
+    type=int,
+    help="Number of processes that answer requests; 0 for one on each core.  [default: 1]",
+)
+@click.option(
     "--allow-open", is_flag=True, default=None, help="Listen beyond loopback with no API key."
 )
 def serve(**options: Any) -> None:

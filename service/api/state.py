@@ -16,5 +16,4 @@ class State:
         self.pictures = PictureCache()
         self.threads = ThreadLimiter()
         self.uploads = Uploads(settings.incoming, settings.limits.max_bytes)
-        self.metrics = Metrics(parts.registry, self.models)
-        self.metrics.registry.register(parts.trainer)
+        self.metrics = Metrics(parts, self.models)

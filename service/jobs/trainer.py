@@ -12,9 +12,7 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from prometheus_client.metrics_core import GaugeMetricFamily
-from pydantic import SecretStr
-
+from service.board import Board, new_signal
 from service.jobs.supervision import backoff, exit_reason
 from service.problems import Outage, Problem
 from service.registry.queue import Queue
@@ -38,6 +36,10 @@ class Trainer:
         self.workers = 0
         self.fault = None if self._enabled else "This server has no workers (WMELM_WORKERS=0)."
 
+    @property
+    def down(self) -> bool:
+        return self.fault is not None
+
     def start(self) -> None:
         settings = self._settings
         if self._process or not self._enabled:
@@ -55,11 +57,10 @@ class Trainer:
                 process_group=0,
             )
         assert self._process.stdin
-        given = settings.model_dump(exclude={"api_key", "predict_key"})
         with suppress(OSError), self._process.stdin as pipe:
             priority = os.getpriority(os.PRIO_PROCESS, 0) + settings.worker_nice
             os.setpriority(os.PRIO_PROCESS, self._process.pid, priority)
-            pipe.write(json.dumps(given, default=_revealed).encode())
+            pipe.write(settings.as_json(exclude={"api_key", "predict_key"}).encode())
 
     def prompt(self) -> None:
         """Have the trainer look at the queue now, not at its next tick."""
@@ -129,13 +130,6 @@ class Trainer:
                     about = {"model_id": model_id, "outcome": f"failed: {problem.code}"}
                     log.warning("job_ended", extra=about)
 
-    def collect(self) -> list[GaugeMetricFamily]:
-        """Prometheus calls this at each scrape."""
-        return [
-            GaugeMetricFamily("wmelm_training_up", "0 while training is down.", not self.fault),
-            GaugeMetricFamily("wmelm_training_workers", "Workers connected.", self.workers),
-        ]
-
     def stop(self, *, orderly: bool) -> int | None:
         """End the trainer and its workers, and requeue their jobs. Returns its exit code."""
         process, link, self._process, self._link = self._process, self._link, None, None
@@ -151,5 +145,19 @@ class Trainer:
         return code
 
 
-def _revealed(value: object) -> str:
-    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
+class RemoteTrainer:
+    """The trainer as a child of a server of several processes sees it: on the board."""
+
+    def __init__(self, board: Board) -> None:
+        self._board = board
+
+    @property
+    def workers(self) -> int:
+        return self._board.workers
+
+    @property
+    def down(self) -> bool:
+        return self._board.down
+
+    def prompt(self) -> None:
+        self._board.prompted = new_signal()

@@ -1,22 +1,19 @@
 """Prometheus metrics. Every label comes from a fixed set, never from a request's own text."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from http import HTTPMethod
 from typing import get_args
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.metrics_core import (
-    CounterMetricFamily,
-    GaugeMetricFamily,
-    Metric,
-)
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+from prometheus_client.metrics_core import GaugeMetricFamily, Metric
+from prometheus_client.multiprocess import MultiProcessCollector
 
 from service.formats.replies import Answers
+from service.parts import Parts
 from service.problems import Outage
 from service.registry.records import Status
-from service.registry.registry import Registry
 from service.serving.cache import ModelCache
 
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
@@ -24,9 +21,13 @@ _METHODS = frozenset(HTTPMethod.__members__)
 
 
 class Metrics:
-    def __init__(self, models: Registry, cache: ModelCache) -> None:
-        self._models, self._cache = models, cache
-        self.registry = registry = CollectorRegistry()
+    """With several processes, each counts in a file of its own, and a scrape adds the files up."""
+
+    def __init__(self, parts: Parts, cache: ModelCache) -> None:
+        self._parts, self._cache, self._counted_loads = parts, cache, 0
+        self._shared = parts.settings.n_processes > 1
+        self.registry = CollectorRegistry()
+        registry = None if self._shared else self.registry
         labels = ["method", "route", "status"]
         counts = Counter("wmelm_requests", "Requests answered.", labels, registry=registry)
         about = "Time from a request's headers to the end of its reply."
@@ -38,8 +39,20 @@ class Metrics:
         )
         self._rows = Counter("wmelm_predicted_rows", "Rows predicted.", registry=registry)
         self._outside = Counter("wmelm_outside_rows", "Rows beyond the data.", registry=registry)
-        ProcessCollector(registry=registry)
-        registry.register(self)
+        self._loads = Counter("wmelm_model_loads", "Models read from the store.", registry=registry)
+        gauge = functools.partial(Gauge, registry=registry, multiprocess_mode="livesum")
+        self._cached = gauge("wmelm_cached_models", "Models in memory.")
+        self._cached_bytes = gauge("wmelm_cached_bytes", "Size of the models in memory.")
+        cache.on_change = self._count_cache
+        (MultiProcessCollector if self._shared else ProcessCollector)(registry=self.registry)
+        self.registry.register(self)
+
+    def _count_cache(self) -> None:
+        cache = self._cache
+        self._cached.set(len(cache))
+        self._cached_bytes.set(cache.nbytes)
+        self._loads.inc(cache.loads - self._counted_loads)
+        self._counted_loads = cache.loads
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
         """`route` is a template, such as /models/{id}."""
@@ -54,13 +67,33 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """The figures that are read at each scrape. It queries the database."""
-        cache = self._cache
-        yield GaugeMetricFamily("wmelm_cached_models", "Models in memory.", len(cache))
-        yield GaugeMetricFamily("wmelm_cached_bytes", "Size of the models in memory.", cache.nbytes)
-        yield CounterMetricFamily("wmelm_model_loads", "Models read from the store.", cache.loads)
+        trainer = self._parts.trainer
+        yield GaugeMetricFamily("wmelm_training_up", "0 while training is down.", not trainer.down)
+        yield GaugeMetricFamily("wmelm_training_workers", "Workers connected.", trainer.workers)
+        if self._shared:
+            yield from _by_process(self._parts.board.pids)
         with suppress(Outage):
-            counts = self._models.counts()
+            counts = self._parts.registry.counts()
             models = GaugeMetricFamily("wmelm_models", "Models by status.", labels=["status"])
             for status in get_args(Status):
                 models.add_metric([status], counts.get(status, 0))
             yield models
+
+
+def _by_process(pids: Iterable[int]) -> Iterable[Metric]:
+    """The standard `process_*` figures of each child, labelled with its place among them."""
+    families: dict[str, Metric] = {}
+    for place, pid in enumerate(pids):
+        found = (
+            ProcessCollector(pid=functools.partial(str, pid), registry=None).collect()
+            if pid
+            else ()
+        )
+        for family in found:
+            merged = Metric(family.name, family.documentation, family.type)
+            for sample in family.samples:
+                labels = {"process": str(place)}
+                families.setdefault(family.name, merged).add_sample(
+                    sample.name, labels, sample.value
+                )
+    return families.values()

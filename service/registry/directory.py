@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from starlette.concurrency import run_in_threadpool
 
+from service.board import Board, new_signal
 from service.problems import Outage
 from service.registry.records import Record
 from service.registry.registry import Registry
@@ -16,31 +17,37 @@ log = logging.getLogger("wmelm.database")
 
 
 class Directory:
-    """It is emptied whenever the database announces a change. Use it from the event loop only."""
+    """It is emptied whenever the database announces a change. Use it from the event loop only.
 
-    def __init__(self, registry: Registry) -> None:
-        self._registry = registry
+    The first of a server's processes to learn of a change signals it on the board, which the others
+    check before each use of their caches.
+    """
+
+    def __init__(self, registry: Registry, board: Board) -> None:
+        self._registry, self._board = registry, board
         self._known: dict[str, Record] = {}
         self._served: set[str] = set()
         self._listeners: list[Callable[[str], None]] = []
         self._count: int | None = None
-        self._generation = 0
+        self._known_at = self._followed = board.changed
         self._waiting: dict[asyncio.Future[Record | None], str] = {}
         self.closing = False
         self.reachable = True
 
     def known(self, reference: str) -> Record | None:
+        if self._known_at != (changed := self._board.changed):
+            self._known, self._known_at = {}, changed
         return self._known.get(reference)
 
     async def resolve(self, reference: str) -> Record:
         """The ready model that `reference` serves, without its report; else a 404 or a 409."""
-        if record := self._known.get(reference):
+        if record := self.known(reference):
             return record
-        generation = self._generation
+        changed = self._known_at
         record = replace(await run_in_threadpool(self._registry.find, reference), report=None)
         record.check_serves(reference)
         self._served.add(record.id)
-        if generation == self._generation:
+        if changed == self._board.changed:
             self._known[reference] = record
         return record
 
@@ -49,8 +56,14 @@ class Directory:
         self._listeners.append(listener)
 
     def forget(self) -> None:
-        self._known.clear()
-        self._generation += 1
+        """Empty the cache of every process of this server."""
+        self._board.changed = new_signal()
+
+    async def follow_board(self) -> None:
+        """Catch up at once with a change that another process has seen."""
+        if self._followed != self._board.changed:
+            self._followed = self._board.changed
+            await self.refresh()
 
     async def refresh(self) -> None:
         """Catch up with the database. While it is unreachable, cached entries stay in use."""

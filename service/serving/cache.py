@@ -7,6 +7,7 @@ a name resolves to. A request holds on to the model that it was given, whatever 
 import asyncio
 import json
 from collections import OrderedDict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -45,6 +46,7 @@ class ModelCache:
         self._loading: dict[str, asyncio.Task[Loaded]] = {}
         self.nbytes = 0
         self.loads = 0
+        self.on_change: Callable[[], None] = lambda: None
         self._directory.on_delete(self._drop)
 
     def __len__(self) -> int:
@@ -89,6 +91,7 @@ class ModelCache:
             # Keep at least one model, even over the budget, or every request would reload it.
             while self.nbytes > self._budget and len(self._loaded) > 1:
                 self._drop(next(iter(self._loaded)))
+        self.on_change()
         return loaded
 
     def _read(self, record: Record) -> Loaded:
@@ -100,3 +103,4 @@ class ModelCache:
         self._loading.pop(model_id, None)
         if (loaded := self._loaded.pop(model_id, None)) is not None:
             self.nbytes -= loaded.nbytes
+            self.on_change()
