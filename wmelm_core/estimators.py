@@ -16,6 +16,7 @@ from wmelm_core.model import kinds  # noqa: F401
 from wmelm_core.model.model import Answer, Model
 from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import absorb, summarise
+from wmelm_core.scoring.evaluation import Evaluation
 from wmelm_core.settings import PARAMS, AutoParams, ELMParams, Recipe, RLELMParams, WMELMParams
 from wmelm_core.stored import Floats, from_plain, to_plain
 
@@ -61,6 +62,17 @@ class _Estimator(BaseEstimator):
         """All that the service's /predict says: predictions, `outside`, warnings and the rest."""
         check_is_fitted(self)
         return self.model_.answer(X, interval, gradient, interval_kind)
+
+    def evaluate(self, X: Any, y: Any, sample_weight: Any = None) -> dict[str, Any]:
+        """Score the model on new rows: `n_rows`, `metrics`, and those of a trivial `baseline`.
+
+        A regressor's metrics include the `coverage` of its 90% interval.
+        """
+        check_is_fitted(self)
+        evaluation = Evaluation(self.model_)
+        with self._named_in_errors():
+            evaluation.add(X, y, sample_weight)
+        return evaluation.result()
 
     def outside(self, X: Any) -> np.ndarray:
         """The numbers of the rows that the training data does not support."""
