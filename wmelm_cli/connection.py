@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import warnings
 from collections.abc import Callable
 from typing import IO, Any
 
@@ -35,10 +36,15 @@ def connected(command: Command) -> Command:
     )
     @functools.wraps(command)
     def run(url: str | None, **options: Any) -> None:
-        from wmelm_client import Client, WmelmError
+        from wmelm_client import Client, ModelWarning, WmelmError
 
         try:
-            with Client(url or click.get_current_context().obj) as client:
+            with (
+                Client(url or click.get_current_context().obj) as client,
+                warnings.catch_warnings(
+                    action="ignore", category=ModelWarning
+                ),  # commands print them
+            ):
                 command(client, **options)
         except BrokenPipeError:
             raise  # click ends quietly, as `wmelm predict ... | head` expects

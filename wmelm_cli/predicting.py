@@ -14,7 +14,7 @@ from wmelm_cli.connection import (
     output,
     reading_options,
 )
-from wmelm_cli.printing import counted, one_line, sending
+from wmelm_cli.printing import counted, sending, warn
 
 if TYPE_CHECKING:
     from wmelm_client import Client
@@ -55,7 +55,6 @@ def predict(
     format = "json" if as_json else None
     with sending(file) as source:
         headers = client.predict_to(model, source, output(path), format=format, **options)
-    for warning in json.loads(headers.get("Wmelm-Warnings", "[]")):
-        click.echo(f"Warning: {one_line(warning)}", err=True)
+    warn(json.loads(headers.get("Wmelm-Warnings", "[]")))
     if outside := int(headers.get("Wmelm-Outside", 0)):
-        click.echo(f"Warning: {counted(outside)} outside the training data.", err=True)
+        warn([f"{counted(outside)} outside the training data."])

@@ -82,6 +82,9 @@ def print_model(model: "Model", as_json: bool) -> None:
         ("rows", model.n_rows),
         ("nodes", model.n_nodes),
         *(("held-out", line) for line in scores(model.metrics or {})),
+        *(("baseline", line) for line in scores(_baselines(report))),
+        ("tested on", _held_out(report.get("validation", {}))),
+        *(("words", _words(**each)) for each in report.get("words_among_numbers", [])),
         *(("left out", "{column} ({reason})".format(**each)) for each in left_out),
         ("no target", counted(report.get("rows_without_target"))),
         ("wild", counted(report.get("n_wild_rows"))),
@@ -100,6 +103,29 @@ def scores(metrics: dict[str, Any]) -> list[str]:
     if targets := metrics.get("targets"):
         return [f"{name}: {cell(found)}" for name, found in targets.items()]
     return [cell(metrics)] if metrics else []
+
+
+def _baselines(report: dict[str, Any]) -> dict[str, Any]:
+    """In the form of a model's metrics. Models of version 0.1.0 have none."""
+    baseline = report.get("validation", {}).get("baseline", {})
+    targets = {name: _baselines(own) for name, own in report.get("targets", {}).items()}
+    return {"targets": targets} if baseline and targets else baseline
+
+
+def _held_out(validation: dict[str, Any]) -> str | None:
+    if "new_rows" in validation:
+        return f"{validation['new_rows']:,} new rows, before they were learnt"
+    what = validation.get("held_out")
+    return (
+        f"{validation[what]:,} held-out {what}"
+        if what in validation
+        else what and f"held-out {what}"
+    )
+
+
+def _words(column: str, words: list[str], read_as: str) -> str:
+    how = "each has a mark" if read_as == "marks" else "the column is a category"
+    return f"{cell(words)} in {column} ({how})"
 
 
 def print_models(models: Sequence["Model"]) -> None:

@@ -16,6 +16,7 @@ from wmelm_client.errors import (
     WmelmError,
 )
 from wmelm_client.results import Model, Prediction
+from wmelm_client.warning import ModelWarning
 
 __all__ = [
     "APIError",
@@ -26,6 +27,7 @@ __all__ = [
     "ConflictError",
     "InvalidInputError",
     "Model",
+    "ModelWarning",
     "NotFoundError",
     "Prediction",
     "RequestTimeoutError",

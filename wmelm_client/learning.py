@@ -11,6 +11,7 @@ from wmelm_client.exchange import Operation, Pause, Session
 from wmelm_client.files import Source, is_file, upload
 from wmelm_client.managing import model_path
 from wmelm_client.results import Model
+from wmelm_client.warning import warn
 
 LONG_POLL = 20.0  # seconds; under the idle limit of the usual proxies
 PROGRESS_POLL = 0.25  # seconds; often enough for a progress bar
@@ -167,6 +168,7 @@ def _training_body(
 
     from wmelm_client import tables
 
+    tables.require_aligned(X=X, y=y, sample_weight=weights, groups=labels)
     arrays, described = tables.training_arrays(X, y, weights)
     if labels is not None:
         arrays["groups"] = tables.label_array(labels)
@@ -190,6 +192,7 @@ def _follow(
         if on_progress:
             on_progress(model)
         if model.status == "ready":
+            warn(model.warnings)
             return model
         if model.finished:
             raise TrainingError(model)

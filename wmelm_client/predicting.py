@@ -1,5 +1,6 @@
 """Operations that ask a model for predictions."""
 
+import json
 from collections.abc import Callable
 from typing import Any
 
@@ -9,6 +10,7 @@ from wmelm_client.exchange import Operation, Session
 from wmelm_client.files import Destination, download, format_of, is_file, upload
 from wmelm_client.managing import reference
 from wmelm_client.results import Model, Prediction
+from wmelm_client.warning import warn
 
 FEW_ROWS = 100  # up to here an answer is cheaper as JSON than as a zip of arrays
 MEDIA_TYPES = {
@@ -38,7 +40,9 @@ def predict(
     the slopes.
     """
     fields = _extras(interval, interval_kind, gradient) | reading
-    return Prediction.from_body((yield from _ask(self, model, X, fields, None)).content)
+    answer = Prediction.from_body((yield from _ask(self, model, X, fields, None)).content)
+    warn(answer.warnings)
+    return answer
 
 
 def predict_to(
@@ -62,7 +66,9 @@ def predict_to(
         raise ValueError(f"Cannot write {format!r}. The formats are {', '.join(MEDIA_TYPES)}.")
     fields = _extras(interval, interval_kind, gradient) | reading
     with download(destination) as sink:
-        return (yield from _ask(self, model, X, fields, format, sink)).headers
+        reply = yield from _ask(self, model, X, fields, format, sink)
+    warn(json.loads(reply.headers.get("Wmelm-Warnings", "[]")))
+    return reply.headers
 
 
 def _extras(interval: float | None, kind: str | None, gradient: bool) -> dict[str, Any]:

@@ -56,6 +56,7 @@ class Model:
         values: dict[str, Any] = {each.name: document.get(each.name) for each in fields(cls)}
         for name in ("created_at", "started_at", "finished_at"):
             values[name] = values[name] and datetime.fromisoformat(values[name])
+        values["warnings"] = values["warnings"] or []
         values["document"] = document
         return cls(**values)
 

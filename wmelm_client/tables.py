@@ -9,7 +9,9 @@ to its start-up.
 
 import io
 import json
+from collections import Counter
 from collections.abc import Mapping
+from itertools import pairwise
 from numbers import Real
 from typing import Any
 
@@ -38,6 +40,22 @@ def training_arrays(X: Any, y: Any, weights: Any) -> tuple[dict[str, NDArray[Any
     if weights is not None:
         arrays["sample_weight"] = as_array(weights)
     return arrays, {"target_names": names, "categorical": _labelled(X) or None}
+
+
+def require_aligned(**arguments: Any) -> None:
+    """Rows travel by position, so refuse pandas indexes that would pair them otherwise."""
+    given = [
+        (name, part.index)
+        for name, data in arguments.items()
+        for part in (data.values() if isinstance(data, Mapping) else [data])
+        if hasattr(part, "iloc")
+    ]
+    for (first, one), (second, other) in pairwise(given):
+        if not one.equals(other) and Counter(one) == Counter(other):
+            raise ValueError(
+                f"{first} and {second} have the same index in different orders. Put them in one "
+                "order with .loc, or pair the rows by position with .to_numpy()."
+            )
 
 
 def label_array(labels: Any) -> NDArray[Any]:

@@ -99,7 +99,7 @@ def _answer(state: State, loaded: Loaded, question: Question, media_type: str) -
 
 def _reply(state: State, answers: Answers, media_type: str) -> Response:
     state.metrics.count_rows(answers)
-    headers = {} if media_type == JSON else answers.headers()
+    headers = answers.headers() if media_type != JSON or answers.warnings else {}
     write = partial(replies.WRITERS[media_type], answers)
     size = sum(values.nbytes for values in answers.fields.values())
     return written_reply(write, size, media_type, headers, state.parts.settings.incoming)

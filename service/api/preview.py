@@ -15,6 +15,7 @@ from service.parts import PartsDep
 from service.problems import refusal, responses
 from service.serving.threads import while_connected
 from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
+from wmelm_core.preprocessing.columns.choosing import labels_rows
 
 router = APIRouter(tags=["Training"])
 
@@ -26,6 +27,7 @@ class ColumnOut(BaseModel):
     name: str
     type: str = Field(description="number, date, time or text.")
     missing: int
+    labels_rows: bool = Field(description="It looks like a row number, an identifier or free text.")
 
 
 class Preview(BaseModel):
@@ -70,7 +72,12 @@ def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
         from_thread.check_cancelled()
         missing += chunk.null_count()
     columns = [
-        ColumnOut(name=series.name, type=kind_of(tidied(series)), missing=count)
+        ColumnOut(
+            name=series.name,
+            type=kind_of(tidied(series)),
+            missing=count,
+            labels_rows=labels_rows(series),
+        )
         for series, count in zip(first, missing.row(0), strict=True)
     ]
     rows = [list(map(_shown, row)) for row in first.head(ROWS_SHOWN).iter_rows()]

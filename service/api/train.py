@@ -111,4 +111,5 @@ def _accept(
         return submit(rows, base.model.recipe, name=name, base=base, promote=given.promote)
     fields = TrainFields.model_validate(body.fields)
     recipe = Recipe.parse(fields.algorithm, fields.params, fields.task, fields.seed)
-    return submit(body.rows(fields, None), recipe, name=fields.name, promote=fields.promote)
+    rows, named = body.rows(fields, None), bool(fields.features)
+    return submit(rows, recipe, name=fields.name, promote=fields.promote, inputs_named=named)

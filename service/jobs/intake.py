@@ -56,6 +56,7 @@ def accept(
     recipe: Recipe,
     *,
     name: str | None,
+    inputs_named: bool = False,
     base: Base | None = None,
     promote: Promote = "always",
     idempotency_key: str | None = None,
@@ -81,7 +82,7 @@ def accept(
                 require_grouped(base.model)
                 _check_cells(chunk, recipe.task)
         else:
-            check(X, y, weights, recipe, batches.groups(chunk))
+            check(X, y, weights, recipe, batches.groups(chunk), X.columns if inputs_named else ())
 
     chunks = batches.regrouped(itertools.chain([first], rows.batches), size)
     counts: list[int] = []
@@ -94,7 +95,17 @@ def accept(
             digest.update(batches.digest(chunk))
 
     reading, data_hash = rows.reading(), digest.hexdigest()
-    plan = Plan(folder, counts, weightless, size, recipe.as_dict(), reading, promote, data_hash)
+    plan = Plan(
+        folder,
+        counts,
+        weightless,
+        size,
+        recipe.as_dict(),
+        reading,
+        promote,
+        data_hash,
+        inputs_named,
+    )
     targets = batches.role(first, batches.TARGET).columns
     facts = recipe.as_dict() | {"targets": targets, "data_hash": data_hash}
     job = Submission(

@@ -20,6 +20,7 @@ class Plan:
     reading: dict[str, Any] | None  # how the file was read, if the rows came from one
     promote: str = "always"
     data_hash: str | None = None
+    inputs_named: bool = False  # the request named the inputs, so each is used
 
     @property
     def n_rows(self) -> int:

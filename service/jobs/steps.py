@@ -23,6 +23,7 @@ from wmelm_core.model.saving import load_joblib
 from wmelm_core.pipeline import updating
 from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import Summary
+from wmelm_core.preprocessing.columns.cells.labels import respelled
 from wmelm_core.rows import subsample
 from wmelm_core.scoring.losses import cross_validated_update
 from wmelm_core.settings import Recipe
@@ -31,6 +32,7 @@ Progress = Callable[[float], None]
 
 _ROW = "row"  # a sampled row's number in the whole table
 _ROWS_PER_CLASS = 3  # the fewest taken from each chunk, so that no rare class is missed
+_TYPED_BY_HAND = ("csv", "text", "xlsx", "xls")  # formats in which "Yes" and "yes" are one class
 _store = cache(Store)
 
 
@@ -82,11 +84,18 @@ def absorb(progress: Progress, plan: Plan, model: Model, sampled: bool, *parts: 
     skipped = report["rows_without_target"] + report["rows_without_weight"] + summary.n_skipped
     report["rows_without_weight"] = plan.weightless_rows
     report["rows_without_target"] = skipped - plan.weightless_rows
+    report["rows_given"] = plan.n_rows
+    scores = model.metrics
     if summary.n_rows:
-        model = updating.absorb(model, summary)
+        model = replace(updating.absorb(model, summary), metrics=scores)
     # Folding in the unsampled rows is reported only if it set rows aside or advises retraining.
     if (update := model.report.get("update")) and (update["retrain"] or update["rows_set_aside"]):
         report["rest"] = update
+    if update and update["retrain"]:
+        report["warnings"] = report["warnings"] + [
+            f"The model was grown on a sample of {report['sample_rows']:,} rows, which does not "
+            f"stand for the others. {update['reason']} Train a model for each part of the table."
+        ]
     return Saved.of(replace(model, report=report), reading=plan.reading)
 
 
@@ -119,9 +128,10 @@ def _chunk(store: str, plan: Plan, chunk: int) -> pl.DataFrame:
 
 def _trained(plan: Plan, rows: pl.DataFrame, progress: Progress) -> Model:
     X, y, weights = batches.split(rows)
-    model = train(
-        X, y, weights, Recipe.parse(**plan.recipe), progress=progress, groups=batches.groups(rows)
-    )
+    recipe, required = Recipe.parse(**plan.recipe), X.columns if plan.inputs_named else ()
+    if recipe.task == "classification" and (plan.reading or {}).get("format") in _TYPED_BY_HAND:
+        y = pl.DataFrame([respelled(column) for column in y])
+    model = train(X, y, weights, recipe, progress, groups=batches.groups(rows), required=required)
     return replace(model, schema=remember(model.schema, plan.reading)) if plan.reading else model
 
 

@@ -50,7 +50,18 @@ def test_train_waits_and_describes_the_model_in_plain_text(trained):
     lines = {line[:9].strip(): line[9:].strip() for line in trained.stdout.splitlines()}
     assert (lines["name"], lines["status"], lines["inputs"]) == ("cli-pump@1", "ready", "a, b")
     assert "rmse" in lines["held-out"] and lines["left out"].startswith("same")
+    assert "r2 " in lines["baseline"] and lines["tested on"] == "80 held-out rows"
     assert ESCAPE not in trained.output and not trained.stderr
+
+
+def test_warnings_about_a_model_and_its_answers_go_once_to_standard_error(wmelm):
+    rows = "".join(f"{'ab'[i % 2]},{0.03 * i},{i}\n" for i in range(40))
+    for options in ([], ["--json"]):
+        words = ("train", "-", "-t", "y", "-n", "cli-leak", "--algorithm", "elm", *options)
+        [line] = wmelm(*words, input=f"site,fee,y\n{rows}").stderr.splitlines()
+        assert line.startswith("Warning: The input 'fee'")
+        asked = wmelm("predict", "cli-leak", "-", *options, input="site,fee\nz,0.5\n")
+        assert asked.stderr.count("Warning: Column 'site' has 'z'") == 1
 
 
 def test_predict_writes_csv_and_keeps_warnings_out_of_it(wmelm, trained):

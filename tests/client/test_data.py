@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from wmelm_client import InvalidInputError
+from wmelm_client import InvalidInputError, ModelWarning
 from wmelm_client.predicting import FEW_ROWS
 
 CSV = b"b,a\n0.9,0.1\n0.2,0.5\n"
@@ -107,7 +107,8 @@ def test_text_dates_and_gaps_survive_the_trip(client):
     sites = [None if pd.isna(site) else site for site in frame.site]
     for X in (frame, pl.DataFrame({"day": frame.day.to_numpy(), "site": sites})):
         assert client.predict(model, X).predictions == pytest.approx(y, abs=0.3)
-    unseen = client.predict(model, {"day": ["2024-02-01"], "site": ["west"]})
+    with pytest.warns(ModelWarning, match="west"):
+        unseen = client.predict(model, {"day": ["2024-02-01"], "site": ["west"]})
     assert unseen.outside.tolist() == [0]
     assert "west" in unseen.warnings[0]
 

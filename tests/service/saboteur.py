@@ -25,7 +25,7 @@ def dask_setup(worker):
     warming.warm = lambda idle: None  # seconds of work that few tests need
     train = steps.train
 
-    def misbehave(X, y, weights, recipe, progress, groups):
+    def misbehave(X, y, weights, recipe, progress, **options):
         if recipe.seed == SPINS:
             progress(0.5)
             time.sleep(600)  # deaf to cancellation, like a long call into a library
@@ -36,6 +36,6 @@ def dask_setup(worker):
         for step in range({DAWDLES: 12, LINGERS: 12_000}.get(recipe.seed, 0)):
             progress(min(step / 40, 0.5))
             time.sleep(0.05)
-        return train(X, y, weights, recipe, progress, groups)
+        return train(X, y, weights, recipe, progress, **options)
 
     steps.train = misbehave

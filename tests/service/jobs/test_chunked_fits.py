@@ -80,6 +80,13 @@ def test_wild_readings_bend_nothing_in_the_sample_or_outside_it(fit):
     assert error(model) < 0.03
 
 
+def test_a_sample_that_does_not_stand_for_the_rest_gives_a_warning(fit, monkeypatch):
+    monkeypatch.setattr(steps, "_sampled", lambda plan, chunk, rows: np.full(len(rows), not chunk))
+    model = fit({"x": X}, Y)
+    assert model.report["rest"]["retrain"] and model.report["rows_given"] == ROWS
+    assert model.report["rest"]["reason"] in model.warnings[0]
+
+
 def test_a_table_sorted_by_class_keeps_its_rarest(fit):
     labels = np.where(X < 0.5, "low", "high").astype(object)
     labels[-4:] = "rare"

@@ -2,9 +2,11 @@
 
 import re
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 
+from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.dependence import Dependence
 from wmelm_core.preprocessing.columns.features import (
     MOST_COLUMNS,
@@ -16,10 +18,13 @@ from wmelm_core.preprocessing.columns.features import (
 from wmelm_core.preprocessing.columns.levels import learn_category, nearly_empty, told_apart
 from wmelm_core.preprocessing.columns.names import fold
 from wmelm_core.preprocessing.columns.parse_options import ParseOptions
-from wmelm_core.preprocessing.columns.table import Column
+from wmelm_core.preprocessing.columns.table import Column, as_table
 from wmelm_core.preprocessing.columns.timestamps import UNIX_START, from_digits
 from wmelm_core.preprocessing.columns.zones import UTC
 from wmelm_core.stored import Floats
+
+if TYPE_CHECKING:
+    import polars as pl
 
 MEDIAN_ROWS = 10_000  # the median of so many evenly spread rows is within about 1% in rank
 COMMON = 0.05  # a constant with gaps is kept if this share of rows has it, and lacks it
@@ -96,6 +101,22 @@ def choose(
         date_order=style if holds == "date" else None,
         decimal=style if holds == "number" else None,
     )
+
+
+def labels_rows(series: "pl.Series") -> bool:
+    """Whether the column would be left out as a label of the rows, whatever the target."""
+    try:
+        choice = choose(
+            series.name, series, Dependence(as_table(series), None), MOST_COLUMNS, False
+        )
+    except InputError:
+        return False
+    if choice.reason not in ("row number", "identifier", "free text"):
+        return False
+    if choice.feature is None or NO_NAME.fullmatch(fold(series.name)):
+        return True
+    values = quantities(series.name, series, "number", ParseOptions())[0]
+    return _counts_rows(values[~np.isnan(values)])
 
 
 def _numbering(name: str, column: Floats, target: Dependence) -> str | None:
