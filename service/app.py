@@ -23,6 +23,7 @@ from service.api import (
     plot,
     predict,
     preview,
+    questions,
     train,
     transfer,
 )
@@ -43,7 +44,9 @@ Try `POST /train` with its first example, and then `POST /predict`."""
 _ROUTES = (
     train,
     preview,
+    questions,
     predict,
+    questions,
     evaluate,
     transfer,
     models,

@@ -2,7 +2,7 @@
 
 import click
 
-from wmelm_cli import evaluating, learning, managing, predicting, serve
+from wmelm_cli import evaluating, learning, managing, predicting, questions, serve
 
 
 class Commands(click.Group):
@@ -30,6 +30,10 @@ class Commands(click.Group):
         learning.train,
         predicting.predict,
         evaluating.evaluate,
+        questions.solve,
+        questions.optimize,
+        questions.suggest,
+        questions.sensitivity,
         managing.models,
         managing.show,
         managing.plot,

@@ -7,6 +7,7 @@ import click
 from wmelm_cli.connection import connected, file_argument, json_option, model_argument, output
 from wmelm_cli.learning import watch
 from wmelm_cli.printing import print_json, print_model, print_models
+from wmelm_cli.scope import scope_options
 
 if TYPE_CHECKING:
     from wmelm_client import Client
@@ -72,16 +73,23 @@ def plot(
 @model_argument
 @output_option
 @click.option(
-    "--format", type=click.Choice(["npz", "onnx", "joblib"]), help="[default: as FILE ends, or npz]"
+    "--format",
+    type=click.Choice(["npz", "onnx", "joblib", "c", "csv"]),
+    help="c is a header, and csv a look-up table; the options below are for these.  "
+    "[default: as FILE ends, or npz]",
 )
+@click.option("--tolerance", type=float, help="The most that it may differ from the model.")
+@click.option("--precision", type=click.Choice(["double", "single"]), help="[default: double]")
+@click.option("--name", help="The NAME of NAME_predict.  [default: the model's]")
+@scope_options
 @json_option
 @connected
 def export(
-    client: "Client", model: str, path: str | None, format: str | None, as_json: bool
+    client: "Client", model: str, path: str | None, format: str | None, as_json: bool, **how: Any
 ) -> None:
-    """Save a model as npz, ONNX or joblib."""
-    path = path or f"{model}.{format or 'npz'}"
-    client.export(model, output(path), format=format)
+    """Save a model as npz, ONNX, joblib, a C header or a look-up table."""
+    path = path or f"{model}.{'h' if format == 'c' else format or 'npz'}"
+    client.export(model, output(path), format=format, **how)
     _saved(path, as_json)
 
 

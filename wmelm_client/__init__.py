@@ -15,6 +15,7 @@ from wmelm_client.errors import (
     WaitTimeoutError,
     WmelmError,
 )
+from wmelm_client.questions import Optimum, Sensitivity, Solution, Suggestion
 from wmelm_client.results import Model, Prediction
 from wmelm_client.warning import ModelWarning
 
@@ -29,9 +30,13 @@ __all__ = [
     "Model",
     "ModelWarning",
     "NotFoundError",
+    "Optimum",
     "Prediction",
     "RequestTimeoutError",
+    "Sensitivity",
     "ServerError",
+    "Solution",
+    "Suggestion",
     "TrainingError",
     "TransportError",
     "WaitTimeoutError",

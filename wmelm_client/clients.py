@@ -9,7 +9,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Self, TypeVar, overload
 
 import httpx
 
-from wmelm_client import inference, learning, managing, predicting
+from wmelm_client import inference, learning, managing, predicting, questions
 from wmelm_client.exchange import Call, Operation, Outcome, Pause, Session
 
 DEFAULT_URL = "http://127.0.0.1:8000"
@@ -57,6 +57,10 @@ class _Connected(Session, Generic[Http]):
     preview = _Method(learning.preview)
     predict = _Method(predicting.predict)
     predict_to = _Method(predicting.predict_to)
+    solve = _Method(questions.solve)
+    optimize = _Method(questions.optimize)
+    suggest = _Method(questions.suggest)
+    sensitivity = _Method(questions.sensitivity)
     get = _Method(managing.get)
     models = _Method(managing.models)
     delete = _Method(managing.delete)

@@ -3,6 +3,8 @@
 Wherever a model is asked for, give a `Model`, an id, a name or `name@version`.
 """
 
+import json
+from collections.abc import Mapping
 from typing import Any, Literal
 from urllib.parse import quote
 
@@ -22,6 +24,19 @@ def model_path(model: Model | str) -> str:
     if not isinstance(ref := reference(model), str) or not ref.strip(".") or "/" in ref:
         raise ValueError(f"{ref!r:.60} is not a model's id or name.")
     return f"/models/{quote(ref, safe='@')}"
+
+
+def scope_query(
+    at: Mapping[str, Any] | None, bounds: Mapping[str, Any] | None, target: str | None
+) -> dict[str, str]:
+    """The query that says which part of a model is meant."""
+    query = {"target": target} if target else {}
+    for name, by_input in {"at": at, "bounds": bounds}.items():
+        if by_input:
+            from wmelm_client.tables import as_json
+
+            query[name] = json.dumps(as_json(by_input))
+    return query
 
 
 def get(self: Session, model: Model | str) -> Operation[Model]:
@@ -66,13 +81,27 @@ def unpin(self: Session, model: Model | str) -> Operation[Model]:
 
 
 def export(
-    self: Session, model: Model | str, path: Destination | None = None, *, format: str | None = None
+    self: Session,
+    model: Model | str,
+    path: Destination | None = None,
+    *,
+    format: str | None = None,
+    tolerance: float | None = None,
+    precision: Literal["double", "single"] | None = None,
+    name: str | None = None,
+    at: Mapping[str, Any] | None = None,
+    bounds: Mapping[str, Any] | None = None,
+    target: str | None = None,
 ) -> Operation[bytes]:
-    """The model as npz, onnx or joblib, which is also saved to `path` if one is given.
+    """The model as npz, onnx, joblib, c or csv, which is also saved to `path` if one is given.
 
-    The format defaults to the suffix of `path`, or else npz.
+    The format defaults to the suffix of `path`, or else npz. The other options are for "c", a
+    header with `NAME_predict`, and "csv", a look-up table. Each is within `tolerance` of the model.
     """
-    query = {"format": format or format_of(path, "npz")}
+    format = format or format_of(path, "npz")
+    options = {"tolerance": tolerance, "precision": precision, "name": name}
+    query = {key: str(value) for key, value in options.items() if value is not None}
+    query |= {"format": "c" if format == "h" else format} | scope_query(at, bounds, target)
     return (yield from _fetch(self, f"{model_path(model)}/export", query, path))
 
 

@@ -16,6 +16,7 @@ from wmelm_core.model import kinds  # noqa: F401
 from wmelm_core.model.model import Answer, Model
 from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import absorb, summarise
+from wmelm_core.questions import QuestionsMixin
 from wmelm_core.scoring.evaluation import Evaluation
 from wmelm_core.settings import PARAMS, AutoParams, ELMParams, Recipe, RLELMParams, WMELMParams
 from wmelm_core.stored import Floats, from_plain, to_plain
@@ -133,7 +134,7 @@ class _Estimator(BaseEstimator):
         super().__setstate__(state | model)
 
 
-class _Regressor(RegressorMixin, _Estimator):
+class _Regressor(QuestionsMixin, RegressorMixin, _Estimator):
     _task = "regression"
 
     def predict(self, X: Any, return_std: bool = False) -> Any:

@@ -1,14 +1,15 @@
 """Export and import models."""
 
 import io
-from typing import Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import joblib
 from anyio import from_thread
-from fastapi import APIRouter, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, ConfigDict
 
+from service.api.question_schemas import At, Bounds, Target, from_query
 from service.api.schemas import BINARY, ModelOut, Name, Reference, created, form
 from service.formats.documents import whole
 from service.formats.npz import check_archive
@@ -23,8 +24,13 @@ from wmelm_core.model.saving import MAX_BYTES, dump_npz, load_npz
 
 router = APIRouter(prefix="/models", tags=["Export and import"])
 
-Format = Literal["npz", "onnx", "joblib"]
+Format = Literal["npz", "onnx", "joblib", "c", "csv"]
 _OCTETS = "application/octet-stream"
+_DEVICE_TYPES = {"c": "text/x-c; charset=utf-8", "csv": "text/csv; charset=utf-8"}
+Tolerance = Annotated[
+    float | None, Query(description="The most that it may differ from the model, in y's units.")
+]
+Prefix = Annotated[str | None, Query(description="`NAME_predict`'s; by default the model's name.")]
 
 
 class ImportFields(BaseModel):
@@ -37,28 +43,53 @@ class ImportFields(BaseModel):
     "/{id}/export",
     summary="Download a model",
     response_class=Response,
-    responses={200: {"content": {_OCTETS: BINARY}}, **responses(404, 409, 422)},
+    responses={
+        200: {"content": {_OCTETS: BINARY, "text/x-c": {}, "text/csv": {}}},
+        **responses(404, 409, 413, 422),
+    },
 )
 async def export_model(
-    request: Request, parts: PartsDep, id: Reference, format: Format = "npz"
+    request: Request,
+    parts: PartsDep,
+    id: Reference,
+    format: Format = "npz",
+    tolerance: Tolerance = None,
+    precision: Literal["double", "single"] | None = None,
+    name: Prefix = None,
+    at: At = None,
+    bounds: Bounds = None,
+    target: Target = None,
 ) -> Response:
-    """`npz` is for import, `joblib` loads into a scikit-learn estimator, `onnx` runs anywhere."""
+    """`npz` is for import, `joblib` loads into a scikit-learn estimator, `onnx` runs anywhere.
+
+    `c` is a C99 header and `csv` a look-up table. The other parameters are for these two.
+    """
+    options = {"tolerance": tolerance, "precision": precision, "name": name}
+    options |= from_query(at, bounds, target).model_dump()
+    given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+    if given and format not in _DEVICE_TYPES:
+        raise refusal(f"{', '.join(given)}: only for format=c or format=csv; {format} is exact.")
     loaded = await request.app.state.models.get(id)
     stem = f"{loaded.name}-v{loaded.version}" if loaded.name else loaded.id
-    name = quote(f"{stem}.{format}")
-    parameter = f"filename*=UTF-8''{name}" if "%" in name else f'filename="{name}"'
+    file = quote(f"{stem}.{'h' if format == 'c' else format}")
+    parameter = f"filename*=UTF-8''{file}" if "%" in file else f'filename="{file}"'
     headers = {"Content-Disposition": f"attachment; {parameter}", "Wmelm-Model-Id": loaded.id}
 
     def reply() -> Response:
-        content, folder = _exported(loaded.model, format), parts.settings.incoming
-        return written_reply(lambda out: out.write(content), len(content), _OCTETS, headers, folder)
+        content = _exported(loaded.model, format, {"name": loaded.name or "model"} | given)
+        kind, folder = _DEVICE_TYPES.get(format, _OCTETS), parts.settings.incoming
+        return written_reply(lambda out: out.write(content), len(content), kind, headers, folder)
 
     with while_connected(request):
         return await request.app.state.threads.run(reply)
 
 
-def _exported(model: Model, format: Format) -> bytes:
+def _exported(model: Model, format: Format, options: dict[str, Any]) -> bytes:
     # scikit-learn and onnx take a second to import, which start-up should not pay.
+    if format in _DEVICE_TYPES:
+        from wmelm_core.export.device import export
+
+        return export(model, format, **options).encode()
     if format == "onnx":
         from wmelm_core.export import to_onnx
 

@@ -2,7 +2,6 @@
 
 import io
 import json
-import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -16,12 +15,11 @@ from polars.io.plugins import register_io_source
 
 from service.formats.negotiation import ARROW_FILE, ARROW_STREAM, CSV, JSON, NPY, NPZ, PARQUET
 from wmelm_core.model.model import Model
+from wmelm_core.spreadsheets import inert
 
 _JSON_CELLS = 4096  # written in one call, during which orjson holds the GIL: about 0.2 ms
 _FRAME_CELLS = 1 << 20
 _WARNING_HEADER_BYTES = 2000  # proxies refuse headers from 4 kB
-# Text that a spreadsheet would run as a formula. A plain number is harmless.
-_FORMULA = re.compile(r"(?![+-][\d.]+$)(\s*[=+\-@＝＋－＠]|[\t\r])")
 _OLD_ARROW = pl.CompatLevel.oldest()  # plain strings, which every Arrow library reads
 
 
@@ -128,7 +126,7 @@ def _frames(columns: dict[str, NDArray[Any]]) -> Iterator[pl.DataFrame]:
 
 
 def _write_csv(answers: Answers, out: IO[bytes]) -> None:
-    formulas = {c: f"'{c}" for c in answers.classes if isinstance(c, str) and _FORMULA.match(c)}
+    formulas = {c: inert(c) for c in answers.classes if isinstance(c, str) and inert(c) != c}
     for number, frame in enumerate(_frames(_columns(answers))):
         if formulas:
             frame = frame.with_columns(pl.col("prediction").replace(formulas))

@@ -175,3 +175,23 @@ def test_a_version_is_held_back_and_evaluated(wmelm, table):
     assert re.search(r"rows +80\n(.*\n)*baseline +rmse", wmelm("evaluate", "staged", table).stdout)
     scores = [wmelm("evaluate", m, table, "--json").stdout for m in ("staged", "staged@2")]
     assert [json.loads(text)["metrics"]["r2"] > 0.9 for text in scores] == [True, False]
+
+
+def test_questions_print_tables_or_json_and_warn_apart(wmelm, trained):
+    solved = wmelm("solve", "cli-pump", 5.5, -3, "--at", "b=0.5")
+    assert solved.stdout.split()[:4] == ["reading", "a", "lower", "upper"]
+    assert solved.stdout.split()[-4:] == ["-3", "-", "-", "-"] and "y[1] = -3" in solved.stderr
+    found = json.loads(wmelm("solve", "cli-pump", 5.5, 99, "--at", "b=0.5", "--json").stdout)
+    assert found["values"] == [pytest.approx(0.5, abs=0.01), None]
+    best = wmelm("optimize", "cli-pump", "--goal", "max", "--bounds", "a=,0.5", "--at", "b=0.25")
+    assert best.stdout.split()[:5] == ["a", "0.5", "b", "0.25", "prediction"]
+    runs = wmelm("suggest", "cli-pump", "-n", 3).stdout
+    assert len(wmelm("predict", "cli-pump", "-", input=runs).stdout.splitlines()) == 4
+    assert wmelm("sensitivity", "cli-pump").stdout.split()[3::3] == ["a", "b"]
+    assert "write INPUT=VALUE" in wmelm("optimize", "cli-pump", "--at", "b", status=2).stderr
+
+
+def test_export_writes_a_header_named_after_the_model(wmelm, trained, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    wmelm("export", "cli-pump", "--format", "c", "--tolerance", 0.1)
+    assert "double cli_pump_predict(const double *x)" in Path("cli-pump.h").read_text()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from tests.core.asked import assay, formula, process, step  # noqa: F401
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.run import Run
 

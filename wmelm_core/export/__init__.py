@@ -1,6 +1,7 @@
-"""Models as ONNX graphs, which predict without Python.
+"""Models in forms that predict without Python.
 
-`models` builds the graph, from `inputs` (encoding) and `layers` (each learner's formula).
+`models` builds an ONNX graph, from `inputs` (encoding) and `layers` (each learner's formula).
+`device` writes a C header or a look-up table.
 """
 
 from wmelm_core.export.models import to_onnx

@@ -142,6 +142,8 @@ class Schema(Stored, kind="schema"):
         """Frames are matched by name. Arrays are as wide as `given`, or as `features`."""
         if type(X) is np.ndarray and self._is_matrix(X):
             return Encoded(X, NO_ROWS, [])
+        if isinstance(X, Encoded):
+            return X
         table = as_table(X)
         places, warnings = self._places(table)
         if self._plain and table.array is not None:
