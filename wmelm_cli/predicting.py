@@ -10,6 +10,7 @@ from wmelm_cli.connection import (
     connected,
     file_argument,
     json_option,
+    list_option,
     model_argument,
     output,
     reading_options,
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
     help="Bounds for new readings (the default), or for the curve itself.",
 )
 @click.option("--gradient", is_flag=True, help="Add the slope along each input.")
+@list_option("--keep", help="Columns to copy into the answers, such as an id.")
 @click.option(
     "-o",
     "--output",

@@ -1,7 +1,7 @@
 """Operations that ask a model for predictions."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import httpx
@@ -31,15 +31,16 @@ def predict(
     interval: float | None = None,
     interval_kind: str | None = None,
     gradient: bool = False,
+    keep: str | Sequence[str] | None = None,
     **reading: Any,
 ) -> Operation[Prediction]:
     """Predict for the rows of `X`, given in any form that `train` takes.
 
     Named columns are matched by name, others by position. `interval=0.9` adds the bounds that hold
     90% of new readings, or with `interval_kind="confidence"` the true curve. `gradient=True` adds
-    the slopes.
+    the slopes. `keep` names columns of `X` to copy into the answer.
     """
-    fields = _extras(interval, interval_kind, gradient) | reading
+    fields = _extras(interval, interval_kind, gradient) | _keep(keep) | reading
     answer = Prediction.from_body((yield from _ask(self, model, X, fields, None)).content)
     warn(answer.warnings)
     return answer
@@ -55,6 +56,7 @@ def predict_to(
     interval: float | None = None,
     interval_kind: str | None = None,
     gradient: bool = False,
+    keep: str | Sequence[str] | None = None,
     **reading: Any,
 ) -> Operation[httpx.Headers]:
     """Stream predictions to a file, without holding them in memory, and return the reply's headers.
@@ -64,7 +66,7 @@ def predict_to(
     format = format or format_of(destination, "csv")
     if format not in MEDIA_TYPES:
         raise ValueError(f"Cannot write {format!r}. The formats are {', '.join(MEDIA_TYPES)}.")
-    fields = _extras(interval, interval_kind, gradient) | reading
+    fields = _extras(interval, interval_kind, gradient) | _keep(keep) | reading
     with download(destination) as sink:
         reply = yield from _ask(self, model, X, fields, format, sink)
     warn(json.loads(reply.headers.get("Wmelm-Warnings", "[]")))
@@ -77,6 +79,10 @@ def _extras(interval: float | None, kind: str | None, gradient: bool) -> dict[st
     return {"interval": interval, "gradient": gradient or None, **named}
 
 
+def _keep(keep: str | Sequence[str] | None) -> dict[str, Any]:
+    return {"keep": keep if isinstance(keep, str) else json.dumps(list(keep))} if keep else {}
+
+
 def _ask(
     self: Session,
     model: Model | str,
@@ -86,6 +92,7 @@ def _ask(
     sink: Callable[[bytes], object] | None = None,
 ) -> Operation[httpx.Response]:
     fields = {"model_id": reference(model), **fields}
+    format = format or ("json" if "keep" in fields else None)
     if is_file(X):
         accept = {"Accept": MEDIA_TYPES[format or "npz"]}
         with upload(X, fields) as body:

@@ -84,6 +84,7 @@ class Prediction:
     probabilities: NDArray[np.float64] | None = None
     classes: NDArray[Any] | None = None
     warnings: list[str] = field(default_factory=list)
+    kept: dict[str, list[Any]] | None = None
 
     @classmethod
     def from_body(cls, body: bytes) -> Self:
@@ -95,6 +96,6 @@ class Prediction:
             f.name: np.asarray(given[f.name]) for f in fields(cls) if f.name in given
         }
         values["outside"] = values["outside"].astype(np.int64)  # JSON's [] has no type
-        for name in values.keys() & {"model_id", "warnings"}:
+        for name in values.keys() & {"model_id", "warnings", "kept"}:
             values[name] = values[name].tolist()
         return cls(**values)

@@ -3,9 +3,10 @@
 import re
 
 # Text that a spreadsheet would run as a formula. A plain number is harmless.
-_FORMULA = re.compile(r"(?![+-][\d.]+$)(\s*[=+\-@＝＋－＠]|[\t\r])")
+FORMULA = r"^(\s*[=+\-@＝＋－＠]|[\t\r])"
+NUMBER = r"^ *[+-][0-9.,]+([eE][+-]?[0-9]+)?$"
 
 
 def inert(text: str) -> str:
     """The text, after an apostrophe if it would run as a formula."""
-    return f"'{text}" if _FORMULA.match(text) else text
+    return f"'{text}" if re.match(FORMULA, text) and not re.match(NUMBER, text) else text

@@ -1,29 +1,19 @@
 """What /train and /update take beside the rows, and how OpenAPI describes their bodies."""
 
 import difflib
-import json
 import math
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
 from service.api.schemas import BINARY, Name, form
+from service.formats.column_names import Columns, decoded
 from service.formats.tables import ReadOptions
 from service.registry.promotion import Promote
 from wmelm_core.settings import MAX_SEED, PARAMS
 
 # The reading options that are about cells. The others are about a file's layout.
 CELL_OPTIONS = ("categorical", "missing_values", "decimal", "date_order")
-
-
-def _decoded(value: Any) -> Any:
-    """A form or a query can only carry a list or an object as JSON text."""
-    if isinstance(value, str) and value.lstrip().startswith(("[", "{")):
-        try:
-            return json.loads(value)
-        except (ValueError, RecursionError):
-            return value
-    return value
 
 
 def _lower(value: Any) -> Any:
@@ -36,7 +26,6 @@ def _no_boolean(value: Any) -> Any:
     return value
 
 
-Columns = Annotated[str | list[str] | None, BeforeValidator(_decoded)]
 Algorithm = Annotated[Literal["auto", "wm-elm", "rl-elm", "elm"], BeforeValidator(_lower)]
 Task = Annotated[Literal["regression", "classification"], BeforeValidator(_lower)]
 
@@ -77,7 +66,7 @@ class VersionFields(RowFields):
 
 class TrainFields(VersionFields):
     algorithm: Algorithm = "auto"
-    params: Annotated[dict[str, Any] | None, BeforeValidator(_decoded)] = Field(
+    params: Annotated[dict[str, Any] | None, BeforeValidator(decoded)] = Field(
         None,
         description="Hyperparameters. "
         + "; ".join(

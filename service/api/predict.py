@@ -23,6 +23,7 @@ router = APIRouter(tags=["Predict"])
 
 # Written without Polars, whose threads may all be busy with a large request.
 _WRITTEN_ON_THE_LOOP = (JSON, NPY, NPZ)
+_KEPT_CELL_BYTES = 64  # a generous guess, for choosing between memory and a file
 
 
 @router.post(
@@ -58,7 +59,8 @@ async def _respond(request: Request, state: State, upload: Upload, media_type: s
     options = question.options
     loaded = await state.models.get(options.model_id)
     model, extras = loaded.model, options.extras
-    matrix = question.matrix(model.features) if media_type in _WRITTEN_ON_THE_LOOP else None
+    plain = media_type in _WRITTEN_ON_THE_LOOP and not options.keep
+    matrix = question.matrix(model.features) if plain else None
     if matrix is None or not fits_event_loop(model, len(matrix), matrix.size, extras):
         small = upload.size * len(model.targets) < SMALL_BYTES
         work = partial(_answer, state, loaded, question, media_type)
@@ -78,6 +80,9 @@ def _read(state: State, upload: Upload, media_type: str) -> Question:
     if media_type == NPY and question.options.extras.wanted:
         detail = f"An npy reply holds only predictions. For more, send Accept: {NPZ}."
         raise Problem(406, "not_acceptable", detail)
+    if question.options.keep and media_type in (NPY, NPZ):
+        detail = "`keep` needs a reply in JSON, CSV, Parquet or Arrow. Change the Accept header."
+        raise Problem(406, "not_acceptable", detail)
     return question
 
 
@@ -91,7 +96,9 @@ def _read_and_answer(state: State, upload: Upload, media_type: str) -> Response:
 def _answer(state: State, loaded: Loaded, question: Question, media_type: str) -> Response:
     options, settings = question.options, state.parts.settings
     tables = question.tables(loaded.model.schema, settings.limits, batch_rows(loaded))
+    kept = question.kept(loaded.model.schema, settings.limits)
     answers = answer_all(loaded, tables, options.extras, settings.incoming)
+    answers.kept = kept
     if isinstance(tables, Scan):
         answers.warnings = tables.left_out + answers.warnings
     return _reply(state, answers, media_type)
@@ -102,4 +109,5 @@ def _reply(state: State, answers: Answers, media_type: str) -> Response:
     headers = answers.headers() if media_type != JSON or answers.warnings else {}
     write = partial(replies.WRITERS[media_type], answers)
     size = sum(values.nbytes for values in answers.fields.values())
+    size += _KEPT_CELL_BYTES * answers.n_rows * len(answers.kept.names) if answers.kept else 0
     return written_reply(write, size, media_type, headers, state.parts.settings.incoming)

@@ -33,6 +33,7 @@ class Predictions(BaseModel):
     gradients: list[list[float]] | list[list[list[float]]] = Field([], description="By feature.")
     probabilities: list[list[float]] = Field([], description="In the order of `classes`.")
     classes: list[Any] = []
+    kept: dict[str, list[Cell]] = Field({}, description="The columns that `keep` names.")
     warnings: list[str] = []
 
 

@@ -5,12 +5,13 @@ from collections.abc import Sequence
 import polars as pl
 
 from service.api.fields import RowFields
+from service.formats.column_names import find_columns
 from service.jobs.batches import joined
 from service.problems import refusal
 from wmelm_core.errors import InputError
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns import find_column
-from wmelm_core.preprocessing.columns.names import listed, match_columns
+from wmelm_core.preprocessing.columns.names import listed
 
 
 class Roles:
@@ -27,7 +28,7 @@ class Roles:
                 else f"Say what to predict: give `y`, or a `target` among {listed(columns)}.",
                 "no_target",
             )
-        self.targets = _found(target, columns)
+        self.targets = find_columns(target, columns)
         self.weight = fields.sample_weight and find_column(fields.sample_weight, columns)
         self.groups = fields.groups and find_column(fields.groups, columns)
         if self.groups and self.groups in (*self.targets, self.weight):
@@ -35,7 +36,7 @@ class Roles:
                 f"Column {self.groups!r} cannot be the groups and a target or the weight."
             )
         taken = {*self.targets, self.weight, self.groups}
-        self.inputs = _found(fields.features or [], columns)
+        self.inputs = find_columns(fields.features or [], columns)
         for name in taken.intersection(self.inputs):
             raise refusal(f"Column {name!r} cannot be an input and also a target, weight or group.")
         self.inputs = self.inputs or [name for name in columns if name not in taken]
@@ -60,13 +61,3 @@ class Roles:
             frame[self.weight] if self.weight else weights,
             self.groups or labels,
         )
-
-
-def _found(given: str | list[str], columns: Sequence[str]) -> list[str]:
-    """Names may be separated by commas, but a column whose own name has a comma wins."""
-    names: list[str] = []
-    for text in [given] if isinstance(given, str) else given:
-        whole = "," not in text or match_columns([text], columns) != [None]
-        names += [text] if whole else filter(str.strip, text.split(","))
-    exact = set(columns)
-    return list(dict.fromkeys(n if n in exact else find_column(n, columns) for n in names))

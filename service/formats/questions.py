@@ -11,8 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from service.formats import json_rows
 from service.formats.arrays import check_shape
+from service.formats.column_names import Columns
 from service.formats.documents import json_request
 from service.formats.extras import Extras, IntervalKind
+from service.formats.kept import Kept
 from service.formats.tables import Limits, ReadOptions, rows_to_frame, scan_table
 from service.formats.tables.binary.npy import plain_array
 from service.formats.uploads import GZIP, Upload
@@ -35,6 +37,7 @@ class Options(BaseModel):
         "reading. Naming a kind asks for an interval, by default at 0.9.",
     )
     gradient: bool = Field(False, description="Add the slope along each input.")
+    keep: Columns = Field(None, description="Columns to copy into the reply, such as an id.")
 
     @property
     def extras(self) -> Extras:
@@ -89,6 +92,15 @@ class Question:
         if isinstance(self.rows, list) and not self.may_hold_nan:
             return json_rows.as_matrix(self.rows, features)
         return self.rows if isinstance(self.rows, np.ndarray) else None
+
+    def kept(self, schema: Schema, limits: Limits) -> Kept | None:
+        if not (keep := self.options.keep):
+            return None
+        if self.file is None:
+            kept = Kept.of_rows(keep, self.rows, schema)
+        else:
+            kept = Kept.of_file(keep, self.file, self.reading, limits, schema)
+        return kept if kept.names else None
 
     def tables(self, schema: Schema, limits: Limits, batch_rows: int) -> Iterable[Any]:
         """The rows in one table or more, which a model can take `batch_rows` at a time."""

@@ -13,9 +13,11 @@ import polars as pl
 from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
+from service.formats.kept import Kept
 from service.formats.negotiation import ARROW_FILE, ARROW_STREAM, CSV, JSON, NPY, NPZ, PARQUET
 from wmelm_core.model.model import Model
-from wmelm_core.spreadsheets import inert
+from wmelm_core.preprocessing.columns.cells.kinds import as_text
+from wmelm_core.spreadsheets import FORMULA, NUMBER
 
 _JSON_CELLS = 4096  # written in one call, during which orjson holds the GIL: about 0.2 ms
 _FRAME_CELLS = 1 << 20
@@ -31,6 +33,7 @@ class Answers:
     model: Model
     fields: dict[str, NDArray[Any]]
     warnings: list[str]
+    kept: Kept | None = None
 
     @property
     def n_rows(self) -> int:
@@ -85,7 +88,24 @@ def _write_json(answers: Answers, out: IO[bytes]) -> None:
             write_json_list(value, out)
         else:
             out.write(json_bytes(value))
+    if answers.kept:
+        _write_kept_json(answers.kept, out)
     out.write(b"}")
+
+
+def _write_kept_json(kept: Kept, out: IO[bytes]) -> None:
+    for number, name in enumerate(kept.names):
+        out.write(b"%s%s:[" % (b"," if number else b',"kept":{', json_bytes(name)))
+        columns = (_plain(chunk[name]) for chunk in kept.chunks() if chunk.height)
+        for part, column in enumerate(columns):
+            out.write(b"," * bool(part) + json_bytes(column.to_list())[1:-1])
+        out.write(b"]")
+    out.write(b"}")
+
+
+def _plain(column: pl.Series) -> pl.Series:
+    """Numbers, booleans or text, which JSON and CSV can hold."""
+    return column if column.dtype.is_numeric() or column.dtype == pl.Boolean else as_text(column)
 
 
 def _write_npy(answers: Answers, out: IO[bytes]) -> None:
@@ -118,26 +138,52 @@ def _columns(answers: Answers) -> dict[str, NDArray[Any]]:
     return columns | {"outside": answers.outside_mask()}
 
 
-def _frames(columns: dict[str, NDArray[Any]]) -> Iterator[pl.DataFrame]:
-    """The table in slices."""
+def _frames(answers: Answers) -> Iterator[pl.DataFrame]:
+    """The table in slices. Any kept columns come first."""
+    columns = _columns(answers)
     step = max(_FRAME_CELLS // len(columns), 1)
-    for start in range(0, len(columns["outside"]), step):
-        yield pl.DataFrame({name: cells[start : start + step] for name, cells in columns.items()})
+
+    def sliced(start: int, count: int) -> pl.DataFrame:
+        return pl.DataFrame({name: cells[start : start + count] for name, cells in columns.items()})
+
+    if not answers.kept:
+        yield from (sliced(start, step) for start in range(0, answers.n_rows, step))
+        return
+    start, names = 0, list[str]()
+    for name in answers.kept.names:
+        while name in columns or name in names:
+            name += "_"
+        names.append(name)
+    for chunk in answers.kept.chunks():
+        for kept in chunk.cast({pl.Categorical: pl.String}).iter_slices(step):
+            kept.columns = names
+            yield kept.hstack(sliced(start, len(kept)))
+            start += len(kept)
 
 
 def _write_csv(answers: Answers, out: IO[bytes]) -> None:
-    formulas = {c: inert(c) for c in answers.classes if isinstance(c, str) and inert(c) != c}
-    for number, frame in enumerate(_frames(_columns(answers))):
-        if formulas:
-            frame = frame.with_columns(pl.col("prediction").replace(formulas))
-        frame.write_csv(text := io.BytesIO(), include_header=not number)
+    def write(rows: pl.DataFrame) -> None:
+        rows.write_csv(text := io.BytesIO(), include_header=False)
         out.write(text.getbuffer())
+
+    for number, frame in enumerate(_frames(answers)):
+        if not number:
+            write(_defused(pl.Series(frame.columns)).to_frame().transpose())
+        write(pl.DataFrame([_defused(_plain(column)) for column in frame]))
+
+
+def _defused(column: pl.Series) -> pl.Series:
+    """`spreadsheets.inert` for a whole column."""
+    if column.dtype != pl.String:
+        return column
+    formula = column.str.contains(FORMULA) & ~column.str.contains(NUMBER)
+    return ("'" + column).zip_with(formula.fill_null(False), column).alias(column.name)
 
 
 def _write_arrow_stream(answers: Answers, out: IO[bytes]) -> None:
     """A stream is a schema, batches and an end mark; Polars writes only whole streams."""
     end = b"\xff\xff\xff\xff\0\0\0\0"
-    for number, frame in enumerate(_frames(_columns(answers))):
+    for number, frame in enumerate(_frames(answers)):
         stream = frame.write_ipc_stream(None, compat_level=_OLD_ARROW).getbuffer()
         schema_bytes = 8 + int.from_bytes(stream[4:8], "little")
         out.write(stream[schema_bytes if number else 0 : -len(end)])
@@ -148,12 +194,11 @@ def _write_with_footer(
     whole: str, sliced: str, answers: Answers, out: IO[bytes], **options: Any
 ) -> None:
     """Call the Polars method `whole` on one frame, or `sliced` on a lazy frame of many slices."""
-    columns = _columns(answers)
-    first = next(_frames(columns))
+    first = next(_frames(answers))
     if len(first) == answers.n_rows:
         getattr(first, whole)(out, **options)
     else:
-        source = register_io_source(lambda *_: _frames(columns), schema=first.schema)
+        source = register_io_source(lambda *_: _frames(answers), schema=first.schema)
         getattr(source, sliced)(out, **options)
 
 

@@ -129,13 +129,16 @@ def _judge(
     fresh = on_new.fresh if on_new else np.ones(len(own_new), bool)
     on_fresh = _Losses.of(own_new[fresh], on_new.losses[fresh]) if on_new else newer
 
+    stale = test.worse(_Losses.of(on_fresh.served, own_old, paired=False), CLEARLY)
+    changed = stale and test.worse(on_fresh.reversed())
     own = _Losses.of(own_new[fresh], own_old, paired=False)
-    if test.worse(own) and (not older.n_rows or test.worse(older)):
+    harmed = test.worse(own) and (not older.n_rows or test.worse(older))
+    if harmed or changed:
         after, before = _shares(own_new[fresh], base_new[fresh]), _shares(own_old, base_old)
         skill, skill_before = 1 - after.mean(), 1 - before.mean()
-        if skill < SKILL_KEPT * skill_before and _Test(test.level, 0).worse(
-            _Losses(after, before, False)
-        ):
+        fell = _Test(test.level, 0).worse(_Losses(after, before, False))
+        useless = skill <= 0 < skill_before and older.new.sum() >= TIE * older.served.sum()
+        if (harmed and fell and skill < SKILL_KEPT * skill_before) or (changed and useless):
             reason = (
                 f"It is clearly worse{about} than the version served before it: on its new rows, "
                 f"held out, it removes {max(skill, 0):.0%} of a trivial baseline's loss, where "
@@ -143,8 +146,7 @@ def _judge(
             )
             return Verdict(False, reason, [reason], {target: _score(own, metric)})
 
-    stale = test.worse(_Losses.of(on_fresh.served, own_old, paired=False), CLEARLY)
-    if stale and test.worse(on_fresh.reversed()):
+    if changed:
         used, where = on_fresh, "new rows, which the served version no longer fits"
     else:
         once = ~on_old.held if on_new and on_old else slice(None)

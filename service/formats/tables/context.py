@@ -23,12 +23,16 @@ RemarkKind = Literal["rows_left_out", "columns_left_out", "choice"]
 
 @dataclass
 class Context:
-    """One pass over one file. `schema` is that of the model which the rows are for, if any."""
+    """One pass over one file. `schema` is that of the model which the rows are for, if any.
+
+    A `verbatim` pass types no column: a text file's cells stay as they are written.
+    """
 
     options: ReadOptions
     limits: Limits
     schema: Schema | None
     whole: bool
+    verbatim: bool = False
     notes: dict[str, Any] = field(default_factory=lambda: {"remarks": [], "remark_kinds": []})
 
     @property

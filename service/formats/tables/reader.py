@@ -118,6 +118,11 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
         def named(chunk: pl.DataFrame) -> pl.DataFrame:
             return pl.DataFrame({name: chunk.to_series(place) for place, name in places.items()})
 
+        if context.verbatim:
+            wanted = yield named(first)
+            for chunk in chunks:
+                yield named(chunk)[:, list(wanted or names)]
+            return
         converter = Converter(names, cells.untyped, context)
         first = converter.first(named(first))
         second = list(islice(chunks, 1))

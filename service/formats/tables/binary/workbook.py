@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 
 import fastexcel
@@ -56,8 +57,9 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     keep = used[: end - footer]
     if not keep[: sum(keep.arg_true()[-1:])].all(ignore_nulls=False):
         context.remark("rows_left_out", EMPTY_ROWS)
+    column = _as_written if context.verbatim else partial(_column, commas=commas)
     columns = [
-        _column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep), commas)
+        column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep))
         for cells, values in zip(text, numbers, strict=True)
     ]
     return Cells(layout.header, in_chunks(pl.DataFrame(columns)), untyped=True)
@@ -114,6 +116,12 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
         sentence = f"Read sheet {quote(found[0])} of {listed(names)}. Set `sheet` for another."
         context.remark("choice", sentence)
     return found
+
+
+def _as_written(text: pl.Series, numbers: pl.Series) -> pl.Series:
+    """The cells as text, with any digits that Calamine rounds away restored."""
+    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
+    return text.zip_with(~rounded, numbers.cast(pl.String))
 
 
 def _column(text: pl.Series, numbers: pl.Series, commas: bool) -> pl.Series:

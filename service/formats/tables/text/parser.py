@@ -39,7 +39,11 @@ class Parser:
         self.mark = self._decimal_mark(columns)
         plain = re.compile(PLAIN.format(self.mark or "."))
         filled_columns = [(i, cells) for i, cells in enumerate(columns) if cells and self.mark]
-        self.numeric = {i for i, cells in filled_columns if all(map(plain.fullmatch, cells))}
+        self.numeric = (
+            set()
+            if context.verbatim
+            else {i for i, cells in filled_columns if all(map(plain.fullmatch, cells))}
+        )
         # Lines may end with spare separators, and may leave off last fields that have no name.
         self.n_fields = (Counter(map(len, sample)).most_common(1) or [(self.width, 0)])[0][0]
         names = self.layout.header or ["".join(cells) for cells in columns]
