@@ -34,12 +34,12 @@ def test_a_retrain_on_shuffled_labels_is_held_back_or_warned_of(server):
 
     forced = server.train(X, SHUFFLED, name="gate")
     assert serves(server, "gate") == forced["id"]
-    assert "clearly worse" in forced["warnings"][0]
+    assert "clearly worse" in forced["warnings"][-1]
     server.http.delete("/models/gate@3")
     assert serves(server, "gate") == good["id"]
 
     copy = imported(server, server.http.get("/models/gate@2/export").content, name="gate")
-    assert "clearly worse" in outcome(server, copy)["warnings"][0]
+    assert "clearly worse" in outcome(server, copy)["warnings"][-1]
 
 
 def test_updates_are_judged_on_their_new_rows(server):
@@ -67,7 +67,7 @@ def test_a_damaged_served_model_does_not_cost_the_new_one(server):
     next((server.data_dir / "store").glob(f"models/{old['id']}*/*")).write_bytes(b"torn")
     new = server.train(X, Y, name="torn")
     assert serves(server, "torn") == new["id"]
-    assert "could not be compared" in new["warnings"][0]
+    assert "could not be compared" in new["warnings"][-1]
 
 
 def test_the_hash_follows_the_rows_and_not_their_format(server):
