@@ -10,6 +10,7 @@ x-wmelm: &wmelm
 
 x-access: &access
   WMELM_API_KEY: ${WMELM_API_KEY:-}
+  WMELM_PREDICT_KEY: ${WMELM_PREDICT_KEY:-}
   # Each port below is published on the host's loopback only.
   WMELM_ALLOW_OPEN: "1"
 

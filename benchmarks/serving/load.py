@@ -20,7 +20,7 @@ function response()
 end
 function done(summary, latency)
   local e = summary.errors
-  print(string.format("[%%d, %%d, %%f, %%f]", summary.requests,
+  print(string.format("[%%d, %%f, %%d, %%f, %%f]", summary.requests, summary.duration,
     e.connect + e.read + e.write + e.status + e.timeout,
     latency:percentile(50), latency:percentile(99)))
 end
@@ -29,11 +29,17 @@ end
 
 @dataclass(frozen=True)
 class Cost:
-    """Seconds: the server's CPU time for each request, and the latency."""
+    """Seconds: the server's CPU time for each request, the latency, and the length of the run."""
 
     cpu: float
     median: float
     p99: float
+    seconds: float
+    requests: int
+
+    @property
+    def rate(self) -> float:
+        return self.requests / self.seconds
 
 
 @dataclass(frozen=True)
@@ -66,10 +72,10 @@ class Call:
                 timeout=seconds + 30,
             )
             used = cpu_seconds(self.pid) - before
-        count, failed, median, p99 = json.loads(run.stdout.splitlines()[-1])
+        count, duration, failed, median, p99 = json.loads(run.stdout.splitlines()[-1])
         if failed or not count:
             raise RuntimeError(f"{failed} of {count} requests to {self.url} failed")
-        return Cost(used / count, median / 1e6, p99 / 1e6)
+        return Cost(used / count, median / 1e6, p99 / 1e6, duration / 1e6, count)
 
 
 def cpu_seconds(pid: int) -> float:
