@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -18,7 +18,14 @@ from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import absorb, summarise
 from wmelm_core.questions import QuestionsMixin
 from wmelm_core.scoring.evaluation import Evaluation
-from wmelm_core.settings import PARAMS, AutoParams, ELMParams, Recipe, RLELMParams, WMELMParams
+from wmelm_core.settings import (
+    AutoParams,
+    ClassifierParams,
+    ELMParams,
+    Recipe,
+    RLELMParams,
+    WMELMParams,
+)
 from wmelm_core.stored import Floats, from_plain, to_plain
 
 
@@ -46,7 +53,7 @@ class _Estimator(BaseEstimator):
         seed = self.random_state
         seed = seed.randint(2**31) if isinstance(seed, np.random.RandomState) else seed
         params = {
-            field.name: getattr(self, field.name) for field in fields(PARAMS[self._algorithm])
+            name: value for name, value in self.get_params().items() if name != "random_state"
         }
         recipe = Recipe.parse(self._algorithm, params, self._task, seed)
         self._wrap(train(X, y, sample_weight, recipe, groups=groups))
@@ -214,7 +221,7 @@ class ELMRegressor(ELMParams, _Regressor):
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoELMClassifier(AutoParams, ClassifierMixin, _Estimator):
+class AutoELMClassifier(ClassifierParams, ClassifierMixin, _Estimator):
     """The ensemble for many inputs, for two or more classes, with calibrated probabilities."""
 
     _algorithm, _task = "auto", "classification"

@@ -1,12 +1,13 @@
 """What to train: an algorithm, its hyperparameters, a task and a seed, checked once."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, fields
 from functools import cache
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import AfterValidator, Field, TypeAdapter, ValidationError
 
 from wmelm_core.errors import InputError
 from wmelm_core.stored import Stored
@@ -17,13 +18,41 @@ TimeLimit = Annotated[
 ]
 
 
+def _limits(given: list[float | None]) -> list[float | None]:
+    """An infinite limit is none."""
+    low, high = given
+    low, high = -math.inf if low is None else low, math.inf if high is None else high
+    if not low < high:
+        raise ValueError("the first limit must be below the second")
+    return [limit if math.isfinite(limit) else None for limit in (low, high)]
+
+
+TargetRange = Annotated[
+    list[float | None], Field(min_length=2, max_length=2), AfterValidator(_limits)
+]
+
+
 @dataclass(eq=False, repr=False, kw_only=True)
-class AutoParams:
+class ClassifierParams:
     time_limit: TimeLimit = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class WMELMParams:
+class AutoParams(ClassifierParams):
+    """The settings that every regressor has."""
+
+    target_range: Annotated[
+        TargetRange | None,
+        Field(description="[low, high] for predictions, either of them null. Else it is inferred."),
+    ] = None
+    outliers: Annotated[
+        Literal["auto", "keep"],
+        Field(description="Leave out wild readings and codes such as -9999, or keep every target."),
+    ] = "auto"
+
+
+@dataclass(eq=False, repr=False, kw_only=True)
+class WMELMParams(AutoParams):
     wavelet: Annotated[
         Literal["auto", "gaussian", "morlet", "bspline"],
         Field(description="The kind of wavelet; `auto` lets the data choose."),
@@ -41,11 +70,10 @@ class WMELMParams:
     max_level: Annotated[
         int, Field(ge=1, le=12, description="For `levels` only: the finest resolution to add.")
     ] = 10
-    time_limit: TimeLimit = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class RLELMParams:
+class RLELMParams(AutoParams):
     search: Annotated[
         Literal["gradient", "pso"],
         Field(description="Refine the nodes by gradient, or by the paper's particle swarm."),
@@ -65,11 +93,10 @@ class RLELMParams:
             ge=0, le=10, description="The swarm stops at this fitness, over the target's spread."
         ),
     ] = 0.001
-    time_limit: TimeLimit = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
-class ELMParams:
+class ELMParams(AutoParams):
     n_nodes: Annotated[
         int | None, Field(ge=1, le=3000, description="A fixed size, instead of a validated one.")
     ] = None
@@ -82,7 +109,6 @@ class ELMParams:
             gt=0, le=1e4, description="A fixed steepness of the nodes, instead of a validated one."
         ),
     ] = None
-    time_limit: TimeLimit = None
 
 
 PARAMS: dict[str, Any] = {
@@ -123,7 +149,9 @@ class Recipe(Stored, kind="recipe"):
             raise _refusal(f"Classification needs the algorithm 'auto'; got {algorithm!r}.")
         if seed is not None and not (isinstance(seed, Integral) and 0 <= seed <= MAX_SEED):
             raise _refusal(f"seed must be a whole number from 0 to 2**63 - 1; got {seed!r}.")
-        return cls(algorithm, _checked(algorithm, dict(params or {})), task, int(seed or 0))
+        schema = ClassifierParams if task == "classification" else PARAMS[algorithm]
+        owner = "a classifier" if task == "classification" else repr(algorithm)
+        return cls(algorithm, _checked(schema, owner, dict(params or {})), task, int(seed or 0))
 
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
@@ -134,17 +162,17 @@ class Recipe(Stored, kind="recipe"):
         return PARAMS[self.algorithm](**self.params)
 
 
-def _checked(algorithm: str, params: dict[str, Any]) -> dict[str, Any]:
-    known = [field.name for field in fields(PARAMS[algorithm])]
+def _checked(schema: Any, owner: str, params: dict[str, Any]) -> dict[str, Any]:
+    known = [field.name for field in fields(schema)]
     for name, value in params.items():
         if name not in known:
             raise _refusal(
-                f"{name!r} is no hyperparameter of {algorithm!r}, which takes {', '.join(known)}."
+                f"{name!r} is no hyperparameter of {owner}, which takes {', '.join(known)}."
             )
         if isinstance(value, bool):
             raise _refusal(f"Hyperparameter {name} cannot be true or false; got {value!r}.")
     try:
-        return asdict(_adapter(PARAMS[algorithm]).validate_python(params))
+        return asdict(_adapter(schema).validate_python(params))
     except ValidationError as error:
         first = error.errors()[0]
         name = ".".join(map(str, first["loc"]))

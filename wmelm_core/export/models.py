@@ -8,6 +8,7 @@ import onnx
 from wmelm_core.export.inputs import ROWS, encoded
 from wmelm_core.export.layers import summed, warped
 from wmelm_core.layers.onnx_graph import Graph, Value, side_by_side
+from wmelm_core.model.link import MAX_EXPONENT, Link
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
 from wmelm_core.preprocessing.scaling import EDGE
@@ -54,9 +55,18 @@ def _assess(network: Network, x: Value) -> tuple[Value, Value]:
     rise = ((unit - inside) * (unit > 1.0).where(high_slopes, low_slopes)).sum(keepdims=True)
     values = summed(network.layers, inside, rise * np.eye(network.n_outputs)[0])
     beyond = ((unit < box.reach[0] - EDGE) | (unit > box.reach[1] + EDGE)).any()
-    return values * float(network.scale) + float(network.offset), beyond | _far(
-        network.support, inside
-    )
+    sums = values * float(network.scale) + float(network.offset)
+    return _linked(network.link, sums), beyond | _far(network.support, inside)
+
+
+def _linked(link: Link, z: Value) -> Value:
+    """As `Link.predictions`."""
+    if link.knee is not None:
+        within = z.op("Min", link.knee)
+        z = within.op("Max", -MAX_EXPONENT).exp() * (z - within + 1.0)
+    z = z if link.factor == 1 else z * link.factor
+    z = z if link.low is None else z.op("Max", link.low)
+    return z if link.high is None else z.op("Min", link.high)
 
 
 def _far(support: Support, x: Value) -> Value:

@@ -41,7 +41,9 @@ class Curve:
         """(n,), for encoded rows that are taken to be at least `distance` from the data."""
         network = self.network
         assert network.noise is not None
-        size = network.error_size(x, network.predict(x)[:, 0], distance, self._share)
+        link, predicted = network.link, network.predict(x)[:, 0]
+        size = network.error_size(x, predicted, distance, self._share)
+        size *= link.stretch(link.centres(predicted))
         return size * (network.noise.multiple(LEVEL) / multiple(LEVEL))
 
     @cached_property
@@ -57,8 +59,10 @@ class Curve:
         rows = past if isinstance(past, Rows) else Rows(x, actual, np.ones(len(x)))
         if len(rows) < 2 or not np.ptp(rows.y):
             return lambda unit: np.ones(len(unit))
-        y = (rows.y - network.offset) / network.scale
-        errors = (np.array([actual, network.predict(x)[:, 0]]) - predicted) / network.scale
+        link = network.link
+        y = (link.fitted(rows.y) - network.offset) / network.scale
+        others = np.array([link.fitted(actual), link.centres(network.predict(x)[:, 0])])
+        errors = (others - link.centres(predicted)) / network.scale
         with serial_blas():
             scaled = Rows(network.box(rows.x), y, rows.w / rows.w.mean())
             return CurveShare.of(scaled, self.memory.n_rows, *errors)

@@ -138,10 +138,12 @@ class Model(Stored, kind="model"):
         answer = Answer(values[:, targets], outside, warnings)
         if interval is not None and interval_kind == "confidence":
             half = confidence.multiple(interval) * self.curve_std(x, unsupported)
-            answer.lower, answer.upper = (values - half)[:, targets], (values + half)[:, targets]
+            ends = np.array([values - half, values + half])
+            for target, network in enumerate(self.networks):
+                network.link.clipped(ends[:, :, target])
+            answer.lower, answer.upper = ends[:, :, targets]
         elif interval is not None:
-            half = self._half_widths(x, values, unsupported, interval)
-            answer.lower, answer.upper = (values - half)[:, targets], (values + half)[:, targets]
+            answer.lower, answer.upper = self._ends(x, values, unsupported, interval)[:, :, targets]
         if gradient:
             answer.gradients = self._gradients(x)[:, targets]
         return answer
@@ -200,7 +202,7 @@ class Model(Stored, kind="model"):
         trial = np.zeros((1, self.schema.width))
         values = self.outputs(trial)
         if self.classes is None:
-            values = self._half_widths(trial, values, np.empty(0, np.int64), 0.9) + values
+            values = self._ends(trial, values, np.empty(0, np.int64), 0.9)
         if not np.isfinite(values).all():
             raise ValueError("the model does not predict finite numbers")
 
@@ -226,15 +228,14 @@ class Model(Stored, kind="model"):
                 "not_for_classifiers",
             )
 
-    def _half_widths(self, x: Floats, values: Floats, unsupported: Ints, level: float) -> Floats:
+    def _ends(self, x: Floats, values: Floats, unsupported: Ints, level: float) -> Floats:
+        """(2, n, targets): the prediction interval's lower and upper ends."""
         distance = np.zeros(len(x))
         distance[unsupported] = UNSUPPORTED_DISTANCE
-        halves = np.empty_like(values)
+        ends = np.empty((2, *values.shape))
         for target, network in enumerate(self.networks):
-            assert network.noise is not None
-            size = network.error_size(x, values[:, target], distance)
-            halves[:, target] = network.noise.multiple(level) * size
-        return halves
+            ends[:, :, target] = network.interval(x, values[:, target], level, distance)
+        return ends
 
     def _gradients(self, x: Floats) -> Floats:
         """(n, targets, features). A category has no slope, and gets 0."""

@@ -1,13 +1,14 @@
 """A fitted network for one output: an immutable bundle of arrays that predicts by itself."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
+from wmelm_core.model.link import Link
 from wmelm_core.numerics.compiled import in_blocks, n_threads
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
@@ -21,7 +22,9 @@ BLOCK_CELLS = 65_536  # rows times inputs that stay in the CPU's cache
 
 @dataclass(frozen=True, eq=False)
 class Network(Stored, kind="network"):
-    """y = offset + scale·(Σ layer(c) + Σ slopeᵢ·(uᵢ − cᵢ)), for u and c as in `MinMaxScaler`.
+    """z = offset + scale·(Σ layer(c) + Σ slopeᵢ·(uᵢ − cᵢ)), for u and c as in `MinMaxScaler`.
+
+    The `link` turns z, which is on the scale that was fitted, into the prediction.
 
     Every method takes the encoded inputs, (n, width). A classifier's outputs are its logits; it
     has no `noise`, and its slopes are 0. The deviation of a `posterior` multiplies that of `noise`.
@@ -37,6 +40,7 @@ class Network(Stored, kind="network"):
     noise: ErrorScale | None
     drift: ExtrapolationVariance | None
     posterior: Posterior | None = None
+    link: Link = field(default_factory=Link)
 
     @property
     def n_nodes(self) -> int:
@@ -44,9 +48,13 @@ class Network(Stored, kind="network"):
 
     def predict(self, x: Floats) -> Floats:
         """(n, n_outputs)."""
-        return _by_blocks(self._predict, x)[0]
+        return self.link.predictions(self.sums(x))
 
-    def _predict(self, x: Floats) -> tuple[Floats]:
+    def sums(self, x: Floats) -> Floats:
+        """z, (n, n_outputs)."""
+        return _by_blocks(self._sums, x)[0]
+
+    def _sums(self, x: Floats) -> tuple[Floats]:
         unit, out, _ = self.box.enter(x, self.slopes, self.n_outputs)
         return (self._values(unit, out),)
 
@@ -56,7 +64,8 @@ class Network(Stored, kind="network"):
 
     def _assess(self, x: Floats) -> tuple[Floats, Floats]:
         unit, out, past = self.box.enter(x, self.slopes, self.n_outputs)
-        return self._values(unit, out), self.support.add_distance(unit, OUTSIDE, past)
+        predictions = self.link.predictions(self._values(unit, out))
+        return predictions, self.support.add_distance(unit, OUTSIDE, past)
 
     def _values(self, unit: Floats, out: Floats) -> Floats:
         for layer in self.layers:
@@ -77,6 +86,8 @@ class Network(Stored, kind="network"):
         slope = np.where(within > 1 / box.per_span, self.slopes[1], slope)
         out = np.zeros((len(x), self.n_outputs, x.shape[1]))
         out[:, :, box.columns] = slope * (self.scale * box.per_span)
+        if not self.link.is_identity:
+            out *= self.link.slope(self._sums(x)[0])[:, :, None]
         return (out,)
 
     def error_size(
@@ -85,10 +96,12 @@ class Network(Stored, kind="network"):
         predicted: Floats,
         at_least: Floats | float = 0.0,
         share: Callable[[Floats], Floats] | None = None,
+        sides: Floats | float = 1.0,
     ) -> Floats:
-        """(n,): σ in the user's units, for rows taken to be `at_least` this far from the data.
+        """(n,): σ on the scale of z, for rows taken to be `at_least` this far from the data.
 
         `share` gives, for points of the unit box, the part of the variance that is to count.
+        `sides`, (2, 1), scales the noise for each end of an interval, and makes the result (2, n).
         """
         assert self.noise is not None and self.drift is not None
         noise, drift, least = self.noise, self.drift, np.broadcast_to(at_least, len(x))
@@ -96,14 +109,33 @@ class Network(Stored, kind="network"):
         def block(rows: slice) -> Floats:
             unit, rise, past = self.box.enter(x[rows], self.slopes, 1)
             distance = np.maximum(self.support.add_distance(unit, 1.0, past), least[rows])
-            size = noise.size(unit, (predicted[rows] - self.offset) / self.scale)
+            size = noise.size(unit, self.standardised(predicted[rows]))
             if self.posterior is not None:
                 size *= np.sqrt(self.posterior.variances(unit).sum(axis=0))
             if share is not None:
                 size *= np.sqrt(share(unit))
-            return self.scale * drift.widen(size, distance, rise[:, 0])
+            return self.scale * drift.widen(size * sides, distance, rise[:, 0])
 
-        return np.concatenate([np.empty(0), *in_blocks(block, len(x))])
+        none = np.empty(0) * sides
+        return np.concatenate([none, *in_blocks(block, len(x))], axis=-1)
+
+    def standardised(self, predicted: Floats) -> Floats:
+        """Predictions as the sums of the layers that give them."""
+        return (self.link.centres(predicted) - self.offset) / self.scale
+
+    def interval(
+        self, x: Floats, predicted: Floats, level: float, at_least: Floats
+    ) -> tuple[Floats, Floats]:
+        """The ends that hold this share of new rows. The other arguments are `error_size`'s."""
+        assert self.noise is not None
+        link, tails, even = self.link, self.noise.tails, self.noise.multiple(level)
+        if tails is None:
+            half = even * self.error_size(x, predicted, at_least)
+            return link.interval(predicted, half, half)
+        multiples, pinned = tails.at(level, self.standardised(predicted))
+        reach = even * self.error_size(x, predicted, at_least, sides=multiples[:, None] / even)
+        reach[pinned & np.not_equal([[link.low], [link.high]], None)] = np.inf
+        return link.interval(predicted, *reach)
 
     def check(self, width: int) -> None:
         """Raise ValueError unless the kernels can trust every array."""
@@ -112,6 +144,7 @@ class Network(Stored, kind="network"):
         expect(self.slopes, (2, n_inputs))
         expect(np.array([self.offset, self.scale]), (2,))
         self.support.check(n_inputs)
+        self.link.check()
         if self.noise is not None:
             self.noise.check(n_inputs)
         if self.posterior is not None:

@@ -43,13 +43,10 @@ def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: 
     across given groups."""
     regression = not rows.n_classes and rows.y.any()
     replicates = find_replicates(rows) if regression else None
-    if regression and is_default(recipe) and len(marks) <= FEW_INPUTS and not marks.any():
-        singly = len(rows) <= small_design.MAX_GRID and replicates is None
-        design = Replicates.of_equal_inputs(rows) if singly else replicates
-        if design is not None and small_design.applies(design.settings):
-            small = (small_design if rows.groups is None else grouped_design).fit(design, run)
-            if small is not None:
-                return Designed("wm-elm", small, design.settings.x, None)
+    if regression and (design := _small_design(rows, replicates, marks, recipe)) is not None:
+        small = (small_design if rows.groups is None else grouped_design).fit(design, run)
+        if small is not None:
+            return Designed("wm-elm", small, design.settings.x, None)
     if replicates is None or codes or rows.groups is not None:
         return _fit_warped(rows, marks, recipe, run)
 
@@ -65,6 +62,21 @@ def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: 
     validation = {"held_out": "settings"} | fit.report.get("validation", {})
     report = fit.report | {"validation": validation | {"settings": len(pooled)}}
     return found._replace(fit=replace(fit, held_rows=held, held_values=predicted, report=report))
+
+
+def is_small_design(rows: Rows, marks: np.ndarray, recipe: Recipe) -> bool:
+    return _small_design(rows, find_replicates(rows), marks, recipe) is not None
+
+
+def _small_design(
+    rows: Rows, replicates: Replicates | None, marks: np.ndarray, recipe: Recipe
+) -> Replicates | None:
+    """The settings of a small designed experiment, if the rows are one."""
+    if not is_default(recipe) or len(marks) > FEW_INPUTS or marks.any():
+        return None
+    singly = len(rows) <= small_design.MAX_GRID and replicates is None
+    design = Replicates.of_equal_inputs(rows) if singly else replicates
+    return design if design is not None and small_design.applies(design.settings) else None
 
 
 def _fit_warped(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Designed:

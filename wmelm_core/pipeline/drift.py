@@ -57,8 +57,13 @@ class DriftTest:
         return bool(self.loss > slack * (TOLERANCE * self.expected + chance))
 
 
-def measure_drift(network: Network, rows: Rows, outputs: Floats) -> tuple[DriftTest, Mask, Mask]:
-    """The test's sums over these rows, which may move the weights, and which are no outliers."""
+def measure_drift(
+    network: Network, rows: Rows, outputs: Floats, coded: Mask, suspect: Mask
+) -> tuple[DriftTest, Mask, Mask]:
+    """The test's sums over these rows, which may move the weights, and which are no outliers.
+
+    `coded` rows are outliers, and `suspect` ones may be.
+    """
     box = network.box
     margin = max(box.reach[0].max(), 1 - box.reach[1].min())
     trusted = box.enter(rows.x, network.slopes, 1)[2] <= margin + NEAR_BOX
@@ -71,13 +76,17 @@ def measure_drift(network: Network, rows: Rows, outputs: Floats) -> tuple[DriftT
         variance = (chances * np.log(chances) ** 2).sum()
         sound = np.ones(len(rows), bool)
     else:
-        errors = abs(rows.y - outputs[:, 0])
+        link = network.link
+        errors = abs(link.fitted(rows.y) - link.centres(outputs[:, 0]))
         size = network.error_size(x, outputs[judged, 0])
         usual = np.minimum(network.noise.scores, CAP) ** 2
         limit = OUTLIER * network.noise.multiple(0.999)
-        far = errors > limit * size.min(initial=np.inf)
+        if link.is_log and (no_log := (rows.y <= 0) & ~coded).any():
+            trusted &= ~no_log
+            suspect = np.where(no_log, no_log.mean() <= OUTLIER_SHARE, suspect)
+        far = suspect & (errors > limit * size.min(initial=np.inf))
         far[far] = errors[far] > limit * network.error_size(rows.x[far], outputs[far, 0])
-        sound = ~_outliers(network, rows.x, errors, far) if far.any() else ~far
+        sound = ~coded & ~_outliers(network, rows.x, errors, far)
         trusted &= sound
         losses = (np.minimum(errors[judged] / size, CAP) ** 2)[sound[judged]]
         loss = losses.sum()

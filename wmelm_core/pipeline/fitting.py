@@ -7,10 +7,13 @@ import numpy as np
 
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import tie_wide_lines
+from wmelm_core.learners.fit import Fit
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
-from wmelm_core.pipeline.cleaning import clean
-from wmelm_core.pipeline.design import fit_design
+from wmelm_core.pipeline import linking
+from wmelm_core.pipeline.cleaning import Cleaned
+from wmelm_core.pipeline.design import fit_design, is_small_design
+from wmelm_core.preprocessing import log_scale
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.preprocessing.standardising import mean_and_spread, rounded
 from wmelm_core.rows import Rows, subsample
@@ -45,47 +48,102 @@ class Fitted:
 
 def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted:
     """`roles` says of each encoded column whether it is a number, a level or a missing mark."""
-    n_classes = given.n_classes
-    rows, numbers, outliers, n_duplicates = clean(given)
-    numeric = np.equal(roles, "number")
-    box = MinMaxScaler.around(rows.x, numeric)
-    unit = box(rows.x)
+    cleaned = Cleaned.of(given, not given.n_classes and recipe.settings.outliers == "auto")
+    outliers = cleaned.outlying(cleaned.rows.y)
+    if not given.n_classes:
+        # A wild reading at or below zero has no logarithm. The others are judged by theirs.
+        positive = cleaned.without(outliers[cleaned.rows.y[outliers] <= 0])
+        if (fitted := _on_log_scale(positive, roles, recipe, run)) is not None:
+            return fitted
+    return _fit(cleaned.without(outliers), False, roles, recipe, run)
+
+
+def _on_log_scale(
+    cleaned: Cleaned, roles: tuple[str, ...], recipe: Recipe, run: Run
+) -> Fitted | None:
+    """The fit to log y, if that scale suits it. A small design warps its target by itself."""
+    if not log_scale.spans_decades(cleaned.rows.y):
+        return None
+    box, scaled, _, _ = _scaled(cleaned.rows, roles)
+    if is_small_design(scaled, np.equal(roles, "missing")[box.columns], recipe):
+        return None
+    cleaned = cleaned.without(cleaned.outlying(np.log(cleaned.rows.y)))
+    if not log_scale.is_promising(cleaned.rows):
+        return None
+    fitted = _fit(cleaned, True, roles, recipe, run)
+    link, numbers = fitted.network.link, cleaned.numbers
+    held = fitted.held_rows if numbers is None else np.searchsorted(numbers, fitted.held_rows)
+    suits = log_scale.is_proportional(
+        link.fitted(cleaned.rows.y[held]), link.centres(fitted.held_values[:, 0])
+    )
+    return fitted if suits or run.expired else None
+
+
+def _scaled(rows: Rows, roles: tuple[str, ...]) -> tuple[MinMaxScaler, Rows, float, float]:
+    """The box, the rows as learners take them, and the target's offset and scale."""
+    box = MinMaxScaler.around(rows.x, np.equal(roles, "number"))
     w = rows.w if rows.w.min() == 1 == rows.w.max() else rounded(rows.w / rows.w.mean())
-    offset, scale = (0.0, 1.0) if n_classes else mean_and_spread(rows.y, w)
+    offset, scale = (0.0, 1.0) if rows.n_classes else mean_and_spread(rows.y, w)
     origin = np.append(-box.low * box.per_span, -offset / scale)
     groups = None if rows.groups is None else numbered(rows.groups)
-    scaled = Rows(unit, (rows.y - offset) / scale, w, n_classes, origin, groups)
+    scaled = Rows(box(rows.x), (rows.y - offset) / scale, w, rows.n_classes, origin, groups)
+    return box, scaled, offset, scale
 
+
+def _fit(cleaned: Cleaned, log: bool, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted:
+    rows, numeric = cleaned.rows, np.equal(roles, "number")
+    # Logs are measured from the least target, so that the user's units do not matter.
+    least = rows.y.min()
+    box, scaled, offset, scale = _scaled(
+        replace(rows, y=np.log(rows.y / least)) if log else rows, roles
+    )
+    offset += float(np.log(least)) if log else 0
     marks, codes = np.equal(roles, "missing")[box.columns], all_counts_or_codes(rows.x)
     algorithm, fit, places, warp, together = fit_design(scaled, marks, codes, recipe, run)
 
     support = Support.of(places, numeric[box.columns], warp, together)
-    slopes, noise, variance = np.zeros((2, unit.shape[1])), None, None
-    if not n_classes:
-        residuals = scaled.y[fit.held_rows] - fit.held_values
-        slopes = face_slopes(fit.layers, unit, fit.rmse or float(np.sqrt(np.mean(residuals**2))))
-        if fit.posterior is None:
-            held = unit[fit.held_rows]
-            residuals = np.hypot(residuals, between_lines(fit.layers, unit, held, run.rng))
-            noise = ErrorScale.learn(held, fit.held_values, residuals, run.rng)
-        else:
-            noise = ErrorScale.of_posterior()
-        points = subsample(unit if warp else places, 300)
-        variance = ExtrapolationVariance.of(points, base.values(fit.layers, points)[:, 0])
-    n_outputs, layers = max(n_classes, 1), tie_wide_lines(fit.layers)
+    unit, n_outputs, layers = scaled.x, max(rows.n_classes, 1), tie_wide_lines(fit.layers)
+    slopes = np.zeros((2, unit.shape[1]))
     network = Network(
-        box, layers, n_outputs, offset, scale, slopes, support, noise, variance, fit.posterior
+        box, layers, n_outputs, offset, scale, slopes, support, None, None, fit.posterior
     )
+    report = _in_units(fit.report, scale) | {"copied_rows": cleaned.n_duplicates}
+    if not rows.n_classes:
+        error = fit.rmse or float(
+            np.sqrt(np.mean((scaled.y[fit.held_rows] - fit.held_values) ** 2))
+        )
+        points = subsample(unit if warp else places, 300)
+        network = replace(
+            network,
+            slopes=face_slopes(fit.layers, unit, error),
+            drift=ExtrapolationVariance.of(points, base.values(fit.layers, points)[:, 0]),
+        )
+        network = linking.linked(network, rows, fit, error, log, recipe)
+        network = replace(network, noise=_error_scale(network, rows, scaled, fit, run))
+        report |= linking.described(network.link)
     return Fitted(
         algorithm,
         network,
-        replace(Memory.of(network, rows, unit), numbers=numbers),
-        fit.held_rows if numbers is None else numbers[fit.held_rows],
-        offset + scale * fit.held_values.reshape(-1, n_outputs),
-        outliers,
-        _in_units(fit.report, scale) | {"copied_rows": n_duplicates},
-        fit.rmse and fit.rmse * scale,
+        replace(Memory.of(network, rows, unit), numbers=cleaned.numbers),
+        fit.held_rows if cleaned.numbers is None else cleaned.numbers[fit.held_rows],
+        network.link.predictions(offset + scale * fit.held_values.reshape(-1, n_outputs)),
+        cleaned.outliers,
+        report,
+        None if log else fit.rmse and fit.rmse * scale,
     )
+
+
+def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run) -> ErrorScale:
+    if fit.posterior is not None:
+        return ErrorScale.of_posterior()
+    link, held = network.link, scaled.x[fit.held_rows]
+    centres = network.standardised(
+        link.predictions(network.offset + network.scale * fit.held_values)
+    )
+    residuals = scaled.y[fit.held_rows] - centres
+    sizes = np.hypot(residuals, between_lines(fit.layers, scaled.x, held, run.rng))
+    on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
+    return ErrorScale.learn(held, centres, np.copysign(sizes, residuals), on_limits, run.rng)
 
 
 def _in_units(report: Any, scale: float, key: str = "") -> Any:

@@ -9,6 +9,7 @@ import numpy as np
 from wmelm_core.model.model import Model
 from wmelm_core.model.statistics import Memory
 from wmelm_core.pipeline.drift import STANDARD_ERRORS, measure_drift
+from wmelm_core.pipeline.new_outliers import screened
 from wmelm_core.pipeline.training import MAX_NAMED_ROWS, fit_networks
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Ints
@@ -56,14 +57,15 @@ def rows_disagree(model: Model, grown: Model, tables: list[Rows]) -> bool:
 
     Then no nodes would do: the same inputs now give another target.
     """
-    for network, memory, new, rows in zip(
-        model.networks, model.memories, grown.networks, tables, strict=True
-    ):
+    for target, (new, rows) in enumerate(zip(grown.networks, tables, strict=True)):
+        network, memory = model.networks[target], model.memories[target]
         # The expected loss is itself uncertain, if it was learnt from few rows.
         slack = min(np.exp(STANDARD_ERRORS * np.sqrt(2 / memory.grown_on)), MOST_SLACK)
         n_old = len(memory.past.w)
         for part in map(rows.take, (slice(n_old), slice(n_old, None))):
-            test = measure_drift(network, part, new.predict(part.x))[0]
+            outputs = new.predict(part.x)
+            marks = screened(model, target, part.y, outputs[:, 0])
+            test = measure_drift(network, part, outputs, *marks)[0]
             if test.loses_too_much(slack if rows.groups is None else MOST_SLACK):
                 return True
     return False

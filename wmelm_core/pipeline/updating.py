@@ -32,6 +32,8 @@ from wmelm_core.model.statistics import (
 from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline.drift import DriftTest, measure_drift
 from wmelm_core.pipeline.examples import examples_of, rows_for, targets_for, usable, with_groups
+from wmelm_core.pipeline.linking import admitting
+from wmelm_core.pipeline.new_outliers import screened
 from wmelm_core.pipeline.regrowth import past_numbers, regrown, rows_disagree
 from wmelm_core.pipeline.update_report import measured_on_new_rows, rows_given, with_update
 from wmelm_core.preprocessing.columns.alignment import require_aligned
@@ -50,6 +52,7 @@ class TargetSummary:
     """One target's part of a summary. `rows` is None once they are too many to keep.
 
     `numbers` are those of `rows` in their table. `scored` is a sample whose `x` is the outputs.
+    `least` and `most` are the extremes of the targets, without outliers.
     """
 
     statistics: SufficientStatistics
@@ -57,6 +60,8 @@ class TargetSummary:
     rows: Rows | None
     numbers: Ints
     scored: Rows
+    least: float
+    most: float
 
     def followed_by(self, other: Self, first_row: int) -> Self:
         rows = None if self.rows is None or other.rows is None else self.rows + other.rows
@@ -67,6 +72,8 @@ class TargetSummary:
             kept,
             NO_ROWS if kept is None else np.r_[self.numbers, first_row + other.numbers],
             _thinned(self.scored + other.scored),
+            min(self.least, other.least),
+            max(self.most, other.most),
         )
 
 
@@ -96,8 +103,8 @@ def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = N
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
     examples = _grouped(model, examples, X, groups)
     by_target = tuple(
-        _summarise_target(network, memory, *rows_for(examples, target))
-        for target, (network, memory) in enumerate(zip(model.networks, model.memories, strict=True))
+        _summarise_target(model, target, *rows_for(examples, target))
+        for target in range(len(model.targets))
     )
     used = usable(examples).sum(axis=1) > 0
     return Summary(
@@ -128,6 +135,7 @@ def absorb(model: Model, summary: Summary) -> Model:
     if updated is None:
         networks, memories = zip(*(_with_new_weights(*p, first_row) for p in parts), strict=True)
         updated = replace(model, networks=networks, memories=memories)
+        updated = admitting(updated, [(new.least, new.most) for new in summary.by_target])
     if drifts:
         updated = measured_on_new_rows(updated, [new.scored for new in summary.by_target], tests)
     elif earlier.get("drift"):
@@ -189,12 +197,16 @@ def _targets(model: Model, y: Any) -> np.ndarray:
     return values
 
 
-def _summarise_target(network: Network, memory: Memory, rows: Rows, numbers: Ints) -> TargetSummary:
-    outputs, w = network.predict(rows.x), rows.w / memory.unit_weight
-    drift, trusted, sound = measure_drift(network, rows, outputs)
+def _summarise_target(model: Model, target: int, rows: Rows, numbers: Ints) -> TargetSummary:
+    network, memory = model.networks[target], model.memories[target]
+    sums, w = network.sums(rows.x), rows.w / memory.unit_weight
+    outputs = network.link.predictions(sums.copy())
+    marks = screened(model, target, rows.y, outputs[:, 0])
+    drift, trusted, sound = measure_drift(network, rows, outputs, *marks)
+    extremes = rows.y[sound].min(initial=np.inf), rows.y[sound].max(initial=-np.inf)
     scored = _thinned(Rows(outputs, rows.y, rows.w).take(sound))
     if network.n_outputs == 1:
-        residuals = (rows.y[:, None] - outputs) / network.scale
+        residuals = (network.link.fitted(rows.y)[:, None] - sums) / network.scale
     else:
         chances = probabilities(outputs)
         bound = curvature(chances)
@@ -202,8 +214,8 @@ def _summarise_target(network: Network, memory: Memory, rows: Rows, numbers: Int
         residuals, w = (wanted - chances) / bound[:, None], w * bound
     statistics = SufficientStatistics.of(network.box(rows.x), w * trusted, residuals, memory.grid)
     if is_small(rows):
-        return TargetSummary(statistics, drift, rows, numbers, scored)
-    return TargetSummary(statistics.compact(network), drift, None, NO_ROWS, scored)
+        return TargetSummary(statistics, drift, rows, numbers, scored, *extremes)
+    return TargetSummary(statistics.compact(network), drift, None, NO_ROWS, scored, *extremes)
 
 
 def _thinned(rows: Rows) -> Rows:

@@ -1,7 +1,8 @@
 """Outliers: rows far from their neighbours' values, with no neighbour that stands out too.
 
 A jump is kept because the neighbours then differ among themselves, and a narrow peak because the
-rows beside it rise too.
+rows beside it rise too. A rare event is kept because it belongs to the tail of the others: an
+outlier must also lie beyond a break in that tail.
 """
 
 import numpy as np
@@ -26,6 +27,13 @@ MAX_SUSPECTS = 2000  # among many inputs, where each needs a pass over the rows
 BREAK = 3.0  # the ratio at which the largest readings are detached from the rest
 # An input this many spreads from the rest is a fill value, and would use up float64's digits.
 FILL_VALUE = 1e7
+# What loggers and surveys write for a missing reading: nines, and the ends of integer types.
+NINES = [nines + part for nines in 10.0 ** np.arange(2, 10) - 1 for part in (0, 0.9, 0.99)]
+CODES = np.array([*NINES, 999.25, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1])
+# A tail breaks at a step this many times its index, which is estimated from the next few steps.
+TAIL_BREAK, TAIL_STEPS = 6.0, 20
+MIN_TAIL_STEPS = 5  # among rare events, a step that is lacking counts as one of a heavy tail
+LONE_SETTING = 0.5  # the gap, over its neighbours' radius, past which they cannot speak for a row
 
 
 def fill_values(x: Floats) -> Ints:
@@ -35,6 +43,28 @@ def fill_values(x: Floats) -> Ints:
     if max(x.max() - high.min(), low.max() - x.min()) <= reach.min():
         return np.empty(0, np.int64)
     return np.flatnonzero(((x < low - reach) | (x > high + reach)).any(axis=1))
+
+
+def missing_codes(y: Floats) -> Ints:
+    """The rows whose target is a code such as −9999, however many and wherever they are.
+
+    It must lie far beyond all the real readings, or be negative where none of them is.
+    """
+    if not _is_code(np.array([y.min(), y.max()])).any():
+        return np.empty(0, np.int64)
+    coded = _is_code(y)
+    if len(real := y[~coded]) < 3:
+        return np.empty(0, np.int64)
+    least, most = real.min(), real.max()
+    reach = BREAK * (most - least) or (abs(most) * BREAK or np.inf)
+    floor = max(least - reach, 0) if least >= 0 else least - reach
+    return np.flatnonzero(coded & (((y < floor) & (y < 0)) | (y > max(most + reach, BREAK * most))))
+
+
+def _is_code(y: Floats) -> NDArray[np.bool_]:
+    """To the precision of a 32-bit float. The largest of those are fill values too."""
+    size = abs(y).clip(max=1e38)
+    return np.isin(size.astype(np.float32), CODES.astype(np.float32)) | (size > 9e36)
 
 
 def outlying_targets(rows: Rows) -> Ints:
@@ -58,11 +88,29 @@ def outlying_targets(rows: Rows) -> Ints:
     radius = np.linalg.norm(offsets - centre[:, None], axis=2).max(axis=1)
     remoteness = np.maximum(1, np.linalg.norm(centre, axis=1) / (2 * radius + 1e-12))
     harmless = HARMLESS * np.ptp(np.quantile(subsample(y), [0.05, 0.95]))
+    if n_inputs == 1:
+        remoteness[abs(offsets).min(axis=(1, 2)) > LONE_SETTING * radius] = np.inf
+    replicate, most = ~offsets.any(axis=2), max(int(MAX_SHARE * n_rows), 1)
+
+    def judged(excess: Floats, around: Floats) -> NDArray[np.bool_]:
+        scatter = np.sort(abs(around), axis=1)[:, int(SCATTER_QUANTILE * (around.shape[1] - 1))]
+        scatter = np.maximum(scatter, np.median(scatter))
+        excess = excess * ~_is_backed(excess, around, scatter, replicate, n_inputs)
+        alone = abs(excess) / remoteness > np.maximum(THRESHOLD * scatter, harmless)
+        if not alone.any():
+            return alone
+        if by_value:
+            return alone & beyond_tail(y - np.median(subsample(y)), most)[suspects]
+        # Only where a jump or a peak widens the scatter does it rescale a row's excess.
+        unit = np.maximum(scatter, max(np.quantile(scatter, 0.9), harmless / THRESHOLD)) / 2.5
+        return alone & _past_break(excess / (unit + 1e-300), most, 0)
 
     level = np.median(y[near], axis=1)
     around = y[near] - level[:, None]
-    outlying = _stands_alone(y[suspects] - level, around, remoteness, harmless, n_inputs)
-    if judge_all and n_rows >= 4 * MIN_ROWS:
+    # Where most readings are equal, as with rare events, the scatter says nothing of their size.
+    by_value = not judge_all or np.mean(y == np.median(y)) >= 0.5
+    outlying = judged(y[suspects] - level, around)
+    if not by_value and n_rows >= 4 * MIN_ROWS:
         # On a slope, a smaller spike shows only against a plane through the sound neighbours.
         sound = ~outlying[near]
         design = np.dstack([sound, sound[..., None] * offsets / (radius + 1e-12)[:, None, None]])
@@ -71,28 +119,47 @@ def outlying_targets(rows: Rows) -> Ints:
         around = (around - (design @ plane)[..., 0]) * sound
         # Neighbours along a line leave the plane free to tilt, so it may only lessen an excess.
         excess = np.clip(y - level - plane[:, 0, 0], -abs(y - level), abs(y - level))
-        outlying |= _stands_alone(excess, around, remoteness, harmless, n_inputs)
-
-    # Where most readings are equal, as with rare events or counts, the rest are the signal.
-    most = MAX_SHARE * n_rows if harmless > 0 and len(np.unique(subsample(y))) > MIN_ROWS else 1
-    return suspects[outlying] if outlying.sum() <= max(most, 1) else np.empty(0, np.int64)
+        outlying |= judged(excess, around)
+    return suspects[outlying] if outlying.sum() <= most else np.empty(0, np.int64)
 
 
-def _stands_alone(
-    excess: Floats, around: Floats, remoteness: Floats, harmless: float, n_inputs: int
+def _is_backed(
+    excess: Floats, around: Floats, scatter: Floats, replicate: NDArray[np.bool_], n_inputs: int
 ) -> NDArray[np.bool_]:
-    """Whether each row's `excess` is an outlier, given those of its neighbours in order."""
-    scatter = np.sort(abs(around), axis=1)[:, int(SCATTER_QUANTILE * (around.shape[1] - 1))]
-    scatter = np.maximum(scatter, np.median(scatter))
+    """Whether a row's closest neighbours, or a replicate of it, stand out the same way."""
     closest, needed = (2, 1) if n_inputs == 1 else (8, 2)
+    along = around * np.sign(excess)[:, None]
     bar = np.maximum(BACKING * scatter, BACKING_SHARE * abs(excess))
-    backed = (around[:, :closest] * np.sign(excess)[:, None] > bar[:, None]).sum(axis=1) >= needed
-    size = ~backed * abs(excess) / (np.maximum(THRESHOLD * scatter, harmless) * remoteness + 1e-300)
-    # Scattered points on rough ground stand out by every amount; outliers are apart from them.
-    limit = 1.0
-    while n_inputs > 1 and np.sum(size > limit / 2) > 2 * np.sum(size > limit) + 1:
-        limit *= 2
-    return size > limit
+    twins = replicate & (along > abs(excess)[:, None] / 2)
+    alike = 2 * twins.sum(axis=1) >= np.maximum(replicate.sum(axis=1), 1)
+    return alike | ((along[:, :closest] > bar[:, None]).sum(axis=1) >= needed)
+
+
+def beyond_tail(excess: Floats, most: int) -> NDArray[np.bool_]:
+    """Which of these deviations, up to `most` of each sign, lie past a break in their tail."""
+    if not excess.any():
+        return excess != 0
+    return _past_break(excess / np.median(abs(excess[excess != 0])), most, MIN_TAIL_STEPS)
+
+
+def _past_break(excess: Floats, most: int, min_steps: int) -> NDArray[np.bool_]:
+    """`beyond_tail` for deviations in units of a usual one.
+
+    Down a tail, the i-th step between the sorted logs is about γ/i, where the index γ is small for
+    normal noise and near 1 for a very long tail. Hill's estimator takes γ from the next steps.
+    """
+    beyond = np.zeros(len(excess), bool)
+    for sizes in (excess, -excess):
+        logs = -np.sort(-np.log1p(sizes[sizes > 0]))
+        steps = -np.diff(logs, append=0.0)
+        for last in np.flatnonzero(steps[:most] > np.log(BREAK) / 2)[::-1]:
+            below = steps[last + 1 :][:TAIL_STEPS]
+            lacking = max(min_steps - len(below), 0)
+            index = (below @ np.arange(1, len(below) + 1) + lacking) / max(len(below) + lacking, 1)
+            if steps[last] > TAIL_BREAK * index:
+                beyond |= np.log1p(sizes.clip(0)) >= logs[last]
+                break
+    return beyond
 
 
 def _detached(y: Floats) -> Ints:

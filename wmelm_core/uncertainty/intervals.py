@@ -2,16 +2,18 @@
 
 The size σ(x) is the mean |residual| in x's cell, averaged over random partitions of the inputs and
 the prediction. Each row is scored by the partitions that it had no part in, so the quantiles of
-|residual| / σ calibrate an interval as in split conformal prediction.
+residual / σ calibrate an interval as in split conformal prediction.
 """
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, Ints, Stored, expect
+from wmelm_core.uncertainty.tails import Tails, conformal_quantile
 
 PARTITIONS = 24
 MIN_CELL = 8  # rows
@@ -28,17 +30,25 @@ class ErrorScale(Stored, kind="noise"):
     """Partitions as binary trees, whose roots are the first `PARTITIONS` entries.
 
     Entry i leads to `links[i, 1]`, plus one if input `links[i, 0]` exceeds `numbers[i]`; input d is
-    the prediction. Where the link is 0, `numbers[i]` is the cell's σ. `scores` is sorted.
+    the prediction. Where the link is 0, `numbers[i]` is the cell's σ. `scores` holds the sorted
+    |residual| / σ. Without `tails`, intervals are symmetric.
     """
 
     links: Ints
     numbers: Floats
     scores: Floats
+    tails: Tails | None = None
 
     @classmethod
     def learn(
-        cls, x: Floats, predicted: Floats, residuals: Floats, rng: np.random.Generator
+        cls,
+        x: Floats,
+        predicted: Floats,
+        residuals: Floats,
+        on_limits: NDArray[np.bool_],
+        rng: np.random.Generator,
     ) -> Self:
+        """`on_limits` is as for `Tails`."""
         rows = rng.permutation(len(x))[:MAX_ROWS]
         places, sizes = np.column_stack([x[rows], predicted[rows]]), abs(residuals[rows]) + TINY
         links, numbers, local = _partition(places, sizes, rng.integers(2**31))
@@ -47,7 +57,10 @@ class ErrorScale(Stored, kind="noise"):
         best = np.argmin([np.mean(np.log(blend) + sizes / blend) for blend in blends])
         cells = links[:, 1] == 0
         numbers[cells] += SHRINKAGES[best] * (overall - numbers[cells])
-        return cls(links, numbers, np.sort(sizes / blends[best]))
+        scores = sizes / blends[best]
+        signed = np.copysign(scores, residuals[rows])
+        tails = Tails.learn(signed, predicted[rows], on_limits[:, rows])
+        return cls(links, numbers, np.sort(scores), tails)
 
     @classmethod
     def of_posterior(cls) -> Self:
@@ -63,19 +76,14 @@ class ErrorScale(Stored, kind="noise"):
 
     def multiple(self, level: float) -> float:
         """How many σ hold this share of new rows."""
-        count = len(self.scores)
-        rank = level * (count + 1)
-        if rank <= count:
-            below = max(int(rank), 1) - 1
-            pair = self.scores[below : below + 2]
-            return float(pair[0] + max(rank - below - 1, 0) * (pair[-1] - pair[0]))
-        # Too few rows were held out to see that far: go on along an exponential tail.
-        return float(self.scores[-1] * np.log1p(-level) / -np.log(count + 1))
+        return conformal_quantile(self.scores, level)
 
     def check(self, n_inputs: int) -> None:
         expect(self.numbers, (None,))
         expect(self.links, (len(self.numbers), 2), np.int64)
         expect(self.scores, (None,))
+        if self.tails is not None:
+            self.tails.check()
         axes, ahead = self.links.T
         onward = (ahead > np.arange(len(ahead))) & (ahead < len(ahead) - 1)
         sound = ((ahead == 0) | onward) & (axes >= 0) & (axes <= n_inputs)
