@@ -146,7 +146,7 @@ def test_several_targets_over_dates_and_categories(page, server):
 
     page.get_by_label("Target to show").select_option("heat")
     rmse = server.http.get("/models/page-plant").json()["metrics"]["targets"]["heat"]["rmse"]
-    shown = page.locator(".figures dd").nth(1)
+    shown = page.locator(".figures dd:not(.note)").nth(1)
     until(lambda: float(shown.text_content()) == pytest.approx(rmse, rel=1e-3), 30)
     assert drawn(page, "effects") > 20
     page.get_by_label("day", exact=True).fill("2024-01-11")
@@ -154,6 +154,23 @@ def test_several_targets_over_dates_and_categories(page, server):
     button(page, "Predict").click()
     answer = page.get_by_role("status").locator("strong").last
     assert float(answer.text_content()) == pytest.approx(6, abs=0.2)
+
+
+def test_warnings_and_the_baseline_show_and_a_row_number_starts_unticked(page, server):
+    a, b = np.random.default_rng(0).uniform(size=(2, 60))
+    table = {"ID": range(60), "a": a, "b": b, "fee": 0.03 * (a + b), "price": a + b}
+    page.goto(server.url)
+    drop(page, "page-leak.csv", as_csv(table))
+    expect(page.get_by_role("checkbox", name="ID")).not_to_be_checked()
+    expect(page.locator(".command")).not_to_contain_text("features")
+    page.get_by_role("checkbox", name="b", exact=True).uncheck()
+    expect(page.locator(".command")).to_contain_text("features=a,fee")
+    page.get_by_label("Machine").select_option("elm")
+    button(page, "Train").click()
+    expect(page.get_by_role("alert")).to_contain_text("'fee' is 0.03 times the target")
+    expect(page.locator(".figures")).to_contain_text("baseline 0.")
+    expect(page.get_by_text("Measured on 60 held-out rows")).to_be_visible()
+    assert drawn(page, "fit") > 20
 
 
 def test_the_example_trains_and_a_failed_job_says_why(page, server):
@@ -228,4 +245,4 @@ def test_a_column_of_groups_is_picked_and_is_no_input(page, server):
     page.get_by_role("combobox", name="Groups").select_option("run")
     expect(page.get_by_role("checkbox", name="run")).to_be_hidden()
     button(page, "Train").click()
-    expect(page.get_by_text("Held out: 4 groups")).to_be_visible()
+    expect(page.get_by_text("Measured on 4 held-out groups")).to_be_visible()

@@ -13,7 +13,7 @@ from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import Category
-from wmelm_core.preprocessing.columns.names import listed
+from wmelm_core.preprocessing.columns.names import fold, listed
 
 CHUNK_CELLS = 2_000_000  # 16 MB of numbers, enough to hide the fixed cost of a chunk
 EMPTY_ROWS = "Left out the empty rows among the others."
@@ -45,6 +45,11 @@ class Context:
     @property
     def expected_names(self) -> list[str]:
         return self.schema.features if self.schema else []
+
+    @property
+    def expected_words(self) -> list[str]:
+        inputs = self.schema.inputs if self.schema else ()
+        return [fold(word) for feature in inputs for word in feature.words]
 
     @property
     def max_bytes(self) -> int:

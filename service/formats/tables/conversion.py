@@ -16,7 +16,7 @@ from wmelm_core.preprocessing.columns import ParseOptions, find_column
 from wmelm_core.preprocessing.columns.cells.blanks import code_numbers, tidy, unparsed
 from wmelm_core.preprocessing.columns.cells.dates import read_offsets
 from wmelm_core.preprocessing.columns.cells.kinds import as_text, check_parsed, kind_of, read_text
-from wmelm_core.preprocessing.columns.cells.numbers import may_be_grouped
+from wmelm_core.preprocessing.columns.cells.numbers import may_be_grouped, spelt_in_two_ways
 from wmelm_core.preprocessing.columns.cells.offsets import with_offsets
 from wmelm_core.preprocessing.columns.cells.parsed import Parsed
 from wmelm_core.preprocessing.columns.faults import CellError
@@ -53,7 +53,7 @@ class Converter:
             places = match_columns(schema.features, names)
             for feature, place in zip(schema.inputs, places, strict=True):
                 if place is not None:
-                    self.expected[names[place]] = feature.holds
+                    self.expected[names[place]] = "text" if feature.words else feature.holds
 
     def first(self, frame: pl.DataFrame) -> pl.DataFrame:
         columns = {series.name: self._cleaned(series) for series in frame}
@@ -114,6 +114,9 @@ class Converter:
             return "boolean" if is_boolean else "text"
         if start.str.contains(CODE).any() and start.str.contains(r"^[0-9]+$").all():
             return "text"
+        plain = not self.numbers and self.forced.decimal != ","
+        if plain and spelt_in_two_ways(set(series.head(PROFILE_ROWS).drop_nulls())):
+            return "text"  # the model's schema asks the target whether they are labels
         return "number" if NUMBER.fullmatch(start[0]) else kind_of(series)
 
     def _settle_options(self) -> None:

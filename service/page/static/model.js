@@ -4,7 +4,7 @@ import { call, download, json, modelPath } from "./api.js";
 import { chartCard } from "./charts.js";
 import { attempt, badge, card, field, fill, h, note, problem, select } from "./dom.js";
 import { refreshList } from "./list.js";
-import { learntCard, leftOutCard, warnings } from "./report.js";
+import { learntCard, leftOutCard, validationNote, warnings } from "./report.js";
 import { trialCard } from "./trial.js";
 import { ALGORITHMS, METRICS, metric, number, running, title } from "./words.js";
 
@@ -33,7 +33,7 @@ export async function showModel(view, id, signal) {
   const picker =
     model.targets.length > 1 && h("div", { className: "fields" }, field("Target to show", target));
   fill(view, heading(model, target), warnings(model), picker, body);
-  fill(body, figures(model, model.metrics), note("Drawing…"));
+  fill(body, figures(model, model.metrics, model.report), note("Drawing…"));
   await showFit(body, model, target.value, signal);
 }
 
@@ -75,7 +75,7 @@ async function showFit(body, model, target, signal) {
   const own = model.report.targets?.[target] ?? model.report;
   fill(
     body,
-    figures(model, model.metrics.targets?.[target] ?? model.metrics),
+    figures(model, model.metrics.targets?.[target] ?? model.metrics, own),
     charts.filter(wide).map((chart) => chartCard(chart, signal)),
     h(
       "div",
@@ -167,16 +167,26 @@ function heading(model, target) {
 const inputsInShort = (names) =>
   names.length > 4 || !names.length ? `${names.length} inputs` : names.join(", ");
 
-function figures(model, metrics) {
+/** `own` is the part of the report that is about the target on show. */
+function figures(model, metrics, own) {
+  const baseline = own.validation?.baseline ?? {};
   const scores = Object.keys(METRICS).filter((name) => name in metrics);
   const tiles = [
-    ...scores.map((name) => [`${METRICS[name]}, held out`, metric(name, metrics[name])]),
+    ...scores.map((name) => [
+      `${METRICS[name]}, held out`,
+      metric(name, metrics[name]),
+      name !== "r2" && baseline[name] != null && `baseline ${metric(name, baseline[name])}`,
+    ]),
     ["Rows", number(model.n_rows)],
     ["Nodes", number(model.n_nodes)],
   ];
-  return h(
-    "dl",
-    { className: "figures" },
-    tiles.map(([name, value]) => h("div", {}, h("dt", {}, name), h("dd", {}, value))),
-  );
+  const tile = ([name, value, beside]) =>
+    h(
+      "div",
+      {},
+      h("dt", {}, name),
+      h("dd", {}, value),
+      beside && h("dd", { className: "note" }, beside),
+    );
+  return [h("dl", { className: "figures" }, tiles.map(tile)), validationNote(model, own)];
 }

@@ -1,6 +1,6 @@
 // The report in words: what was learnt, what was set aside, and what to beware of.
 
-import { card, h, note, problem } from "./dom.js";
+import { card, h, note } from "./dom.js";
 import { count, number, reading } from "./words.js";
 
 const ROWS_NAMED = 20;
@@ -18,13 +18,17 @@ export function learntCard({ report, params, seed }, own) {
   const kinds = Object.entries(own.wavelets ?? {}).map(([kind, n]) => `${number(n)} ${kind}`);
   const parts = (own.parts ?? []).filter(({ weight }) => weight >= 0.005);
   const settings = Object.entries(params).filter(([, value]) => value !== null);
-  const heldOut = own.validation?.held_out;
   const items = [
-    own.validation?.[heldOut] && item("Held out", `${number(own.validation[heldOut])} ${heldOut}`),
     own.noise != null && item("Noise", `about ${number(own.noise, 3)}, in the target's units`),
     kinds.length > 0 && item("Nodes", kinds.join(", ")),
     parts.length > 0 &&
       item("Blend", parts.map((part) => `${number(part.weight, 2)} × ${part.name}`).join(" + ")),
+    ...(report.words_among_numbers ?? []).map(({ column, words, read_as }) =>
+      item(
+        column,
+        `${read_as === "marks" ? "numbers, with a mark for" : "a category, since it holds"} ${words.join(", ")}`,
+      ),
+    ),
     report.update && item("Update", count(report.update.new_rows, "new row")),
     report.reading && item("File", reading(report.reading)),
     item("Settings", [...settings, ["seed", seed]].map((pair) => pair.join(" ")).join(", ")),
@@ -52,7 +56,19 @@ export function leftOutCard({ report }, own) {
   return card("What was left out", items.length ? list(items) : note("Nothing."));
 }
 
-export const warnings = ({ report }) => [
-  report.update?.retrain && problem(`This model should be retrained. ${report.update.reason}`),
-  report.timed_out && note("Training stopped at its time limit; this is the best model by then."),
-];
+/** What the metrics were measured on, and what the baseline beside them is. */
+export function validationNote({ classes }, { validation }) {
+  if (!validation?.baseline) return null;
+  const { held_out: what, new_rows: newRows } = validation;
+  const rows = newRows
+    ? `${count(newRows, "new row")}, before the model learnt them`
+    : `${validation[what] ? number(validation[what]) : ""} held-out ${what}`.trim();
+  const guess = classes ? "the frequencies of the classes" : "the mean";
+  return note(`Measured on ${rows}. The baseline always predicts ${guess}.`);
+}
+
+/** The records of version 0.1.0 have the reason to retrain only in their reports. */
+export const warnings = ({ warnings, report }) =>
+  (report.warnings ? warnings : [report.update?.reason]).filter(Boolean).map(caution);
+
+const caution = (text) => h("p", { className: "caution", role: "alert" }, text);

@@ -20,8 +20,14 @@ function likelyTarget({ columns, reading }) {
 
 export function trainingCard(file, preview, readingFields) {
   const names = preview.columns.map((column) => column.name);
-  const boxes = (checked) => names.map((value) => h("input", { type: "checkbox", checked, value }));
-  const [inputs, extras] = [boxes(true), boxes(false)];
+  const boxes = (wanted) =>
+    preview.columns.map((column) =>
+      h("input", { type: "checkbox", defaultChecked: wanted(column), value: column.name }),
+    );
+  // Each column named in `features` is used, so row numbers start unticked unless nothing is left.
+  const enough = preview.columns.filter((column) => !column.labels_rows).length > 1;
+  const inputs = boxes((column) => !(enough && column.labels_rows));
+  const extras = boxes(() => false);
   const ticked = (group) =>
     group.filter((box) => box.checked && !box.disabled).map((box) => box.value);
   const tickBoxes = (legend, group, ...more) =>
@@ -64,7 +70,7 @@ export function trainingCard(file, preview, readingFields) {
   const taken = () => [...targets(), ...(groups.value ? [groups.value] : [])];
   const fields = () => ({
     target: listed(targets()),
-    ...(ticked(inputs).length + taken().length < names.length && {
+    ...(inputs.some((box) => !box.disabled && box.checked !== box.defaultChecked) && {
       features: listed(ticked(inputs)),
     }),
     ...(groups.value && { groups: groups.value }),

@@ -6,6 +6,7 @@ export const METRICS = {
   mae: "MAE",
   accuracy: "Accuracy",
   log_loss: "Log loss",
+  roc_auc: "ROC AUC",
 };
 
 export const ALGORITHMS = { auto: "Automatic", "wm-elm": "WM-ELM", "rl-elm": "RL-ELM", elm: "ELM" };

@@ -46,7 +46,8 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     options, names = context.options, context.expected_names
     above = options.skip_rows or 0
     head = _rows(text.slice(above, HEAD_ROWS))
-    layout = find_layout(head, options.header, names, exact=options.skip_rows is not None)
+    exact = options.skip_rows is not None
+    layout = find_layout(head, options.header, names, exact, context.expected_words)
     start = above + layout.start
     context.skip_above(layout, start)
     text, numbers = text[start:], numbers[start:]

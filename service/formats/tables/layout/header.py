@@ -8,7 +8,7 @@ from itertools import groupby
 from service.formats.tables.layout.grid import NO_VALUE, VALUE, WORD, Grid, Row, filled, is_comment
 from service.formats.tables.layout.numeric_names import are_names
 from wmelm_core.preprocessing.columns.cells.blanks import PADDING
-from wmelm_core.preprocessing.columns.names import squeeze
+from wmelm_core.preprocessing.columns.names import fold, squeeze
 
 HEAD_ROWS = 500  # rows in which the table must have begun, not counting comments
 OTHER_TABLE_ROWS = 5  # fewer rows of values above a header are settings, not another table
@@ -38,11 +38,16 @@ class Layout:
 
 
 def find_layout(
-    rows: Sequence[Row], header: bool | None = None, names: Sequence[str] = (), exact: bool = False
+    rows: Sequence[Row],
+    header: bool | None = None,
+    names: Sequence[str] = (),
+    exact: bool = False,
+    words: Sequence[str] = (),
 ) -> Layout:
     """`header` is the user's option of that name, and `names` are the columns that a model needs.
 
-    `exact` means that the user has set `skip_rows`, so that a header must be the first row.
+    `exact` means that the user has set `skip_rows`, so that a header must be the first row. The model
+    knows `words` among its numbers, so a row that holds one is data, though "T" looks like a unit.
     """
     grid = Grid(rows)
     if not grid.used:
@@ -58,6 +63,8 @@ def find_layout(
         return Layout(start, None, grid.width, grid.value_columns, _has_table_above(grid, start))
     start = place + 1
     while start < len(rows) and _is_subheading(grid, start, top, trusted=known is not None):
+        if any(fold(cell) in words for cell in rows[start]):
+            break
         start += 1
     between = [row for row in rows[place + 1 : start] if filled(row)]
     width, is_known = grid.width or len(rows[place]), known is not None

@@ -65,7 +65,7 @@ def _split_by(separator: str, lines: list[str], context: Context) -> Dialect:
         rows = [[t.strip()] if is_comment(row) else row for row, t in zip(rows, texts, strict=True)]
     options, names = context.options, context.expected_names
     exact = options.skip_rows is not None
-    layout = find_layout(rows, options.header, names, exact)
+    layout = find_layout(rows, options.header, names, exact, context.expected_words)
     # A row of labels alone looks like a header, but is none if the training file had none.
     headerless = positional_name(0) in context.parse_options.columns
     if options.header is None and headerless and not (layout.value_columns or layout.known_header):

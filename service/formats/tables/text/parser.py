@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Generator, Iterator
+from itertools import islice
 from typing import cast
 
 import numpy as np
@@ -19,11 +20,16 @@ from service.formats.tables.text.blocks import past_lines, row_pieces
 from service.formats.tables.text.dialect import Dialect
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.cells.blanks import MISSING, PADDING
-from wmelm_core.preprocessing.columns.cells.numbers import AMBIGUOUS, may_be_grouped
+from wmelm_core.preprocessing.columns.cells.numbers import (
+    AMBIGUOUS,
+    may_be_grouped,
+    spelt_in_two_ways,
+)
 from wmelm_core.preprocessing.columns.faults import quote
 
 TAIL_BYTES = 1 << 16  # searched for a footer
 PIECE_BYTES = 1 << 18  # parsed at a time where odd rows may each become Python objects
+PADDED_CELLS = 20  # of a column, to look up among a model's labels
 # A number with no leading zero and at most 15 whole digits. Any other may be a code.
 PLAIN = r"[+-]?(?:(?:0|[1-9][0-9]{{0,14}})(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
@@ -39,15 +45,23 @@ class Parser:
         self.mark = self._decimal_mark(columns)
         plain = re.compile(PLAIN.format(self.mark or "."))
         filled_columns = [(i, cells) for i, cells in enumerate(columns) if cells and self.mark]
-        self.numeric = (
-            set()
-            if context.verbatim
-            else {i for i, cells in filled_columns if all(map(plain.fullmatch, cells))}
-        )
+        self.numeric = {
+            i
+            for i, cells in filled_columns
+            if all(map(plain.fullmatch, cells))
+            and not (context.verbatim or self._may_be_labels(cells))
+        }
         # Lines may end with spare separators, and may leave off last fields that have no name.
         self.n_fields = (Counter(map(len, sample)).most_common(1) or [(self.width, 0)])[0][0]
         names = self.layout.header or ["".join(cells) for cells in columns]
         self.fewest_fields = max((i + 1 for i, name in enumerate(names) if name.strip()), default=1)
+
+    def _may_be_labels(self, cells: set[str]) -> bool:
+        """Whether a float would lose a last zero that tells a label, such as 1.10, from another."""
+        padded = (cell for cell in cells if re.search(r"\.[0-9]+0$", cell))
+        if self.context.schema:
+            return any(map(self.context.is_label, islice(padded, PADDED_CELLS)))
+        return spelt_in_two_ways(cells) or bool(self.context.options.categorical and any(padded))
 
     def _decimal_mark(self, columns: list[set[str]]) -> str | None:
         """The decimal mark, or None if the first rows leave it in doubt."""

@@ -49,7 +49,7 @@ def _keys(text: str) -> Iterator[str]:
     """What a cell is matched by, from the most exact to the least."""
     yield text
     yield text.strip(PADDING)
-    yield fold(text)
+    yield fold(text).removesuffix(".0")  # a whole number may have come as a float
     yield label_key(text)
 
 

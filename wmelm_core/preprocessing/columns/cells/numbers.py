@@ -48,6 +48,14 @@ def may_be_grouped(cells: Collection[str]) -> bool:
     return hundreds and any(re.match(AMBIGUOUS, cell) for cell in cells)
 
 
+def spelt_in_two_ways(cells: Collection[str]) -> bool:
+    """Whether a short list holds a fraction twice, as in 1.1 and 1.10, which may be two labels."""
+    if len(cells) > FEW_ROWS:
+        return False
+    fractions = [cell for cell in cells if re.fullmatch(r"[0-9]+\.[0-9]+", cell)]
+    return len(set(map(float, fractions))) < len(fractions)
+
+
 def _cast(text: pl.Series) -> pl.Series:
     return text.cast(pl.Float64, strict=False)
 
