@@ -46,8 +46,8 @@ def find_layout(
 ) -> Layout:
     """`header` is the user's option of that name, and `names` are the columns that a model needs.
 
-    `exact` means that the user has set `skip_rows`, so that a header must be the first row. The model
-    knows `words` among its numbers, so a row that holds one is data, though "T" looks like a unit.
+    `exact` means that the user has set `skip_rows`, so that a header must be the first row.
+    A row that holds one of the model's `words` is data, though "T" looks like a unit.
     """
     grid = Grid(rows)
     if not grid.used:
