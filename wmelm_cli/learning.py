@@ -14,7 +14,7 @@ from wmelm_cli.connection import (
     reading_options,
     together,
 )
-from wmelm_cli.printing import print_json, print_model, print_table, progress_bar, sending
+from wmelm_cli.printing import print_json, print_model, print_table, progress_bar, sending, warn
 
 if TYPE_CHECKING:
     from wmelm_client import Client, Model
@@ -141,6 +141,7 @@ def preview(client: "Client", file: IO[bytes], as_json: bool, **reading: Any) ->
         for i, column in enumerate(table["columns"])
     ]
     print_table([("COLUMN", "TYPE", "MISSING", "FIRST VALUES"), *columns])
+    warn([problem["detail"] for problem in table["problems"]])
 
 
 def watch(client: "Client", model: "Model | str", timeout: float | None = None) -> "Model":

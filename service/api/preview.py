@@ -4,18 +4,23 @@ import math
 from datetime import datetime
 from typing import Any
 
+import polars as pl
 from anyio import from_thread
 from fastapi import APIRouter, Request
 from pydantic import BaseModel, Field
 
+from service.api.degenerate import require_table
 from service.api.schemas import BINARY, form
 from service.formats.tables import Limits, ReadOptions, read_table, scan_table
 from service.formats.uploads import Upload
 from service.parts import PartsDep
 from service.problems import refusal, responses
 from service.serving.threads import while_connected
+from wmelm_core.errors import InputError
+from wmelm_core.preprocessing.columns import Schema
 from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
 from wmelm_core.preprocessing.columns.choosing import labels_rows
+from wmelm_core.preprocessing.columns.faults import CellError
 
 router = APIRouter(tags=["Training"])
 
@@ -30,12 +35,19 @@ class ColumnOut(BaseModel):
     labels_rows: bool = Field(description="It looks like a row number, an identifier or free text.")
 
 
+class ProblemOut(BaseModel):
+    code: str
+    detail: str
+    column: str | None = Field(description="Null if the fault is in the file as a whole.")
+
+
 class Preview(BaseModel):
     """`reading` is what a model's report would say of the file, and `rows` are its first few."""
 
     reading: dict[str, Any]
     columns: list[ColumnOut]
     rows: list[list[Any]]
+    problems: list[ProblemOut] = Field(description="What /train would refuse, with its message.")
 
 
 _FORM = form(ReadOptions.model_json_schema()["properties"])
@@ -67,10 +79,17 @@ def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
     chunks = [table.frame] if whole else table
     rest = iter(chunks)
     first = next(rest)
-    missing = first.null_count()
+    missing, n_rows, check = first.null_count(), first.height, _CellCheck()
+    check.read(first, 0)
     for chunk in rest:
         from_thread.check_cancelled()
-        missing += chunk.null_count()
+        check.read(chunk, n_rows)
+        missing, n_rows = missing + chunk.null_count(), n_rows + chunk.height
+    try:
+        require_table(first.columns, table.notes)
+        check.require_input(first.columns)
+    except InputError as error:
+        check.faults[None] = error
     columns = [
         ColumnOut(
             name=series.name,
@@ -81,7 +100,41 @@ def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
         for series, count in zip(first, missing.row(0), strict=True)
     ]
     rows = [list(map(_shown, row)) for row in first.head(ROWS_SHOWN).iter_rows()]
-    return Preview(reading=table.notes, columns=columns, rows=rows)
+    problems = [
+        ProblemOut(code=error.code, detail=str(error), column=name)
+        for name, error in check.faults.items()
+    ]
+    return Preview(reading=table.notes, columns=columns, rows=rows, problems=problems)
+
+
+class _CellCheck:
+    """Finds each column's first bad cell by the steps of training, which learn and then encode."""
+
+    def __init__(self) -> None:
+        self.faults: dict[str | None, InputError] = {}
+        self._schemas: dict[str, Schema] = {}
+
+    def read(self, chunk: pl.DataFrame, start: int) -> None:
+        for series in chunk:
+            is_sound = series.dtype.is_float() and not series.is_infinite().any()
+            if is_sound or series.name in self.faults or series.is_empty():
+                continue
+            try:
+                if schema := self._schemas.get(series.name):
+                    schema.encode(series.to_frame())
+                else:
+                    self._schemas[series.name] = Schema.learn(series.to_frame())
+            except InputError as error:
+                placed = error.moved(start) if isinstance(error, CellError) else error
+                self.faults[series.name] = placed
+
+    def require_input(self, columns: list[str]) -> None:
+        if all(name in self._schemas and not self._schemas[name].width for name in columns):
+            raise InputError(
+                "No column can serve as an input, since each is constant, an identifier or free "
+                "text. Add one that holds numbers, dates or labels that recur.",
+                "no_inputs",
+            )
 
 
 def _shown(cell: Any) -> Any:

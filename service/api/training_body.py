@@ -6,6 +6,7 @@ from typing import Any
 
 import polars as pl
 
+from service.api.degenerate import require_table
 from service.api.fields import CELL_OPTIONS, RowFields
 from service.api.roles import Roles
 from service.formats import arrays
@@ -72,9 +73,13 @@ class TrainingBody:
         # Parquet states its types, and can be far larger than it looks.
         if isinstance(self._table, bytes) and not (in_chunks or self._table.startswith(b"PAR1")):
             table = read_table(self._table, self._options, self._limits, schema)
+            if model is None:
+                require_table(table.frame.columns, table.notes)
             roles = Roles(table.frame.columns, fields, model)
             return Rows(iter([roles.batch(table.frame)]), lambda: table.notes)
         scan = scan_table(self._table, self._options, self._limits, schema)
+        if model is None:
+            require_table(scan.columns, scan.notes)
         roles = Roles(scan.columns, fields, model)
         return Rows(map(roles.batch, scan.select(roles.used)), lambda: scan.notes)
 

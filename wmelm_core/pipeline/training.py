@@ -199,7 +199,11 @@ def _prepare(
     schema = Schema.learn(X, targets.values, group_column(X, groups), required)
     if not schema.width:
         reasons = "; ".join(f"{c['column']!r}: {c['reason']}" for c in schema.left_out[:10])
-        raise InputError(f"No column can serve as an input ({reasons}).", "no_inputs")
+        raise InputError(
+            f"No column can serve as an input ({reasons}). Add one that holds numbers, dates or "
+            "labels that recur.",
+            "no_inputs",
+        )
     require_fit(recipe, schema.width)
     return (
         schema,

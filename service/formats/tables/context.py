@@ -7,13 +7,14 @@ from typing import Any, Literal
 
 import polars as pl
 
-from service.formats.tables.layout.header import Layout
+from service.formats.tables.layout.grid import Grid
+from service.formats.tables.layout.header import Layout, find_layout
 from service.formats.tables.options import Limits, ReadOptions
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import Category
-from wmelm_core.preprocessing.columns.names import fold, listed
+from wmelm_core.preprocessing.columns.names import fold, listed, positional_name
 
 CHUNK_CELLS = 2_000_000  # 16 MB of numbers, enough to hide the fixed cost of a chunk
 EMPTY_ROWS = "Left out the empty rows among the others."
@@ -47,11 +48,6 @@ class Context:
         return self.schema.features if self.schema else []
 
     @property
-    def expected_words(self) -> list[str]:
-        inputs = self.schema.inputs if self.schema else ()
-        return [fold(word) for feature in inputs for word in feature.words]
-
-    @property
     def max_bytes(self) -> int:
         limits = self.limits
         return min(limits.max_bytes, limits.max_memory_bytes) if self.whole else limits.max_bytes
@@ -60,6 +56,18 @@ class Context:
         """Whether the model knows `text` as a category."""
         inputs = self.schema.inputs if self.schema else ()
         return any(isinstance(feature, Category) and feature.knows(text) for feature in inputs)
+
+    def layout_of(self, grid: Grid) -> Layout:
+        """Where the table stands, given the user's options and what the model knows."""
+        header, exact = self.options.header, self.options.skip_rows is not None
+        inputs = self.schema.inputs if self.schema else ()
+        words = [fold(word) for feature in inputs for word in feature.words]
+        layout = find_layout(grid, header, self.expected_names, exact, words)
+        # A row of labels alone looks like a header, but is none if the training file had none.
+        headerless = header is None and positional_name(0) in self.parse_options.columns
+        if headerless and not (layout.value_columns or layout.known_header):
+            return find_layout(grid, False, exact=exact)
+        return layout
 
     def skip_above(self, layout: Layout, n_above: int) -> None:
         """Record that `n_above` rows, any header included, stand above the data."""

@@ -11,9 +11,10 @@ from typing import Any
 import polars as pl
 
 from service.formats.tables.context import Context
-from service.formats.tables.layout.grid import PROFILE_ROWS
+from service.formats.tables.layout.grid import FLAG, PROFILE_ROWS
+from service.formats.tables.layout.header import HEAD_ROWS
 from wmelm_core.preprocessing.columns import ParseOptions, find_column
-from wmelm_core.preprocessing.columns.cells.blanks import code_numbers, tidy, unparsed
+from wmelm_core.preprocessing.columns.cells.blanks import NO_NUMBER, code_numbers, tidy, unparsed
 from wmelm_core.preprocessing.columns.cells.dates import read_offsets
 from wmelm_core.preprocessing.columns.cells.kinds import as_text, check_parsed, kind_of, read_text
 from wmelm_core.preprocessing.columns.cells.numbers import may_be_grouped, spelt_in_two_ways
@@ -25,6 +26,7 @@ from wmelm_core.preprocessing.columns.names import match_columns
 STYLE_OPTION = {"number": "decimal", "date": "date_order"}
 TRUTH = {"true": True, "false": False}
 NUMBER = re.compile(r"[-+]?(?:\d{1,3}(?:[.,\s]\d{3})+|\d*)[.,]?\d+")  # cannot be a date
+FLAGGED = rf"(?:([\d:]){FLAG}|^:|^\[[cxz]\])$"
 CODE = r"^(?:0[0-9]+|[0-9]{16,})$"  # digits that a float would not give back
 
 
@@ -38,10 +40,8 @@ class Converter:
         options, schema = context.options, context.schema
         self.context = context
         self.forced = ParseOptions(options.decimal, options.date_order)
-        self.codes = list(
-            dict.fromkeys([*options.missing_values, *context.parse_options.missing_values])
-        )
-        self.numbers = code_numbers(self.codes) if self.codes else []
+        self.codes: list[str] = []
+        self.numbers: list[float] = []  # the codes that are numbers
         self.untyped = untyped
         self.kinds: dict[str, str] = {}
         self.styles: dict[str, str] = {}  # the decimal mark or date order that a column proved
@@ -56,6 +56,7 @@ class Converter:
                     self.expected[names[place]] = "text" if feature.words else feature.holds
 
     def first(self, frame: pl.DataFrame) -> pl.DataFrame:
+        self._settle_codes(frame)
         columns = {series.name: self._cleaned(series) for series in frame}
         kinds = self.kinds = {name: self._kind(series) for name, series in columns.items()}
         parsed_columns = {}
@@ -91,10 +92,41 @@ class Converter:
 
     def _cleaned(self, series: pl.Series) -> pl.Series:
         if series.dtype == pl.String and (self.untyped or self.codes):
-            return tidy(series, self.codes)
+            return self._without_flags(tidy(series, self.codes))
         if series.dtype.is_numeric() and self.numbers:
             return series.set(series.cast(pl.Float64).is_in(self.numbers).fill_null(False), None)
         return series
+
+    def _without_flags(self, text: pl.Series) -> pl.Series:
+        """Figures without their flags, such as 125 b, if the column holds nothing but figures."""
+        is_label = self.expected.get(text.name, "number") != "number"
+        if is_label or not self.untyped or not text.str.contains(FLAGGED).any():
+            return text
+        bare = text.str.replace(FLAGGED, "${1}").replace(":", "")
+        flags = text.str.strip_prefix(bare).drop_nulls()
+        is_figure = bare.str.contains(rf"^[-+]?[\d.,]*$|{NO_NUMBER}")
+        if not is_figure.all() or (
+            flags.n_unique() > 1 and (flags != "").all() and (bare != "").all()
+        ):
+            return text  # labels, such as 1 b and 2 c
+        self.context.remark("choice", "Left out the flags beside figures, as in 125 b or 12.5*.")
+        return tidy(bare, self.codes)
+
+    def _settle_codes(self, frame: pl.DataFrame) -> None:
+        context, commas = self.context, False
+        if context.options.missing_values:
+            known = self.forced.decimal or context.notes.get("decimal")
+            cells = frame.head(HEAD_ROWS).select(pl.col(pl.String))
+            seen = any(
+                text.str.contains(r"^\s*-?[\d.]+,(?:\d\d?|\d{4,})\s*$").any() for text in cells
+            )
+            usual = context.notes.get("separator") == ";" or self.defaults.decimal == ","
+            commas = known == "," if known else seen or usual
+        given = context.options.missing_codes(commas)
+        self.codes = list(dict.fromkeys([*given, *self.defaults.missing_values]))
+        self.numbers = code_numbers(self.codes) if self.codes else []
+        if self.codes:
+            context.notes["missing_values"] = self.codes
 
     def _kind(self, series: pl.Series) -> str:
         expected = self.expected.get(series.name)
@@ -128,8 +160,6 @@ class Converter:
             if style := getattr(self.forced, option) or (len(proved) == 1 and proved.pop()):
                 notes[option] = style
                 self.defaults = _with_style(self.defaults, kind, style)
-        if self.codes:
-            notes["missing_values"] = self.codes
 
     def _disambiguated(self, text: pl.Series, kind: str, parsed: Parsed) -> Parsed | None:
         """Settle a column that reads in two ways. If it is still unclear, raise or return None."""

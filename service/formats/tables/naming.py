@@ -5,6 +5,7 @@ import re
 import polars as pl
 
 from service.formats.tables.context import Context
+from service.formats.tables.layout.grid import PROFILE_ROWS, WORD, cell_type
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.cells.blanks import PADDING
 from wmelm_core.preprocessing.columns.faults import quote
@@ -33,6 +34,19 @@ def name_columns(header: list[str] | None, frame: pl.DataFrame, context: Context
             _note_repeat(first, name, context)
         names[place], counts[name] = name, 1
     return names
+
+
+def side_notes(names: dict[int, str], frame: pl.DataFrame, context: Context) -> set[int]:
+    """The unnamed columns that hold settings beside the first rows, as oscilloscopes write them."""
+    rest = frame[min(PROFILE_ROWS, frame.height * 3 // 4) :]
+    unnamed = [j for j, name in names.items() if name in (positional_name(j), f"Unnamed: {j}")]
+    spare = [j for j in unnamed if names[j] not in context.expected_names]
+    places = [j for j in spare if _is_empty(rest.to_series(j)) and not _is_empty(frame[:, j])]
+    if len(places) < 2 or cell_type(str(frame[0, places[0]])) != WORD:
+        return set()
+    notes = listed([names[j] for j in places])
+    context.remark("columns_left_out", f"Left out the settings beside the first rows, in {notes}.")
+    return set(places)
 
 
 def _is_empty(series: pl.Series) -> bool:

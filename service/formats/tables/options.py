@@ -2,11 +2,19 @@
 
 import codecs
 import io
+import re
 from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, field_validator
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationInfo,
+    field_validator,
+)
 
 from wmelm_core.errors import LimitError
 
@@ -19,6 +27,8 @@ SEPARATOR_NAMES = {
     "pipe": "|",
 }
 NOT_CHARACTER_SETS = ("idna", "punycode", "unicode-escape", "raw-unicode-escape", "undefined")
+# Any comma but one in a code such as -999,0 or -99,99. So 999,9999 is two codes.
+COMMA_BETWEEN_NUMBERS = r"(?<!\d),|,(?!(?:\d\d?|0+)\b)"
 Word = Annotated[str, StringConstraints(max_length=1000, strip_whitespace=True)]
 
 
@@ -27,8 +37,8 @@ class ReadOptions(BaseModel):
 
     model_config = ConfigDict(extra="ignore", coerce_numbers_to_str=True)
 
-    missing_values: list[Word] = Field(
-        default=[], max_length=100, description="Codes that mean no value, such as -200."
+    missing_values: Annotated[list[Word], Field(max_length=100)] | Word = Field(
+        default=[], description="Codes that mean no value, such as -200, or -999;ND."
     )
     categorical: list[Word] = Field(
         default=[], max_length=10_000, description="Columns whose values are labels, not amounts."
@@ -49,13 +59,22 @@ class ReadOptions(BaseModel):
 
     @field_validator("missing_values", "categorical", mode="before")
     @classmethod
-    def _as_list(cls, value: Any) -> Any:
-        """A form gives a list as JSON, or with commas between."""
+    def _as_list(cls, value: Any, about: ValidationInfo) -> Any:
+        """A form gives a list as JSON, or with commas between. Codes wait for the decimal mark."""
         if isinstance(value, str):
             if value.startswith("["):
                 return orjson.loads(value)
+            if value and about.field_name == "missing_values":
+                return value
             return value.split(",") if value else []
         return [] if value is None else value if isinstance(value, list | tuple) else [value]
+
+    def missing_codes(self, decimal_commas: bool) -> list[str]:
+        """`missing_values` as a list. In a file with decimal commas, -999,0 is one number."""
+        if not isinstance(codes := self.missing_values, str):
+            return codes
+        between = ";" if ";" in codes else COMMA_BETWEEN_NUMBERS if decimal_commas else ","
+        return [code.strip() for code in re.split(between, codes)]
 
     @field_validator("decimal", "date_order", mode="before")
     @classmethod

@@ -15,7 +15,7 @@ from service.formats.tables.binary.workbook import read_workbook
 from service.formats.tables.context import Cells, Context, in_chunks
 from service.formats.tables.conversion import Converter
 from service.formats.tables.layout.totals import without_totals
-from service.formats.tables.naming import name_columns
+from service.formats.tables.naming import name_columns, side_notes
 from service.formats.tables.options import Limits, ReadOptions, check_size
 from service.formats.tables.rows import read_json
 from service.formats.tables.source import Source, check_ratio, open_source, size_of
@@ -114,9 +114,13 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
         first = _joined(list(chunks), context) if context.whole else next(chunks)
         places = name_columns(cells.header, first, context)
         names = context.notes["columns"] = list(places.values())
+        beside = side_notes(places, first, context) if cells.untyped else set()
 
         def named(chunk: pl.DataFrame) -> pl.DataFrame:
-            return pl.DataFrame({name: chunk.to_series(place) for place, name in places.items()})
+            chunk = chunk.clone() if chunk.width == len(names) else chunk[:, list(places)]
+            chunk.columns = names
+            empty = [pl.lit(None, pl.Float64).alias(places[j]) for j in beside]
+            return chunk.with_columns(empty) if empty else chunk
 
         if context.verbatim:
             wanted = yield named(first)

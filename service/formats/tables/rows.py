@@ -9,7 +9,7 @@ import orjson
 import polars as pl
 
 from service.formats.tables.context import Cells, Context, in_chunks, no_rows
-from service.formats.tables.layout.grid import PROFILE_ROWS
+from service.formats.tables.layout.grid import PROFILE_ROWS, Grid
 from service.formats.tables.layout.header import find_layout
 from service.formats.tables.options import Limits, check_size
 from wmelm_core.errors import InputError
@@ -112,7 +112,7 @@ def _is_header(rows: list[Any], context: Context) -> bool:
     start = [row for row in rows[:PROFILE_ROWS] if isinstance(row, list)]
     cells = [["" if cell is None else str(cell) for cell in row] for row in start]
     all_text = all(isinstance(cell, str) for cell in rows[0])
-    return all_text and find_layout(cells, names=context.expected_names).header is not None
+    return all_text and find_layout(Grid(cells), names=context.expected_names).header is not None
 
 
 def _decode(text: bytes) -> Any:

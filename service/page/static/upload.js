@@ -91,7 +91,7 @@ const readingOptions = () =>
     field("Sheet", h("input", { name: "sheet", placeholder: "Automatic" })),
   );
 
-function describe({ columns, rows, reading: how }) {
+function describe({ columns, rows, problems, reading: how }) {
   const head = columns.map(({ name, type, missing }) => [
     name,
     h("small", {}, type, missing > 0 && `, ${number(missing)} missing`),
@@ -101,6 +101,7 @@ function describe({ columns, rows, reading: how }) {
   return [
     h("p", {}, h("strong", {}, size), " ", h("span", { className: "note" }, reading(how))),
     how.remarks.map((remark) => note(remark)),
+    problems.map(({ detail }) => problem(detail)),
     table("First rows", head, cells),
   ];
 }

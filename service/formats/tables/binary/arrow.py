@@ -4,7 +4,6 @@ import io
 import json
 from collections.abc import Generator, Iterable
 from pathlib import Path
-from typing import IO
 
 import numpy as np
 import polars as pl
@@ -17,6 +16,7 @@ from service.formats.tables.options import check_size
 from service.formats.tables.source import as_stream, check_ratio
 
 FRAME_MAGIC = (0xFD2FB528, 0x184D2204)  # the first four bytes of a zstd and of an LZ4 frame
+SCAN_WORDS = 1 << 17  # searched for frames at a time, so that the work stays in the cache
 FEWEST_ROWS = 16  # in a batch; fewer would make a large file very slow to read
 
 
@@ -94,12 +94,12 @@ def _range_indexes(metadata: pq.FileMetaData, names: list[str], n_rows: int) -> 
 def read_arrow(data: bytes | Path, context: Context) -> Cells:
     context.notes["format"] = "arrow"
     limit = context.limits.max_memory_bytes
-    with reading("Arrow"), as_stream(data) as stream:
+    with reading("Arrow"), _open(data) as stream:
         schema = _open_ipc(_SizeChecked(stream, limit)).schema
         places = _flat_columns(schema, context)
 
     def batches() -> Generator[pa.RecordBatch]:
-        with as_stream(data) as stream:
+        with _open(data) as stream:
             reader = _open_ipc(checked := _SizeChecked(stream, limit))
             if isinstance(reader, pa.ipc.RecordBatchFileReader):
                 reader = map(reader.get_batch, range(reader.num_record_batches))
@@ -120,10 +120,8 @@ class _SizeChecked(io.RawIOBase):
     compressed buffer, and buffers are aligned to 8 bytes.
     """
 
-    def __init__(self, stream: IO[bytes], limit: int) -> None:
+    def __init__(self, stream: pa.NativeFile, limit: int) -> None:
         self.stream, self.limit, self.unpacked = stream, limit, 0
-        self.size = stream.seek(0, io.SEEK_END)
-        stream.seek(0)
 
     def readable(self) -> bool:
         return True
@@ -132,15 +130,24 @@ class _SizeChecked(io.RawIOBase):
         return self.stream.seek(offset, whence)
 
     def read(self, size: int = -1) -> bytes:
+        return self.read_buffer(size).to_pybytes()
+
+    def read_buffer(self, size: int) -> pa.Buffer:
+        """pyarrow prefers this to `read`, and it copies nothing from an upload in memory."""
         check_size(size, self.limit, "A batch")
-        data = self.stream.read(size)
+        data = self.stream.read_buffer(size)
         words = np.frombuffer(data, "<i8", len(data) // 8)
-        starts = words.view("<u4")[2::2]
-        sizes = words[:-1][(starts == FRAME_MAGIC[0]) | (starts == FRAME_MAGIC[1])]
-        self.unpacked += int(sizes[(sizes > 0) & (sizes < 1 << 48)].sum())
+        for at in range(0, len(words), SCAN_WORDS):
+            starts = words[at + 1 : at + 1 + SCAN_WORDS].astype("<u4")
+            found = np.flatnonzero((starts == FRAME_MAGIC[0]) | (starts == FRAME_MAGIC[1]))
+            self.unpacked += sum(n for n in words[at + found].tolist() if 0 < n < 1 << 48)
         check_size(self.unpacked, self.limit, "A batch")
-        check_ratio(self.unpacked, self.size)
+        check_ratio(self.unpacked, self.stream.size())
         return data
+
+
+def _open(data: bytes | Path) -> pa.NativeFile:
+    return pa.OSFile(str(data)) if isinstance(data, Path) else pa.BufferReader(data)
 
 
 def _open_ipc(stream: _SizeChecked) -> pa.ipc.RecordBatchFileReader | pa.RecordBatchReader:

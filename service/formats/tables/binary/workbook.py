@@ -1,17 +1,19 @@
 """Excel workbooks, through Calamine."""
 
+import datetime as dt
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-import fastexcel
 import polars as pl
+from python_calamine import CalamineSheet, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from service.formats.tables.context import EMPTY_ROWS, Cells, Context, in_chunks, no_rows, reading
 from service.formats.tables.layout.footer import footer_length
-from service.formats.tables.layout.grid import PROFILE_ROWS, Row
+from service.formats.tables.layout.grid import Grid, Row
 from service.formats.tables.layout.header import HEAD_ROWS, find_layout
 from service.formats.tables.options import check_size
 from service.formats.tables.source import STEP, as_stream, check_ratio, not_a_table, size_of
@@ -27,68 +29,40 @@ PAST_EXCEL = re.compile(rb""" r=["'][A-Z]\d{8}""")
 SHARED_STRING = re.compile(rb"<(?:\w+:)?si[\s/>]")
 SHARED_CELL = re.compile(rb""" t=["']s["'][^>]*>\s*<(?:\w+:)?v>(\d{1,9})<""")
 LONG_STRING = 256  # bytes of XML; shorter shared strings cannot make a sheet much larger
-DECIMAL_COMMA = r"^[-+]?[0-9.]+,[0-9]+$"
-DAY_ZERO = r"^1899-12-3[01] "  # Calamine gives a time of day the date that Excel counts from
+DECIMAL_COMMA = re.compile(r"[-+]?[0-9.]+,[0-9]+")
+DAY_ZERO = {1900: dt.datetime(1899, 12, 31), 1904: dt.datetime(1904, 1, 1)}  # Excel's two systems
 
 
 def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     context.notes["format"] = "xlsx" if kind == "zip" else "xls"
-    with reading("a workbook without a password"):
+    with reading("a workbook without a password"), as_stream(data) as stream:
         if kind == "zip":
             _check_unpacked(data, context)
-        with as_stream(data) as stream:
-            book = fastexcel.read_excel(stream.read())
-        sheet, text = _pick_sheet(book, context)
-        commas = any(cells.head(HEAD_ROWS).str.contains(DECIMAL_COMMA).any() for cells in text)
-        numbers = _numbers(book, sheet, commas)
-    context.notes["sheet"] = sheet
-
-    options, names = context.options, context.expected_names
-    above = options.skip_rows or 0
-    head = _rows(text.slice(above, HEAD_ROWS))
-    exact = options.skip_rows is not None
-    layout = find_layout(head, options.header, names, exact, context.expected_words)
-    start = above + layout.start
-    context.skip_above(layout, start)
-    text, numbers = text[start:], numbers[start:]
-    used = text.select(pl.any_horizontal(pl.all().str.strip_chars() != "")).to_series()
-    end = sum(used.arg_true()[-1:] + 1)
-    if footer := footer_length(_rows(text[:end].tail(PROFILE_ROWS)), layout, context.is_label):
+        book = CalamineWorkbook.from_filelike(stream)
+        context.notes["sheet"], rows = _pick_sheet(book, context)
+    above = context.options.skip_rows or 0
+    layout = context.layout_of(Grid(head := _as_text(rows[above : above + HEAD_ROWS])))
+    context.skip_above(layout, above + layout.start)
+    width, rows = len(rows[0]), rows[above + layout.start :]
+    used = [i for i, row in enumerate(rows) if any(map(_is_filled, row))]
+    tail = rows[: used[-1] + 1][-HEAD_ROWS:] if used else []
+    if footer := footer_length(_as_text(tail), layout, context.is_label):
         context.remark("rows_left_out", "Left out the totals or notes below the table.")
-    keep = used[: end - footer]
-    if not keep[: sum(keep.arg_true()[-1:])].all(ignore_nulls=False):
+        used = [i for i in used if i <= used[-1] - footer]
+    if used and used[-1] >= len(used):
         context.remark("rows_left_out", EMPTY_ROWS)
-    column = _as_written if context.verbatim else partial(_column, commas=commas)
-    columns = [
-        column(cells[: len(keep)].filter(keep), values[: len(keep)].filter(keep))
-        for cells, values in zip(text, numbers, strict=True)
-    ]
-    return Cells(layout.header, in_chunks(pl.DataFrame(columns)), untyped=True)
+    commas = any(DECIMAL_COMMA.fullmatch(cell) for row in head for cell in row)
+    columns = zip(*(rows[i] for i in used), strict=True) if used else [()] * width
+    column = _verbatim if context.verbatim else partial(_column, commas=commas)
+    frame = pl.DataFrame({str(i): column(cells) for i, cells in enumerate(columns)})
+    return Cells(layout.header, in_chunks(frame), untyped=True)
 
 
-def _load(book: fastexcel.ExcelReader, sheet: str, dtype: fastexcel.DType) -> fastexcel.ExcelSheet:
-    return book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes=dtype)
-
-
-def _numbers(book: fastexcel.ExcelReader, sheet: str, commas: bool) -> pl.DataFrame:
-    """The numeric cells at full precision, which Calamine loses when it gives them as text."""
-    numbers = _load(book, sheet, "float").to_polars()
-    if not commas:
-        return numbers
-    # In a sheet with decimal commas, the text "1.234" must not be read as a fraction. Text cells
-    # are the ones that Calamine cannot give as booleans.
-    booleans = _load(book, sheet, "boolean").to_polars()
-    pairs = zip(numbers, booleans, strict=True)
-    return pl.DataFrame([values.set(truth.is_null(), None) for values, truth in pairs])
-
-
-def _rows(frame: pl.DataFrame) -> list[Row]:
-    return [[cell or "" for cell in row] for row in frame.rows()]
-
-
-def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.DataFrame]:
-    """The sheet asked for, or else the first that shows a table, and its cells as text."""
+def _pick_sheet(book: CalamineWorkbook, context: Context) -> tuple[str, list[list[Any]]]:
+    """The sheet asked for, or else the first that shows a table, and its rows."""
     names, asked = book.sheet_names, context.options.sheet
+    shown = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+    choices = [sheet.name for sheet in book.sheets_metadata if (sheet.typ, sheet.visible) == shown]
     if asked:
         place = match_columns([asked], names)[0]
         if place is None and asked in map(str, range(1, len(names) + 1)):
@@ -96,48 +70,76 @@ def _pick_sheet(book: fastexcel.ExcelReader, context: Context) -> tuple[str, pl.
         if place is None:
             message = f"There is no sheet {quote(asked)}. The sheets are {listed(names)}."
             raise InputError(message, "unknown_sheet")
-        names = [names[place]]
+        choices = [names[place]]
     found = None
-    for name in names:
-        sheet = _load(book, name, "string")
+    for sheet in (book.get_sheet_by_name(name, load_merged_cells=True) for name in choices):
         context.limits.check_shape(sheet.height, sheet.width)
-        if not sheet.height or (sheet.visible != "visible" and not asked):
-            continue
-        text = sheet.to_polars()
-        rows = _rows(text.head(HEAD_ROWS))
-        layout = find_layout(rows)
-        is_table = layout.width > 1 and layout.value_columns and len(rows) - layout.start > 2
-        if is_table or found is None:
-            found = name, text
-        if is_table:
-            break
+        if sheet.height:
+            rows = _rows(sheet)
+            found = found or (sheet.name, rows)
+            grid = Grid(_as_text(rows[:HEAD_ROWS] if len(choices) > 1 else []))
+            if grid.width > 1 and grid.value_columns and len(rows) - find_layout(grid).start > 2:
+                found = sheet.name, rows
+                break
     if found is None:
         raise no_rows()
-    if len(names) > 1:
+    if len(names) > 1 and not asked:
         sentence = f"Read sheet {quote(found[0])} of {listed(names)}. Set `sheet` for another."
         context.remark("choice", sentence)
     return found
 
 
-def _as_written(text: pl.Series, numbers: pl.Series) -> pl.Series:
-    """The cells as text, with any digits that Calamine rounds away restored."""
-    rounded = (text.cast(pl.Float64, strict=False) != numbers).fill_null(False)
-    return text.zip_with(~rounded, numbers.cast(pl.String))
+def _rows(sheet: CalamineSheet) -> list[list[Any]]:
+    """A merged cell fills each row that it spans and, unless it is text, each column."""
+    rows: list[list[Any]] = list(sheet.iter_rows(empty_as_none=True))
+    first, room = (sheet.start or (0, 0))[1], len(rows) * sheet.width  # ranges might overlap
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
+        left, right = left - first, min(right - first + 1, sheet.width)
+        if top < len(rows) and 0 <= left < right and room > 0:
+            cells = [cell := rows[top][left]] * (1 if isinstance(cell, str) else right - left)
+            for row in rows[top : bottom + 1]:
+                row[left : left + len(cells)] = cells
+                room -= len(cells)
+    return rows
 
 
-def _column(text: pl.Series, numbers: pl.Series, commas: bool) -> pl.Series:
+def _is_filled(cell: Any) -> bool:
+    return cell is not None and not (isinstance(cell, str) and not cell.strip())
+
+
+def _as_text(rows: Sequence[Sequence[Any]]) -> list[Row]:
+    return [list(map(_written, row)) for row in rows]
+
+
+def _written(cell: Any) -> str:
+    if type(cell) is float:
+        return f"{cell:.9f}".rstrip("0").rstrip(".")
+    if type(cell) is dt.date:
+        return f"{cell} 00:00:00"
+    return "" if cell is None else str(cell).lower() if type(cell) is bool else str(cell)
+
+
+def _verbatim(cells: Sequence[Any]) -> pl.Series:
+    text = [repr(c).removesuffix(".0") if type(c) is float else _written(c) or None for c in cells]
+    return pl.Series(text, dtype=pl.String)
+
+
+def _column(cells: Sequence[Any], commas: bool) -> pl.Series:
     """Floats if every cell is a number, and otherwise text. Booleans do not count as numbers."""
-    exact = numbers.is_not_null() & ~text.is_in(["true", "false"])
-    if (exact | text.is_null()).all():
-        return numbers
-    # Write 1.234 as 1.2340, so that its point cannot be taken for a thousands separator.
-    written = numbers.cast(pl.String).str.replace(r"\.0$", "").str.replace(r"\.\d{3}$", "${0}0")
-    if commas and not text.filter(~exact).str.contains(r"\.(?:\d\d?|\d{4,})$").any():
-        written = written.str.replace(".", ",", literal=True)
-    rounded = exact & ~text.str.contains(r"^0\d")
-    if text.str.contains(DAY_ZERO).any():
-        text = text.str.replace(r"^1900-01-(\d\d) ", "${1} days ")
-    return written.zip_with(rounded.fill_null(False), text.str.replace(DAY_ZERO, ""))
+    kinds = set(map(type, cells))
+    if kinds <= {float, int, type(None)}:
+        return pl.Series(cells, dtype=pl.Float64, strict=False)
+    points = any(type(cell) is str and re.search(r"\.(?:\d\d?|\d{4,})$", cell) for cell in cells)
+    mark = "," if commas and not points else "."
+
+    def written(cell: Any) -> str:
+        if type(cell) is float:  # 1.234 as 1.2340, so that its point is no thousands separator
+            return re.sub(r"\.\d{3}$", r"\g<0>0", repr(cell).removesuffix(".0")).replace(".", mark)
+        if dt.time in kinds and isinstance(cell, dt.date) and cell.year in DAY_ZERO:
+            cell = dt.datetime.fromisoformat(str(cell)) - DAY_ZERO[cell.year]  # a time past 24:00
+        return _written(cell)
+
+    return pl.Series(list(map(written, cells)), dtype=pl.String)
 
 
 def _check_unpacked(data: bytes | Path, context: Context) -> None:

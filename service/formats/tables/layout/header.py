@@ -1,26 +1,22 @@
 """Which row names a table's columns, and where its data begins."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import groupby
 
 from service.formats.tables.layout.grid import NO_VALUE, VALUE, WORD, Grid, Row, filled, is_comment
 from service.formats.tables.layout.numeric_names import are_names
-from wmelm_core.preprocessing.columns.cells.blanks import PADDING
 from wmelm_core.preprocessing.columns.names import fold, squeeze
 
 HEAD_ROWS = 500  # rows in which the table must have begun, not counting comments
-OTHER_TABLE_ROWS = 5  # fewer rows of values above a header are settings, not another table
-MOST_SETTINGS = 40
 RULE = re.compile(r":?[-=_]{3,}:?|:-+:?|-+:")
 UNIT = re.compile(
-    r"(?i)[(\[].*[)\]]|[^\d\s°%/²³µμΩ$€£]*[°%/²³µμΩ$€£].*|[ymdhs:/. -]{5,}|-+"
+    r"(?i)[(\[].*[)\]]|1?[^\d\s°%/²³µμΩ$€£]*[°%/²³µμΩ$€£].*|[ymdhs:/. -]{5,}|-+|#|\d+[sdn]"
     r"|[kmcndgu]?(?:m[23]?|g|s|v|a|wh?|j|n|pa|hz|l|t|bar|mol|ohm)|min|sec|h|k|c|f|deg ?[cf]?|hpa"
     r"|pp[mbt]|rpm|psi|db[am]?|rad|ft|in|lbs?|mph|usd|eur|gbp|pcs|units?|text|date|time|count"
-    r"|years?|days?|ts|rn|(?:kilo|centi|milli|micro|nano)?(?:met(?:er|re)|lit(?:er|re)|gram|second"
-    r"|volt|amp|ampere|watt|joule|newton|pascal|hertz)s?|minutes|hours|degrees|celsius|kelvin"
-    r"|fahrenheit|percent|inches|feet|miles|pounds|dollars|euros"
+    r"|years?|days?|yr|mo|dy|hr|mn|ts|rn|minutes|hours|degrees|celsius|kelvin|fahrenheit|percent"
+    r"|(?:kilo|centi|milli|micro|nano)?(?:met(?:er|re)|lit(?:er|re)|gram|second"
+    r"|volt|amp|ampere|watt|joule|newton|pascal|hertz)s?|inches|feet|miles|pounds|dollars|euros"
 )
 
 
@@ -36,9 +32,16 @@ class Layout:
     known_header: bool = False  # the header has the names of the model's inputs
     subheadings: Sequence[Row] = ()  # the rows between the header and the data
 
+    def is_remark(self, row: Row) -> bool:
+        """Whether a row among the data is a comment, or a sentence where a value should be."""
+        if is_comment(row):
+            return len(row) != self.width or 0 in self.value_columns
+        alone = len(row) == 1 < self.width and 0 in self.value_columns
+        return alone and bool(re.match(r"\s*[^\d\s]\S* +\S", row[0]))
+
 
 def find_layout(
-    rows: Sequence[Row],
+    grid: Grid,
     header: bool | None = None,
     names: Sequence[str] = (),
     exact: bool = False,
@@ -49,27 +52,27 @@ def find_layout(
     `exact` means that the user has set `skip_rows`, so that a header must be the first row.
     A row that holds one of the model's `words` is data, though "T" looks like a unit.
     """
-    grid = Grid(rows)
+    rows = grid.rows
     if not grid.used:
         return Layout(len(rows), None, 0, frozenset())
-    known = _row_with(grid, names) if header is not False else None
-    grid = grid if known is None else Grid(rows, known + 1)
+    place = _row_with(grid, names) if header is not False else None
+    known = place is not None
+    grid = grid if place is None else Grid(rows, place + 1)
     top = _first_data(grid)
-    place = known if known is not None else _header_above(grid, top)
-    if header is not None and known is None and (exact or place is None):
+    place = place if known else _header_above(grid, top)
+    if header is not None and not known and (exact or place is None):
         place = grid.used[0] if exact else top
     if header is False or place is None or place >= len(rows):
         start = place if header is False and place is not None else _headerless_start(grid, top)
-        return Layout(start, None, grid.width, grid.value_columns, _has_table_above(grid, start))
-    start = place + 1
-    while start < len(rows) and _is_subheading(grid, start, top, trusted=known is not None):
+        return Layout(start, None, grid.width, grid.value_columns, grid.has_table(range(start)))
+    start = top if _are_details(grid, range(place + 1, top)) else place + 1
+    while start < len(rows) and _is_subheading(grid, start, top, trusted=known):
         if any(fold(cell) in words for cell in rows[start]):
             break
         start += 1
-    between = [row for row in rows[place + 1 : start] if filled(row)]
-    width, is_known = grid.width or len(rows[place]), known is not None
-    stacked = not is_known and _has_table_above(grid, place)
-    return Layout(start, rows[place], width, grid.value_columns, stacked, is_known, between)
+    between = list(filter(filled, rows[place + 1 : start]))
+    width, stacked = grid.width or len(rows[place]), not known and grid.has_table(range(place))
+    return Layout(start, rows[place], width, grid.value_columns, stacked, known, between)
 
 
 def _row_with(grid: Grid, names: Sequence[str]) -> int | None:
@@ -82,82 +85,105 @@ def _row_with(grid: Grid, names: Sequence[str]) -> int | None:
         if count > most and len(row) >= min(grid.width, len(wanted)):
             best, most = i, count
         found = best is not None and (most == len(wanted) or i > best + 2)
-        if found or (i in grid.body and WORD not in grid.types(i)):
+        if found or (i in grid.body and WORD not in grid.types[i]):
             break
     return best
 
 
-def _is_setting(row: Row) -> bool:
+def is_setting(row: Row) -> bool:
     """A label and its value, such as "Rate:" and 5."""
-    is_label = row[0].rstrip().endswith(":") and not all(cell.endswith(":") for cell in row[:2])
-    return is_label or (is_comment(row) and ": " in row[0])
+    labels = [cell.strip()[1:].endswith(":") for cell in row[:4]]
+    return any(labels) != all(labels) or (is_comment(row) and ": " in row[0])
 
 
 def _first_data(grid: Grid) -> int:
     """The first row that has no word where the table has values."""
     rows = grid.rows
     alike = [i for i in grid.used if len(rows[i]) == grid.width]
+    alike = [i for i in alike if not (is_comment(rows[i]) and " " in rows[i][0].strip())]
     if not grid.value_columns:
-        full = max((filled(rows[i]) for i in alike), default=0)
-        alike = [i for i in alike if rows[i][0].strip() == "#" or not is_comment(rows[i])]
-        return next((i for i in alike if filled(rows[i]) * 2 > full), len(rows))
-
-    def is_data(i: int) -> bool:
+        full = max((len(filled(rows[i])) for i in alike), default=0)
+        return next((i for i in alike if len(filled(rows[i])) * 2 > full), len(rows))
+    top = None
+    for i in alike:
         values, words = grid.tally(i)
-        is_note = _is_setting(rows[i]) or (is_comment(rows[i]) and " " in rows[i][0])
-        return values > 0 and not words and not is_note
-
-    top = next(filter(is_data, alike), grid.body[0])
-    # Settings such as "Rate,100" can pass for data. If a header follows, the data is below it.
-    for i in (i for i in grid.used if i >= top):
-        values, words = grid.tally(i)
-        wide = filled(rows[i]) > 2
-        if i > top and words > values and i in alike and (wide or not filled(rows[i - 1])):
-            if wide or _header_above(grid, top) is None:
-                return next((k for k in alike if k > i and is_data(k)), top)
-            break
-        if wide or grid.types(i)[0] != WORD or i > top + MOST_SETTINGS:
-            break
-    return top
-
-
-def _rows_above(grid: Grid, top: int) -> list[int]:
-    """The rows above `top`, nearest first, up to a setting or to a gap above headings."""
-    run: list[int] = []
-    for i in reversed([i for i in grid.used if i < top]):
-        values, words = grid.tally(run[-1]) if run else (1, 0)
-        closed = words > values and (run[-1] - i > 1 or is_comment(grid.rows[run[-1]]))
-        if closed or _is_setting(grid.rows[i]):
-            break
-        run.append(i)
-    return run
+        if top is None and values and not words and not is_setting(rows[i]):
+            top = i
+        elif top is not None and words > values and rows[i] not in rows[:i]:
+            # A new heading after a gap, or a fuller one, shows that the rows above were settings.
+            fuller = len(filled(rows[i])) > max(len(filled(rows[i - 1])), 1)
+            top = None if fuller and not _recurs(grid, i) else top
+        if top is not None and i >= grid.run[0]:
+            return top
+    return grid.body[0]
 
 
 def _header_above(grid: Grid, top: int) -> int | None:
     """Which row names the columns, if the first clean row of data is `top`."""
     if top >= len(grid.rows) or not grid.value_columns:
         return None if top >= len(grid.rows) or _recurs(grid, top) else top
-    score, best = max(((_score(grid, i), i) for i in _rows_above(grid, top)), default=(0, 0))
+    scores = [(_score(grid, i), i) for i in _candidates(grid, top)]
+    score, best = max(scores, default=(0, 0))
     if score <= max(grid.width - 1, 1) and are_names(grid, top):
         return top
-    return best if score > 0 else None
+    first = grid.used[0]
+    return best if score > 0 else first if _are_details(grid, range(first + 1, top)) else None
+
+
+def _candidates(grid: Grid, top: int) -> Iterator[int]:
+    """The rows above `top` that may be its header, nearest first. Settings and gaps end them."""
+    below, headed, marked, strays, comments = top, False, False, 0, 0
+    for i in reversed([i for i in grid.used if i < top]):
+        row, (values, words) = grid.rows[i], grid.tally(i)
+        alike = len(row) == grid.width
+        if (below - i > 1 and (headed or (values and words))) or strays > 1:
+            return
+        below = i
+        if is_comment(row) and row[0].strip() != "#":
+            if alike and comments < 2 and not (strays or is_setting(row)):
+                headed = True
+                yield i
+            comments += 1 if alike or len(row[0].strip()) == 1 else 2
+        elif grid.width > 1 and not (values or filled(row[1:])) and (words or not alike):
+            marked, strays = marked or not is_comment(row), strays + (not is_comment(row))
+        elif is_setting(row) or (marked and (not alike or (i and filled(grid.rows[i - 1])[1:]))):
+            return  # above a mark such as [Data], a list of pairs holds settings
+        else:
+            yield i
+            if values and (headed or marked):
+                return
+            headed, strays = headed or words > values, strays + (not (alike or values))
 
 
 def _score(grid: Grid, i: int) -> float:
     """How well a row would do as the header: the more distinct names, the better."""
     row, (values, words) = grid.rows[i], grid.tally(i)
-    names = {cell.strip(PADDING) for cell in row} - {""}
+    names = set(filled(row))
     if all(map(RULE.fullmatch, names)) or _recurs(grid, i):
         return 0
     if len(row) != grid.width:
-        # A low score, so that a header of the wrong length is found and gets an error.
-        touches = i + 1 in grid.used and (row[0].strip() == "#" or not is_comment(row))
-        return 0.1 * (touches and words > values and len(row) > 1)
-    is_title = filled(row) + (not row[0].strip(PADDING)) <= min(1, grid.width - 1)
-    if is_title or (words <= values and not (words and are_names(grid, i))):
+        # A low score, so that a header of another length is found if there is no better.
+        touches = i + 1 in grid.used and words > values
+        return touches * (0.05 if _are_units(row) or VALUE in grid.types[i] else 0.1)
+    # Channels may be called 1 and 2, above their units.
+    channels = _are_units(grid.rows[i + 1]) and all(len(n) == 1 for n in filled(row)[1:])
+    if words <= values and not (words and (channels or are_names(grid, i))):
         return 0
-    units = sum(bool(UNIT.fullmatch(name)) for name in names) * 2 > len(names)
-    return len(names) - units / 2 - values / 4 - is_comment(row) / 4
+    return len(names) - _are_units(row) / 2 - (values > 0) / 4 - is_comment(row) / 4
+
+
+def _are_units(row: Row) -> bool:
+    cells = filled(row)
+    units = sum(bool(UNIT.fullmatch(cell.removeprefix("# "))) for cell in cells)
+    return units * 2 >= max(len(cells), 3) or units == len(cells) > 0
+
+
+def _are_details(grid: Grid, lines: range) -> bool:
+    """Whether the rows list facts about each column, such as its source, unit and notes."""
+    alike = len(lines) > 3 and all(len(grid.rows[i]) == grid.width for i in lines)
+    return (
+        alike and grid.are_settings(lines) and grid.tally(lines[-1])[0] < (0 in grid.value_columns)
+    )
 
 
 def _recurs(grid: Grid, i: int) -> bool:
@@ -171,25 +197,15 @@ def _recurs(grid: Grid, i: int) -> bool:
 
 def _headerless_start(grid: Grid, top: int) -> int:
     """The first row of a table with no header, counting faulty rows just above `top`."""
-    for i in _rows_above(grid, top):
-        (values, words), alike = grid.tally(i), len(grid.rows[i]) == grid.width
-        faulty = values and i == top - 1 if words else values or NO_VALUE in grid.types(i)
-        ragged = values > words and (alike or words <= len(grid.word_columns))
-        if is_comment(grid.rows[i]) or not ((alike and faulty) or ragged):
+    for i in reversed([i for i in grid.used if i < top]):
+        row, types, (values, words) = grid.rows[i], grid.types[i], grid.tally(i)
+        faulty = values and i == top - 1 if words else values or NO_VALUE in types
+        ragged = values > words and types.count(WORD) <= len(grid.word_columns)
+        is_data = faulty if len(row) == grid.width else ragged
+        if is_comment(row) or is_setting(row) or not is_data:
             break
         top = i
     return top
-
-
-def _has_table_above(grid: Grid, end: int) -> bool:
-    """Whether a run of rows of values, other than a list of settings, stands above `end`."""
-
-    def width(i: int) -> int:
-        types = "" if is_comment(grid.rows[i]) else grid.types(i)
-        return len(types) if types.count(VALUE) >= max(types.count(WORD), 2) else 0
-
-    runs = (list(run) for n_fields, run in groupby(range(end), width) if n_fields)
-    return any(len(run) >= OTHER_TABLE_ROWS and not grid.are_settings(run) for run in runs)
 
 
 def _is_subheading(grid: Grid, i: int, top: int, trusted: bool) -> bool:
@@ -197,17 +213,16 @@ def _is_subheading(grid: Grid, i: int, top: int, trusted: bool) -> bool:
 
     Below a header that a model knows (`trusted`), a row of other words counts as data.
     """
-    row = [cell.strip(PADDING) for cell in grid.rows[i]]
-    cells = list(filter(None, row))
-    if not cells or (all(RULE.fullmatch(cell) for cell in cells) and grid.width > 1):
+    row, cells, (values, words) = grid.rows[i], filled(grid.rows[i]), grid.tally(i)
+    if not cells or (all(map(RULE.fullmatch, cells)) and grid.width > 1):
         return True
     if i >= top:
         return False
-    if is_comment(row) or (set(cells) == {"-"} and len(cells) > 1):
+    if is_comment(row) or (len(row) != grid.width and VALUE not in grid.types[i]):
         return True
-    values, words = grid.tally(i)
-    if len(row) == grid.width:
-        cells = [row[j] for j in grid.value_columns if row[j]]
-    units = sum(bool(UNIT.fullmatch(cell)) for cell in cells)
-    headings = not (trusted or values) and len(grid.value_columns) > 2
-    return words > values and (units * 2 >= len(cells) or headings)
+    cells = filled([cell for j, cell in enumerate(row) if j in grid.value_columns])
+    units = sum(bool(UNIT.fullmatch(cell)) for cell in cells) * 2 >= len(cells)
+    headings = (
+        not values and len(grid.value_columns) > 2 and (not trusted or i + 1 < top or "" in row)
+    )
+    return (words > values and (units or headings)) or (set(filled(row)) == {"-"} and len(row) > 1)

@@ -13,7 +13,7 @@ DATE = re.compile(r"\d+([-/])\d+\1\d+.*")
 
 def are_names(grid: Grid, i: int) -> bool:
     """Whether a row's values rise or fall steadily from left to right, unlike the rows below."""
-    places = [j for j in sorted(grid.value_columns) if grid.types(i)[j] == VALUE]
+    places = [j for j in sorted(grid.value_columns) if grid.types[i][j] == VALUE]
     cells, beside_words = [grid.rows[i][j] for j in places], grid.tally(i)[1] > 0
     rows_below = [[grid.rows[k][j] for j in places] for k in grid.body if k > i]
     if not cells or not rows_below:

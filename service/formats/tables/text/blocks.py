@@ -24,7 +24,10 @@ detect = partial(chardet.detect, max_bytes=BLOCK, include_encodings=ENCODINGS, c
 def decoded(source: Source, context: Context) -> Iterator[bytes]:
     """The file as UTF-8, in pieces. The first piece that is not ASCII settles the encoding."""
     pieces = iter(partial(source.read_lines, BLOCK), b"")
-    for piece in pieces:
+    for number, piece in enumerate(pieces):
+        if number and piece.isascii():
+            yield piece
+            continue
         encoding = context.options.encoding or detect(piece)["encoding"] or "ascii"
         context.notes["encoding"] = encoding
         if encoding == "cp1252" and not (context.options.encoding or piece.isascii()):

@@ -1,4 +1,4 @@
-"""Lines as records of fields. All splitting is done here, by pyarrow's CSV parser."""
+"""Lines as records of fields. All parsing is done here, by pyarrow."""
 
 import re
 from collections import defaultdict
@@ -43,43 +43,28 @@ def parse(
     block: bytes,
     separator: str,
     types: Sequence[pa.DataType],
-    on_ragged: Callable[[csv.InvalidRow], None] | None = None,
-    skip_empty: bool = True,
+    on_ragged: Callable[[csv.InvalidRow], str] | None = None,
     decimal: str = ".",
 ) -> pa.Table:
     """The records that have a field for each of `types`. Others go to `on_ragged`, or raise."""
     columns = {str(i): dtype for i, dtype in enumerate(types)}
     return csv.read_csv(
         pa.BufferReader(block or b"\n"),
-        # Ragged records are numbered only on one thread. Blocks must be longer than any record.
+        # Ragged records are numbered only on one thread. Blocks must be longer than any record,
+        # and each has a fixed cost for each column.
         csv.ReadOptions(
             column_names=list(columns),
             use_threads=not on_ragged and len(block) > 1 << 20,
-            block_size=len(block) + 2 if on_ragged or not skip_empty else 1 << 20,
+            block_size=len(block) + 2 if on_ragged else max(1 << 20, len(types) << 12),
         ),
         csv.ParseOptions(
             delimiter=separator,
             newlines_in_values=b'"' in block,
-            ignore_empty_lines=skip_empty,
-            invalid_row_handler=(lambda row: on_ragged(row) or "skip") if on_ragged else None,
+            ignore_empty_lines=not on_ragged,
+            invalid_row_handler=on_ragged,
         ),
         csv.ConvertOptions(column_types=columns, null_values=list(MISSING), decimal_point=decimal),
     )
-
-
-def split_ragged(records: Sequence[csv.InvalidRow], separator: str) -> dict[int, Row]:
-    """The fields of each record, by its number. Records of one width are parsed together."""
-    by_width = defaultdict(list)
-    for record in records:
-        by_width[record.actual_columns].append(record)
-    rows: dict[int, Row] = {}
-    for width, group in by_width.items():
-        Limits().check_shape(0, width // OVERSHOOT)
-        block = "\n".join(record.text for record in group).encode()
-        table = parse(block, separator, [pa.string()] * width, skip_empty=False)
-        cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
-        rows.update(zip((record.number for record in group), map(list, cells), strict=True))
-    return rows
 
 
 def split_lines(text: bytes, separator: str) -> list[Row]:
@@ -93,20 +78,23 @@ def split_lines(text: bytes, separator: str) -> list[Row]:
 
     text.decode()  # raises if it is not UTF-8
     text = unpadded(text, separator)
-    text = quoted_cells(separator).sub(closed, text) if b'"' in text else text
-    ragged: list[csv.InvalidRow] = []
-    single = parse(text, separator, [pa.string()], ragged.append, False)[0].to_pylist()
-    rows = split_ragged(ragged, separator)
-    count, others = len(rows) + len(single) if text else 0, iter(single)
+    if b'"' not in text:  # nothing to parse
+        return [line.decode().split(separator) if line else [] for line in text.splitlines()]
+    text = quoted_cells(separator).sub(closed, text)
+    # pyarrow takes one width at a time. It hands back the records of any other, with their widths.
+    by_width = defaultdict(list)
+
+    def put_aside(record: csv.InvalidRow) -> str:
+        by_width[record.actual_columns].append(record)
+        return "skip"
+
+    single = parse(text, separator, [pa.string()], put_aside)[0].to_pylist()
+    rows: dict[int, Row] = {}
+    for width, group in by_width.items():
+        Limits().check_shape(0, width // OVERSHOOT)
+        block = "\n".join(record.text for record in group).encode()
+        table = parse(block, separator, [pa.string()] * width, lambda _: "error")
+        cells = zip(*(column.to_pylist() for column in table.columns), strict=True)
+        rows.update(zip((record.number for record in group), map(list, cells), strict=True))
+    count, others = len(rows) + len(single), iter(single)
     return [rows.get(i + 1) or list(filter(None, [next(others)])) for i in range(count)]
-
-
-def line_of(record: int, block: bytes, separator: str) -> int:
-    """The line where a record starts. Both count from 1, but an empty line is no record."""
-    joined = quoted_cells(separator).sub(lambda cell: cell[0].replace(b"\n", b"\0"), block)
-    line = 1
-    for text in joined.split(b"\n"):
-        if text.rstrip(b"\r") and not (record := record - 1):
-            break
-        line += 1 + text.count(b"\0")
-    return line
