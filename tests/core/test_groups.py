@@ -66,6 +66,7 @@ def test_drifting_noise_is_not_taken_for_the_curve(kind):
     ],
     ids=str,
 )
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # true of the plain ELM here
 def test_metrics_and_intervals_are_for_new_subjects(model, n_inputs):
     rng = np.random.default_rng(1)
     x, y, groups = subjects(50, n_inputs, rng)
@@ -86,6 +87,7 @@ def test_the_methods_for_many_rows_hold_groups_out_too(monkeypatch):
     assert rmse(model.predict(U[:, None]) - 3 * U) < 0.4
 
 
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # the labels are random
 def test_a_classifier_is_not_credited_for_recognising_subjects():
     rng = np.random.default_rng(0)
     x, _, groups = subjects(40, 4, rng)
@@ -112,6 +114,7 @@ def test_runs_of_a_calibration_give_its_curve_between_the_set_points():
     assert model.report_["validation"]["held_out"] == "groups"
 
 
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # true of the plain ELM here
 def test_a_named_column_is_the_same_as_labels_and_no_input():
     x, y, groups = subjects(10, 1, np.random.default_rng(0))
     frame = pd.DataFrame({"who": [f"p{9 - group}" for group in groups], "x": x[:, 0]})

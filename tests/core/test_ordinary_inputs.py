@@ -239,6 +239,7 @@ def test_gradients_match_finite_differences(fit, n_inputs):
         assert_allclose(slope, rise / 2e-6, atol=0.05)
 
 
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # the target is noise
 def test_copied_rows_do_not_flatter_the_metrics():
     x = np.random.default_rng(0).random((200, 5))
     model = AutoELMRegressor().fit(np.tile(x, (4, 1)), np.tile(NOISE, 4))

@@ -8,7 +8,7 @@ from wmelm_core.pipeline import metrics
 from wmelm_core.stored import Floats
 
 # With fewer rows, or fewer that differ from the commonest value, a real gain could go unseen.
-ROWS_TO_TELL, EVENTS_TO_TELL = 30, 10
+ROWS_TO_TELL, HELD_OUT_TO_TELL, EVENTS_TO_TELL = 30, 20, 10
 # A smaller gain than this share of the baseline's loss must also be more than chance.
 CLEAR_GAIN = 0.1
 STANDARD_ERRORS = 1.5
@@ -20,11 +20,15 @@ def baseline_metrics(actual: Floats, outputs: Floats, w: Floats) -> dict[str, An
 
 
 def no_better_than_baseline(
-    name: str, actual: Floats, outputs: Floats, w: Floats, found: dict[str, Any]
+    name: str, n_rows: int, actual: Floats, outputs: Floats, w: Floats, found: dict[str, Any]
 ) -> list[str]:
     """A warning if the held-out `outputs`, whose metrics are `found`, gain nothing on it."""
     commonest = np.unique(actual, return_counts=True)[1].max()
-    if len(actual) < ROWS_TO_TELL or len(actual) - commonest < EVENTS_TO_TELL:
+    if (
+        n_rows < ROWS_TO_TELL
+        or len(actual) < HELD_OUT_TO_TELL
+        or len(actual) - commonest < EVENTS_TO_TELL
+    ):
         return []
     constant = _constant(actual, outputs, w)
     trivial = metrics.scores(actual, constant, w)

@@ -120,7 +120,7 @@ def fit_networks(
         if fit.rmse is not None:
             scores[name] = metrics.rescaled(scores[name], fit.rmse, rows.y)
         warnings += leak_warnings(name, rows, schema)
-        warnings += no_better_than_baseline(name, *held, scores[name])
+        warnings += no_better_than_baseline(name, len(rows), *held, scores[name])
         validation = _held_out(rows) | fit.report.get("validation", {})
         reports[name] = fit.report | {
             "validation": validation | {"baseline": baseline_metrics(*held)},

@@ -67,6 +67,7 @@ def test_a_noise_free_table_is_fitted_closely(monkeypatch, exact_rows):
     assert error(AutoELMRegressor().fit(*draw(wave, 600, noise=0)), wave) < 1e-3
 
 
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # the target is noise
 def test_pure_noise_gives_a_flat_model_and_an_honest_score():
     models = [AutoELMRegressor().fit(*draw(lambda x: 0, 150, 20, 1.0, seed)) for seed in range(3)]
     assert np.mean([error(model, lambda x: 0, 20) for model in models]) < 0.2

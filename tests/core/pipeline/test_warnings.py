@@ -52,7 +52,7 @@ def test_roc_auc_is_that_of_scikit_learn_with_ties_and_weights(n_classes):
 @pytest.mark.parametrize(("kind", "y"), [(AutoELMRegressor, NOISE), (AutoELMClassifier, NOISE > 0)])
 def test_a_model_no_better_than_its_baseline_says_so_unless_the_rows_are_too_few(kind, y):
     with pytest.warns(ModelWarning, match="no better than"):
-        assert len(kind().fit(np.c_[A, B], y).warnings_) == 1
+        assert len(kind().fit(np.c_[A, B][:60], y[:60]).warnings_) == 1
     assert not kind().fit(np.c_[A, B][:20], y[:20]).warnings_
 
 
