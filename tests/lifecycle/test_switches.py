@@ -15,6 +15,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from service.page.charts import CHARTS, Study
+from tests.core.learners.local_kriging.test_local_kriging import terrain
 from wmelm_core.export import to_onnx
 from wmelm_core.model.saving import dump_joblib, dump_npz, load_joblib, load_npz
 from wmelm_core.pipeline.training import train
@@ -41,7 +42,7 @@ BY_ROWS = [
     ("validation.folds.CROSS_FITTED_ROWS", 400, 4, RIDGELETS),
     ("ensemble.few_inputs.MAX_ROWS", 400, 1, {}),
     ("ensemble.few_inputs.MAX_ROWS", 400, 3, {}),
-    ("ensemble.few_inputs.MAX_ROUGH_ROWS", 400, 2, {}),
+    ("ensemble.few_inputs.LOCAL_ROWS", 400, 2, {}),
     ("ensemble.few_inputs.BOTH_FORMS_ROWS", 200, 1, {}),
     ("ensemble.few_inputs.MIN_DISTINCT_ROWS", 60, 1, {}),
     ("ensemble.few_inputs.MAX_SETTINGS", 100, 2, {}),
@@ -63,11 +64,7 @@ BY_INPUTS = [
 ]
 # Lowered together with a switch that lies beyond them.
 EARLIER = {
-    "ensemble.few_inputs.MAX_ROUGH_ROWS": ["ensemble.few_inputs.MAX_ROWS"],
-    "ensemble.few_inputs_large.MAX_TREE_ROWS": [
-        "ensemble.few_inputs.MAX_ROWS",
-        "ensemble.few_inputs.MAX_ROUGH_ROWS",
-    ],
+    "ensemble.few_inputs_large.MAX_TREE_ROWS": ["ensemble.few_inputs.MAX_ROWS"],
 }
 
 
@@ -182,3 +179,11 @@ def test_a_kind_of_design(design):
         }[design]
 
     live([table(250 if design == "replicates" else 50, 6), table(30, 6), table(100, 999)], {}, 0.3)
+
+
+@pytest.mark.parametrize("past", [-1, 1])
+def test_a_rough_surface_on_each_side_of_the_switch_to_many_rows(monkeypatch, past):
+    n_rows = threshold(monkeypatch, "ensemble.few_inputs.MAX_ROWS", 3000) + past
+    tables = [draw(n, 2, n) for n in (n_rows, 50, 100)]
+    model = live([(x, 0.2 * y + terrain(x)) for x, y in tables], {}, 0.4)
+    assert past < 0 or list(model.report["wavelets"]) == ["bspline"]

@@ -15,12 +15,18 @@ from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.bayesian.prior import looks_geometric
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.solvers import Solver, held_out_residuals
+from wmelm_core.learners.local_kriging.fitting import LocalKriging
+from wmelm_core.learners.splines import fitting as splines
+from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.learners.trees import boosting
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
 from wmelm_core.validation.candidate import Candidate, Deferred
 from wmelm_core.validation.cross_validation import CrossValidation
+
+LOCAL_GAIN = 0.96  # of the rivals' squared error; its kernels were chosen on the same rows
+FAR_BETTER = 0.85
 
 
 def from_residuals(
@@ -69,6 +75,42 @@ def bayesian_process(cv: CrossValidation, run: Run) -> Candidate:
     noise = layer.variances(cv.x)[1].mean() ** 0.5
     layers = [Linear.constant(zero, cv.x.shape[1]), layer]
     return from_residuals(bayesian.NAME, cv, residuals, noise, lambda: layers)
+
+
+def local_kriging(
+    cv: CrossValidation, kernel: MultiscaleKernel, rivals: list[Candidate], run: Run
+) -> list[Candidate]:
+    """No candidate unless, on some of the rows, it predicts better than all of its `rivals`.
+
+    The first of those is the Gaussian process. If another is far better, none is even tried.
+    """
+    losses = np.array([cv.losses(each.out_of_fold) for each in rivals])
+    if (
+        cv.rows.groups is not None
+        or run.expired
+        or losses.sum(1).min() < FAR_BETTER * losses[0].sum()
+    ):
+        return []
+    rows, some = (
+        replace(cv.rows, x=kernel.warped(cv.x)),
+        run.rng.permutation(len(cv.held_out))[:1000],
+    )
+    judged = rows.take(cv.held_out[some])
+    kriging = LocalKriging.of(rows, kernel.metric).with_best_kernel(judged)
+    kriging = kriging.with_stretched_kernels(judged, run.rng)
+    loss = judged.w @ (judged.y - kriging.left_out(judged.x)) ** 2
+    if loss > LOCAL_GAIN * losses[:, some].sum(axis=1).min():
+        return []
+    residuals = rows.y - kriging.left_out(rows.x)
+    noise = min(kernel.noise, float(residuals.std()))
+
+    def solve() -> list[Layer]:
+        fallback = splines.fit(rows, np.linalg.norm(kernel.metric, axis=1), run.stage(1, 1))
+        weights = kriging.lattice(fallback, 1, replace(run.stage(1, 1), deadline=np.inf))
+        return [kernel.within(SplineLattice(weights, max(residuals.var(), 1e-8)))]
+
+    by_fold = np.tile(residuals[:, None], len(cv.folds))
+    return [from_residuals("local kriging", cv, by_fold, noise, solve)]
 
 
 def changepoints(

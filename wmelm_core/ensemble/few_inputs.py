@@ -6,6 +6,7 @@ different ways are fitted, and blended by their errors on held-out rows:
 1. A multiscale Gaussian process and, for few rows, a Bayesian one that also tries log axes.
 2. For a curve, polynomials between change points. For a rough surface, boosted trees.
 3. Grown wavelets: alone, or with a second Gaussian process on their residuals.
+4. For a rough surface on which those gain little over the first, local kriging.
 
 With groups, the learners of `many_inputs` join them. Tables too large for that go
 to `few_inputs_large`.
@@ -35,9 +36,8 @@ from wmelm_core.stored import Floats
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
-# The Gaussian process's time grows with the square of the rows. It is worth that for longer on a
-# rough surface, where the error of B-splines is 20 to 80% larger.
-MAX_ROWS, MAX_ROUGH_ROWS = 20_000, 40_000
+MAX_ROWS = 20_000  # the Gaussian process's time grows with the square of the rows
+LOCAL_ROWS = 2000  # fewer cannot choose among the kernels of local kriging
 TRIAL_ROUNDS = 3  # of growth, before wavelets are compared with the best candidate so far
 BOTH_FORMS_ROWS = 1000  # below this, wavelets are cheap enough to try with and without a process
 PROCESS_GAIN = 15  # the deviance that a second process must save over growing more wavelets
@@ -49,7 +49,7 @@ Growth = list[tuple[int, float]]  # the nodes and the held-out RMSE after each r
 
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     """Naming a kind of `wavelet` leaves out the change points and the trees."""
-    large = wavelet == "bspline" or _is_large(rows, run.stage(0, 0))
+    large = wavelet == "bspline" or len(rows) > MAX_ROWS
     if rows.groups is not None and wavelet == "auto":
         return _fit_grouped(rows, large, run)
     if large:
@@ -126,14 +126,10 @@ def _candidates(
                     )
             cv, wavelets = folds.candidates(list(forms), first, run.stage(0.45, 0.9))
             found = [each.on_first_folds(len(cv.held_out)) for each in found] + wavelets
+        if n_inputs > 1 and wavelet == "auto" and not kernel.smooth and len(rows) >= LOCAL_ROWS:
+            found += candidates.local_kriging(cv, kernel, found, run.stage(0.45, 0.9))
 
     return cv, found, noise_weights, growth
-
-
-def _is_large(rows: Rows, run: Run) -> bool:
-    if len(rows) <= MAX_ROWS or len(rows) > MAX_ROUGH_ROWS or rows.x.shape[1] == 1:
-        return len(rows) > MAX_ROWS
-    return few_inputs_large.kernel_of_sample(rows, run).smooth
 
 
 def _try_wavelets(

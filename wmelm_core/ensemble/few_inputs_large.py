@@ -3,6 +3,7 @@
 1. Sharp detail comes first. A curve gets change points, fitted to the means of fine bins. A
    surface gets wavelets grown on a sample, or boosted trees if they do better.
 2. Multilevel B-splines are then fitted to the residuals of all the rows.
+3. A rough surface has no use for step 1. Local kriging adds the detail that its splines miss.
 
 The smooth wavelets are merged into the splines, so most of a prediction is one look-up.
 """
@@ -23,6 +24,7 @@ from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
+from wmelm_core.learners.local_kriging.fitting import LocalKriging
 from wmelm_core.learners.splines import fitting as splines
 from wmelm_core.learners.splines.bins import Bins
 from wmelm_core.learners.splines.layer import SplineLattice, add_lattices, lattice_values
@@ -34,32 +36,30 @@ from wmelm_core.learners.wavelets.tabulating import MOST_SHARP, tabulated
 from wmelm_core.numerics.compiled import in_blocks
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.cross_validation import CrossValidation
 from wmelm_core.validation.folds import make_folds
 
 GROWING_ROWS, REFINING_ROWS = 4000, 12_000  # the samples on which wavelets are grown and refined
 KERNEL_ROWS = 600  # enough to learn the warp and the inputs' scales
 EDGE_ROWS, SEARCHED_ROWS = 4000, 500_000  # edges are refined on the nearest rows among this many
+KRIGED_ROWS, MIN_KRIGED_SHARE = 8000, 0.2  # held-out rows that judge local kriging, and its least
 CURVE_BINS = 2**17
 # Past these limits the splines pick up what is left, and far more quickly.
 MAX_ROUNDS, MAX_COEFFICIENTS, MAX_TREE_ROWS = 5, 100, 300_000
 
 
-def kernel_of_sample(rows: Rows, run: Run) -> MultiscaleKernel:
-    drawn = run.rng.choice(len(rows), min(len(rows), GROWING_ROWS), replace=False)
-    return fit_kernel(rows.take(drawn), run, most_rows=KERNEL_ROWS)
-
-
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     (n, n_inputs), held = rows.x.shape, make_folds(rows, run.rng)[0]
-    kernel = kernel_of_sample(rows, run.stage(0, 0.1))
+    some = rows.take(run.rng.choice(n, min(n, GROWING_ROWS), replace=False))
+    kernel = fit_kernel(some, run.stage(0, 0.1), most_rows=KERNEL_ROWS)
     training = replace(rows, x=kernel.warped(rows.x), w=rows.w.copy())
     held_out, training.w[held] = training.take(held), 0
     drawn = run.rng.choice(n, min(n, REFINING_ROWS + REFINING_ROWS * len(held) // n), replace=False)
     drawn = drawn[training.w[drawn] > 0]
 
     smooth, sharp, history = np.zeros([3] * n_inputs), list[Layer](), []
+    rough = False
     if n_inputs == 1 and wavelet == "auto":
         bins = Bins.of(training.x, training.w, rows.y, np.array([CURVE_BINS]))
         means = Rows(bins.x, bins.total / bins.w, bins.w)
@@ -74,11 +74,16 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
         rounds = list(_rounds(sample.take(slice(GROWING_ROWS)), wavelet, run.stage(0.1, 0.45)))
         errors = [judged.y - each.network.at(judged.x) for each in rounds]
         history = [(len(each.network), _rms(e)) for each, e in zip(rounds, errors, strict=True)]
-        # Trees are compared on as few rows as the wavelets were grown on.
-        try_trees = wavelet == "auto" and not kernel.smooth and n < MAX_TREE_ROWS
-        if try_trees and _trees(judged, errors[-1], run.stage(0.45, 0.5)):
-            sharp = _trees(sample, sample.y, run.stage(0.5, 0.6))
-        if not sharp:
+        if wavelet == "auto" and not kernel.smooth:
+            # Kriging and trees are compared on as few rows as the wavelets were grown on.
+            kriging = LocalKriging.of(judged, kernel.metric).with_best_kernel(judged)
+            kriged = judged.y - kriging.left_out(judged.x)
+            rough = rows.groups is None and _rms(kriged) < _rms(errors[-1])
+            if n < MAX_TREE_ROWS and _trees(
+                judged, kriged if rough else errors[-1], run.stage(0.45, 0.5)
+            ):
+                rough, sharp = False, _trees(sample, sample.y, run.stage(0.5, 0.6))
+        if not (sharp or rough):
             grown = _refined(rounds[-1], sample, training, run.stage(0.45, 0.6))
             smooth, sharp = tabulated(grown.finished, judged.x, grown.noise_model.noise)
 
@@ -89,12 +94,31 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     weights = splines.fit(replace(training, y=residuals), scales, run.stage(0.6, 0.8))
     held_errors = residuals[held] - lattice_values(held_out.x, weights)
     if len(held) > n / 20:  # too many rows to do without
-        weights = splines.fit(Rows(training.x, residuals, rows.w), scales, run.stage(0.8, 1))
+        weights = splines.fit(Rows(training.x, residuals, rows.w), scales, run.stage(0.8, 0.8))
+    if rough and not run.expired:
+        judged_rows = run.rng.permutation(len(held))[:KRIGED_ROWS]
+        held, held_errors = held[judged_rows], held_errors[judged_rows]
+        every = Rows(training.x, residuals, rows.w)
+        weights, held_errors = _kriged(every, kernel, held, weights, held_errors, run.stage(0.8, 1))
 
     lattice = SplineLattice(add_lattices(smooth, weights), max(_rms(held_errors) ** 2, 1e-8))
     layers = line, *map(kernel.within, [lattice, *sharp])
-    fit = Fit(layers, held, held_out.y - held_errors)
+    fit = Fit(layers, held, rows.y[held] - held_errors)
     return replace(fit, report=describe_nodes(fit, rows, history))
+
+
+def _kriged(
+    rows: Rows, kernel: MultiscaleKernel, held: Ints, weights: Floats, errors: Floats, run: Run
+) -> tuple[Floats, Floats]:
+    """The splines' `weights` and held-out `errors`, after a blend with local kriging."""
+    judged = rows.take(held)
+    kriging = LocalKriging.of(rows, kernel.metric).with_best_kernel(judged)
+    kriging = kriging.with_stretched_kernels(judged, run.rng)
+    change = kriging.left_out(judged.x) - (judged.y - errors)
+    share = float(np.clip((judged.w * change) @ errors / (judged.w @ change**2), 0, 1))
+    if share < MIN_KRIGED_SHARE:
+        return weights, errors
+    return kriging.lattice(weights, share, run), errors - share * change
 
 
 def _rounds(sample: Rows, wavelet: str, run: Run) -> Iterator[WaveletFit]:
