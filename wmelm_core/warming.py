@@ -65,6 +65,8 @@ def specimens(family: Family = WAVELETS + OTHERS) -> Iterator[Model]:
     y = np.sin(6 * x[:, 0]) + 2 * (x[:, 0] + x[:, 1] / 50 > 0.6)
     for n_inputs, recipe in family:
         yield train(x[:, :n_inputs], y > 1 if "task" in recipe else y, None, Recipe.parse(**recipe))
+    if family is not WAVELETS:
+        yield train(x[:30, :2], np.exp(x[:30, 0] * x[:30, 1]), None, Recipe.parse())  # kriging
 
 
 def _compile(family: Family) -> None:

@@ -187,3 +187,14 @@ def test_a_rough_surface_on_each_side_of_the_switch_to_many_rows(monkeypatch, pa
     tables = [draw(n, 2, n) for n in (n_rows, 50, 100)]
     model = live([(x, 0.2 * y + terrain(x)) for x, y in tables], {}, 0.4)
     assert past < 0 or list(model.report["wavelets"]) == ["bspline"]
+
+
+@pytest.mark.parametrize("n_rows", [40, 60, 90])
+def test_runs_without_noise(monkeypatch, n_rows):
+    """The hyperparameters come from all the rows, or from some; past a limit, nothing is kriged."""
+    monkeypatch.setattr(f"wmelm_core.{PROCESS}.kriging.likelihood.SEARCH_ROWS", 50)
+    monkeypatch.setattr(f"wmelm_core.{PROCESS}.kriging.fitting.SEARCH_ROWS", 50)
+    monkeypatch.setattr("wmelm_core.ensemble.noise_free.MAX_ROWS", 80)
+    tables = [1 + draw(n, 4, n)[0] for n in (n_rows, 10, 100)]
+    model = live([(x, np.sin(x[:, 0] * x[:, 1]) + x[:, 2] ** 2 / x[:, 3]) for x in tables], {})
+    assert (model.report["parts"][0]["name"] == "kriging") == (n_rows <= 80)

@@ -21,6 +21,9 @@ from wmelm_core.run import Run
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
+# Where smooth learners leave under this share of the variance, trees must save this much of it.
+SMOOTH_ENOUGH = (0.1, 0.02), (0.005, 0.15)
+
 
 def fit(rows: Rows, run: Run) -> Fit:
     cv = CrossValidation.of(rows, run.rng)
@@ -56,7 +59,18 @@ def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:
             blender = Blender(cv, found)
             rival = blender.predicted(blender.weights())
             found.append(boosting.fit(style, cv, binned, starts, rival, _turn(run, *span)))
-    return found
+    return found[: len(weights)] if _is_smooth(Blender(cv, found), len(weights)) else found
+
+
+def _is_smooth(blender: Blender, n_smooth: int) -> bool:
+    """Whether the first candidates do so well that trees would only put steps in a smooth fit."""
+    if blender.cv.has_classes:
+        return False
+    smooth, whole = (
+        blender.cv.losses(blender.predicted(blender.weights(among=slice(count)))).mean()
+        for count in (n_smooth, None)
+    )
+    return any(smooth < loss and whole > (1 - gain) * smooth for loss, gain in SMOOTH_ENOUGH)
 
 
 def _turn(run: Run, start: float, end: float) -> Run:

@@ -11,6 +11,7 @@ from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.changepoints.layer import PiecewisePolynomial
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
+from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.learners.trees.layer import Trees
@@ -54,6 +55,8 @@ def _census(layers: Sequence[Layer]) -> Iterator[tuple[str, float, int]]:
             yield "gaussian process", 1 / np.linalg.norm(layer.metric, 2), layer.n_nodes
         elif isinstance(layer, BayesianProcess):
             yield "gaussian process", min(np.median(layer.processes.lengths), 1), layer.n_nodes
+        elif isinstance(layer, Kriging):
+            yield "gaussian process", min(1 / layer.hypers[0].rates.max(), 1), layer.n_nodes
         elif isinstance(layer, SplineLattice):
             yield "bspline", 1 / (max(layer.weights.shape) - 2), layer.n_nodes
         elif isinstance(layer, Trees):

@@ -69,5 +69,6 @@ FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "pieces": changepoints.pieces,
     "radial": gaussian_process.multiscale,
     "bayesian_process": gaussian_process.bayesian,
+    "kriging": gaussian_process.kriging,
     "atoms": wavelets.wavelets,
 }

@@ -54,7 +54,7 @@ def _assess(network: Network, x: Value) -> tuple[Value, Value]:
     inside = unit.clip(0.0, 1.0)
     rise = ((unit - inside) * (unit > 1.0).where(high_slopes, low_slopes)).sum(keepdims=True)
     values = summed(network.layers, inside, rise * np.eye(network.n_outputs)[0])
-    beyond = ((unit < box.reach[0] - EDGE) | (unit > box.reach[1] + EDGE)).any()
+    beyond = ((unit < box.limits[0] - EDGE) | (unit > box.limits[1] + EDGE)).any()
     sums = values * float(network.scale) + float(network.offset)
     return _linked(network.link, sums), beyond | _far(network.support, inside)
 

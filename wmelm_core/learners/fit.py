@@ -5,6 +5,7 @@ from typing import Any
 
 from wmelm_core.layers.base import Layer
 from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
+from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.stored import Floats, Ints
 
 
@@ -24,5 +25,5 @@ class Fit:
     held_rows: Ints
     held_values: Floats
     report: dict[str, Any] = field(default_factory=dict)
-    posterior: Posterior | None = None
+    posterior: Posterior | Kriging | None = None
     rmse: float | None = None

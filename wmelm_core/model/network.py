@@ -8,6 +8,7 @@ import numpy as np
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
+from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.model.link import Link
 from wmelm_core.numerics.compiled import in_blocks, n_threads
 from wmelm_core.preprocessing.scaling import MinMaxScaler
@@ -39,7 +40,7 @@ class Network(Stored, kind="network"):
     support: Support
     noise: ErrorScale | None
     drift: ExtrapolationVariance | None
-    posterior: Posterior | None = None
+    posterior: Posterior | Kriging | None = None
     link: Link = field(default_factory=Link)
 
     @property

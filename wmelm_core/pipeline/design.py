@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmelm_core.ensemble import grouped_design, small_design
+from wmelm_core.ensemble import grouped_design, noise_free, small_design
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
@@ -35,6 +35,14 @@ class Designed(NamedTuple):
     places: Floats
     squeeze: Warp | None
     groups: Ints | None = None
+
+
+def fit_without_noise(rows: Rows, run: Run) -> Designed | None:
+    """The kriged rows, or None if they may have noise."""
+    if (fit := noise_free.fit(rows, run)) is None:
+        return None
+    algorithm, warp = "wm-elm" if rows.x.shape[1] <= FEW_INPUTS else "auto", log_axes(rows)
+    return Designed(algorithm, fit, rows.x if warp is None else warp(rows.x), warp)
 
 
 def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: Run) -> Designed:

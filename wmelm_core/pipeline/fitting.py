@@ -5,14 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from wmelm_core.ensemble import noise_free
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import tie_wide_lines
 from wmelm_core.learners.fit import Fit
+from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
 from wmelm_core.pipeline import linking
+from wmelm_core.pipeline.choice import is_default
 from wmelm_core.pipeline.cleaning import Cleaned
-from wmelm_core.pipeline.design import fit_design, is_small_design
+from wmelm_core.pipeline.design import Designed, fit_design, fit_without_noise, is_small_design
 from wmelm_core.preprocessing import log_scale
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.preprocessing.standardising import mean_and_spread, rounded
@@ -50,7 +53,33 @@ def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -
     """`roles` says of each encoded column whether it is a number, a level or a missing mark."""
     cleaned = Cleaned.of(given, not given.n_classes and recipe.settings.outliers == "auto")
     outliers = cleaned.outlying(cleaned.rows.y)
-    if not given.n_classes:
+    # Without noise, a row that stands out is a real peak, so kriging is given every row.
+    kriged = _kriged(cleaned, roles, recipe, run.stage(0, 0))
+    layer = None if kriged is None or len(outliers) else kriged.network.posterior
+    if kriged and (run.expired or (isinstance(layer, Kriging) and noise_free.is_unrivalled(layer))):
+        return kriged
+    fitted = _with_noise(cleaned, outliers, roles, recipe, run)
+    return kriged if kriged is not None and _beats(kriged, fitted, given) else fitted
+
+
+def _kriged(cleaned: Cleaned, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted | None:
+    if not is_default(recipe) or "missing" in roles or not noise_free.is_possible(cleaned.rows):
+        return None
+    designed = fit_without_noise(_scaled(cleaned.rows, roles)[1], run)
+    return designed and _fit(cleaned, False, roles, recipe, run, designed)
+
+
+def _beats(kriged: Fitted, rival: Fitted, given: Rows) -> bool:
+    """On the rows that both held out."""
+    rows, *places = np.intersect1d(kriged.held_rows, rival.held_rows, return_indices=True)
+    held = (each.held_values[at, 0] for each, at in zip((kriged, rival), places, strict=True))
+    return noise_free.beats(*(given.w[rows] @ (given.y[rows] - y) ** 2 for y in held), given)
+
+
+def _with_noise(
+    cleaned: Cleaned, outliers: Ints, roles: tuple[str, ...], recipe: Recipe, run: Run
+) -> Fitted:
+    if not cleaned.rows.n_classes:
         # A wild reading at or below zero has no logarithm. The others are judged by theirs.
         positive = cleaned.without(outliers[cleaned.rows.y[outliers] <= 0])
         if (fitted := _on_log_scale(positive, roles, recipe, run)) is not None:
@@ -90,7 +119,15 @@ def _scaled(rows: Rows, roles: tuple[str, ...]) -> tuple[MinMaxScaler, Rows, flo
     return box, scaled, offset, scale
 
 
-def _fit(cleaned: Cleaned, log: bool, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted:
+def _fit(
+    cleaned: Cleaned,
+    log: bool,
+    roles: tuple[str, ...],
+    recipe: Recipe,
+    run: Run,
+    designed: Designed | None = None,
+) -> Fitted:
+    """The network of the learners that suit the design, or of a fit that is `designed` already."""
     rows, numeric = cleaned.rows, np.equal(roles, "number")
     # Logs are measured from the least target, so that the user's units do not matter.
     least = rows.y.min()
@@ -99,7 +136,9 @@ def _fit(cleaned: Cleaned, log: bool, roles: tuple[str, ...], recipe: Recipe, ru
     )
     offset += float(np.log(least)) if log else 0
     marks, codes = np.equal(roles, "missing")[box.columns], all_counts_or_codes(rows.x)
-    algorithm, fit, places, warp, together = fit_design(scaled, marks, codes, recipe, run)
+    algorithm, fit, places, warp, together = designed or fit_design(
+        scaled, marks, codes, recipe, run
+    )
 
     support = Support.of(places, numeric[box.columns], warp, together)
     unit, n_outputs, layers = scaled.x, max(rows.n_classes, 1), tie_wide_lines(fit.layers)

@@ -20,6 +20,7 @@ from wmelm_core.errors import InputError
 from wmelm_core.layers import base
 from wmelm_core.layers.least_squares import normal_equations
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
+from wmelm_core.learners.gaussian_process.kriging import fitting as kriging
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import (
@@ -43,6 +44,7 @@ from wmelm_core.preprocessing.columns.table import as_table
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Ints
 
+REFITTED = bayesian.NAME, kriging.NAME  # these are small, and have no weights that rows could move
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
 SCORED_CELLS = 50_000  # outputs kept for the metrics of new rows; an RMSE is then within 1%
 
@@ -126,8 +128,7 @@ def absorb(model: Model, summary: Summary) -> Model:
     drifts = [why for net, old, new in parts if (why := new.drift.verdict(net, old.grown_on))]
     reasons = drifts + [why for _, old, new in parts if (why := _outgrown(old, new))]
     first_row, earlier = rows_given(model), model.report.get("update", {})
-    # A Bayesian process is small, and has no weights that new rows could move.
-    small = any(part["name"] == bayesian.NAME and part["weight"] for part in _parts(model))
+    small = any(part["name"] in REFITTED and part["weight"] for part in _parts(model))
     in_doubt = earlier.get("drift") or any(test.loses_too_much() for test in tests)
     updated = _regrown(model, summary, bool(in_doubt)) if reasons or small else None
     if regrow := updated is not None:

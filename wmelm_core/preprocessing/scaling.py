@@ -1,6 +1,7 @@
 """Min-max scaling from the user's units to the unit box, in which all learners work."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,6 +15,9 @@ from wmelm_core.stored import Floats, Ints, Stored, expect
 # New rows often fall just past the outermost ones, where the nodes still know best. So the box
 # reaches past each edge by as far as the outermost few rows span, up to a twentieth of the range.
 MARGIN_ROWS, MAX_MARGIN = 4, 0.05
+# The values of a space-filling design are distinct, and no farther from an even spread than this
+# over √n (Kolmogorov's statistic). Its box ends within about the widest gap of its outermost runs.
+EVEN, WIDE_GAP, MAX_SLACK = 1.7, 0.95, 0.1
 LARGEST = 1e150  # squares must stay finite
 EDGE = 1e-7  # rounding must not put the outermost training row outside
 TILE_ROWS = 64  # taken an input at a time, while they are in the CPU's nearest cache
@@ -21,12 +25,16 @@ TILE_ROWS = 64  # taken an input at a time, while they are in the CPU's nearest 
 
 @dataclass(frozen=True, eq=False)
 class MinMaxScaler(Stored, kind="box"):
-    """u = (x[columns] − low) · per_span. The training rows span `reach`, (2, d), in u."""
+    """u = (x[columns] − low) · per_span. The training rows span `reach`, (2, d), in u.
+
+    If they fill a box evenly, that box is taken to be `slack`, (d,), wider at each end.
+    """
 
     columns: Ints
     low: Floats
     per_span: Floats
     reach: Floats
+    slack: Floats | None = None
 
     @classmethod
     def around(cls, x: Floats, numeric: NDArray[np.bool_]) -> Self:
@@ -43,11 +51,19 @@ class MinMaxScaler(Stored, kind="box"):
         unit.sort(axis=0)
         inner = min(MARGIN_ROWS, len(unit) - 1)
         margins = np.minimum([unit[inner], 1 - unit[-1 - inner]], MAX_MARGIN) * numeric[columns]
+        slack = _slack(unit) * numeric[columns]
+        margins = np.maximum(margins, slack)
         size = 1 + margins.sum(axis=0)
         reach = np.array([margins[0], margins[0] + 1]) / size
         order = np.argsort(signature)
         low, per_span = least - margins[0] * span, 1 / (span * size)
-        return cls(columns[order], low[order], per_span[order], reach.take(order, axis=1))
+        reach, slack = reach.take(order, axis=1), (slack / size)[order]
+        return cls(columns[order], low[order], per_span[order], reach, slack)
+
+    @cached_property
+    def limits(self) -> Floats:
+        """(2, d): beyond these a row is outside."""
+        return self.reach if self.slack is None else self.reach + np.outer([-1, 1], self.slack)
 
     def __call__(self, x: Floats) -> Floats:
         """c, (n, d): u clipped to [0, 1]."""
@@ -55,12 +71,12 @@ class MinMaxScaler(Stored, kind="box"):
 
     def enter(self, x: Floats, slopes: Floats, n_outputs: int) -> tuple[Floats, Floats, Floats]:
         """c; outputs that are 0 but for Σ slopeᵢ·(uᵢ − cᵢ) in the first; and by how much each row
-        lies past `reach`, summed over the inputs. `slopes`, (2, d), are the low and high faces'.
+        lies past `limits`, summed over the inputs. `slopes`, (2, d), are the low and high faces'.
         """
         n_rows = len(x)
         unit = np.empty((n_rows, len(self.columns)))
         out, past = np.zeros((n_rows, n_outputs)), np.zeros(n_rows)
-        _enter(x, self.columns, self.low, self.per_span, self.reach, slopes, unit, out, past)
+        _enter(x, self.columns, self.low, self.per_span, self.limits, slopes, unit, out, past)
         return unit, out, past
 
     def check(self, width: int) -> None:
@@ -68,10 +84,27 @@ class MinMaxScaler(Stored, kind="box"):
         expect(self.low, self.columns.shape)
         expect(self.per_span, self.columns.shape)
         expect(self.reach, (2, len(self.columns)))
+        if self.slack is not None:
+            expect(self.slack, self.columns.shape)
         if not len(self.columns) or not np.isin(self.columns, range(width)).all():
             raise ValueError("the box names an input that does not exist")
         if not (np.isfinite([self.low, self.per_span]).all() and (self.per_span > 0).all()):
             raise ValueError("the box has no size")
+
+
+def _slack(ordered: Floats) -> Floats:
+    """How far past its outermost values each sorted column's design may reach.
+
+    An input that was set to levels is taken to have been run at its very ends. So is a single
+    input, unless it has one value somewhere in each stratum, as in a Latin hypercube.
+    """
+    n, gaps = len(ordered), np.diff(ordered, axis=0)
+    uneven = abs(ordered - np.linspace(0, 1, n)[:, None]).max(axis=0)
+    filled = (uneven < EVEN / np.sqrt(n)) & (np.mean(gaps > 0, axis=0) > 0.8)
+    latin = (uneven < 1.5 / n) & (gaps.std(axis=0) > 0.2 / n)
+    if (filled.sum() < 2 and not latin.all()) or n < 2 * MARGIN_ROWS:
+        return np.zeros(len(filled))
+    return filled * np.minimum(np.quantile(gaps, WIDE_GAP, axis=0), MAX_SLACK)
 
 
 @kernel

@@ -58,4 +58,4 @@ class CurveShare:
         return cls(likelihood.prior.axes, process, share / (typical + floor), floor)
 
     def __call__(self, unit: Floats) -> Floats:
-        return self.factor * (self.process.posterior(self.axes(unit))[1] + self.floor)
+        return self.factor * (self.process.variance(self.axes(unit)) + self.floor)

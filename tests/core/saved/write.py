@@ -50,6 +50,7 @@ def models():
         ("gap", {"a": a + 1000 * (b > 0.5)}, curve, {}),
         ("missing", {"a": np.where(b > 0.9, np.nan, a)}, curve, {}),
         ("table", mixed, y, {}),
+        ("simulator", wide, np.exp(a * b) / (1 + c + d), {}),
         ("ridgelets", wide, y, {"algorithm": "rl-elm"}),
         ("swarm", wide, y, {"algorithm": "rl-elm", "params": {"search": "pso"}}),
         ("classes", wide, np.digitize(y, [0.5, 1.5]).astype(str), {"task": "classification"}),

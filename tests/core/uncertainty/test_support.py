@@ -26,7 +26,7 @@ def test_entering_the_box_equals_the_formula():
     unit, out, past = box.enter(x, slopes, 1)
     np.testing.assert_allclose(unit, u.clip(0, 1))
     np.testing.assert_allclose(out[:, 0], (np.where(u < 0, *slopes) * (u - unit)).sum(axis=1))
-    beyond = np.maximum(box.reach[0] - u, u - box.reach[1]).clip(0).sum(axis=1)
+    beyond = np.maximum(box.limits[0] - u, u - box.limits[1]).clip(0).sum(axis=1)
     np.testing.assert_allclose(past, beyond, atol=1e-6)
 
 

@@ -1,5 +1,6 @@
 """The means of Gaussian processes as ONNX operators."""
 
+from functools import reduce
 from operator import add, mul
 
 import numpy as np
@@ -8,7 +9,11 @@ from wmelm_core.layers.onnx_graph import Value, total
 from wmelm_core.learners.gaussian_process.ard.layer import ARDProcess
 from wmelm_core.learners.gaussian_process.bayesian import processes
 from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
+from wmelm_core.learners.gaussian_process.kriging.covariance import FAR
+from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
+from wmelm_core.learners.gaussian_process.kriging.process import Process
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
+from wmelm_core.stored import Floats
 
 
 def ard(layer: ARDProcess, x: Value) -> Value:
@@ -73,3 +78,26 @@ def bayesian(layer: BayesianProcess, x: Value) -> Value:
         t + t * t.squared() / 6.0, (t.exp() - t.op("Neg").exp()) * 0.5
     )
     return (sinh * (layer.weights * each.y_scales / len(order))[:, None, None]).sum(axis=0)
+
+
+def kriging(layer: Kriging, x: Value) -> Value:
+    """The formula of `kriging.process`, for each process in turn."""
+    axes = layer.axes
+    v = ((x - axes.origin.T).op("Max", axes.least.T) / axes.least.T).op("Log") / axes.span.T
+    parts = zip(layer.processes, layer.alphas, layer.weights, strict=True)
+    return total([_kriging_mean(process, alpha, v) * weight for process, alpha, weight in parts])
+
+
+def _kriging_mean(process: Process, alpha: Floats, v: Value) -> Value:
+    hyper, (_, mean, spread) = process.hyper, process.target
+    u = ((v * hyper.powers).exp() - 1.0) / np.expm1(hyper.powers)
+    factors = []
+    for axis, along in enumerate(process.centres):
+        gap = (u.columns([axis]) - along) * hyper.rates[axis]
+        size = (gap.op("Abs") * 5**0.5 if hyper.matern else gap.squared() * 0.5).clip(0.0, FAR)
+        decay = size.op("Neg").exp()
+        correlation = (size + 1.0 + size.squared() / 3.0) * decay if hyper.matern else decay
+        factors.append(correlation * hyper.shares[axis] + (1 - hyper.shares[axis]))
+    trend = (u - 0.5) @ (hyper.slope * (process.centres - 0.5)) + 1.0
+    z = ((reduce(mul, factors) + trend) @ alpha[:, None]) * spread + mean
+    return z if hyper.pole is None else z.exp() * np.sign(process.y[0] - hyper.pole) + hyper.pole

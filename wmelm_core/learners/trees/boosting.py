@@ -18,6 +18,7 @@ from wmelm_core.validation import early_stopping
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
+GRADIENT_STEP = 0.05  # of the box; a shorter one would see single splits, and not the trend
 MAX_EDGES = 1023
 PER_ROUND = 32  # trees between checks of the held-out loss
 MAX_SAMPLED = 100_000  # rows on which one tree's splits are chosen
@@ -169,7 +170,8 @@ def fit(
     parents, inputs, cuts = np.concatenate(final.splits[:kept]).transpose(1, 0, 2).copy()
     weights = np.concatenate(final.weights[:kept])
     ridge = UPDATE_PRIOR * cv.noise_variance(stopping.out_of_fold)
-    layer = Trees(binned.edges, parents, inputs, cuts, weights, ridge).without_unused_edges()
+    layer = Trees(binned.edges, parents, inputs, cuts, weights, ridge, GRADIENT_STEP)
+    layer = layer.without_unused_edges()
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | cv.score(loss)
         for done, loss in enumerate(stopping.losses[:kept])

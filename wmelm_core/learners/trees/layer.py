@@ -2,7 +2,8 @@
 
 A tree starts as one leaf, number 0. Its split s = 1, 2, ... divides leaf `parents[s]` in two: the
 rows with x[inputs[s]] > edges[inputs[s], cuts[s]] move to the new leaf s. The prediction is the sum
-over trees of the weight of the row's leaf. It is flat between splits, so its gradient is 0.
+over trees of the weight of the row's leaf. It is flat between splits, so the gradient is that of
+its trend: a central difference, by `step` to each side. With a step of 0 it is the exact one, 0.
 """
 
 from dataclasses import dataclass, replace
@@ -38,6 +39,7 @@ class Trees(Layer, kind="steps"):
     cuts: Shorts
     weights: Floats
     ridge: float
+    step: float = 0.0
 
     @property
     def n_nodes(self) -> int:
@@ -67,7 +69,15 @@ class Trees(Layer, kind="steps"):
         _add_many_rows(x, self.edges, *splits, self.weights[group], out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
-        pass
+        used = np.unique(self.inputs[:, 1:][self.parents[:, 1:] != UNUSED])
+        ends = np.tile(x, (2, 1, 1))
+        for axis in used if self.step else ():
+            middle = x[:, axis].clip(self.step, 1 - self.step)
+            ends[:, :, axis] = middle - self.step, middle + self.step
+            values = np.zeros((2 * len(x), out.shape[1]))
+            self.add_values(ends.reshape(len(values), x.shape[1]), values)
+            out[:, :, axis] += (values[len(x) :] - values[: len(x)]) / (2 * self.step)
+            ends[:, :, axis] = x[:, axis]
 
     @property
     def _groups(self) -> list[slice]:
@@ -100,6 +110,8 @@ class Trees(Layer, kind="steps"):
             expect(indices, self.weights.shape[:2], np.uint16)
         if not self.weights.size or self.weights.shape[1] > 255 or not self.ridge > 0:
             raise ValueError("trees need 1 to 255 leaves, and a positive penalty")
+        if not 0 <= self.step <= 0.5:
+            raise ValueError("the step of a gradient must lie within the box")
         if self.inputs.max() >= n_inputs or not self.cuts.max() < self.edges.shape[1] < UNUSED:
             raise ValueError("a split names an input or an edge that does not exist")
 

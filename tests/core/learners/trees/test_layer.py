@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from tests.core.layers.contract import assert_layer_follows, assert_values_at_any_size
+from wmelm_core.layers import base
 from wmelm_core.learners.trees.layer import UNUSED, Trees
 
 
@@ -37,6 +38,13 @@ def test_values_follow_the_formula_at_any_size():
 def test_the_layer_follows_its_formula(seed, k):
     rng = np.random.default_rng(seed)
     assert_layer_follows(random_trees(rng, 4, k), plain_trees, rng.random((30, 4)), k)
+
+
+def test_with_a_step_the_gradient_is_that_of_the_trend():
+    rng = np.random.default_rng(3)
+    layer, x = replace(random_trees(rng, 4, 2), step=0.05), rng.uniform(0.05, 0.95, (30, 4))
+    rises = [plain_trees(layer, x + h) - plain_trees(layer, x - h) for h in 0.05 * np.eye(4)]
+    np.testing.assert_allclose(base.gradient([layer], x, 2), np.stack(rises, 2) / 0.1, atol=1e-9)
 
 
 @pytest.mark.parametrize("field", ["inputs", "cuts"])

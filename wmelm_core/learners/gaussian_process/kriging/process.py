@@ -9,6 +9,7 @@ z = y, or z = log|y − pole|, standardised. Then z = f(u) + noise, where f has 
 and a row of weight w has noise of variance σ²·nugget/w.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -19,7 +20,8 @@ from wmelm_core.learners.gaussian_process.kriging import covariance
 from wmelm_core.stored import Floats, Stored, expect
 
 ROUNDING = 1e-14  # the relative error of a covariance, which is added to the noise
-BLOCK = 512  # points whose covariances with the rows are held at once
+LEAST_VARIANCE = 1e-15  # of the prior's; below this, the subtraction leaves only rounding
+BLOCK = 256  # points whose covariances with the rows are held at once
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,10 @@ class LogAxes(Stored, kind="log_axes"):
     def derivative(self, x: Floats) -> Floats:
         shifted = x.T - self.origin
         return (shifted >= self.least) / (np.maximum(shifted, self.least) * self.span)
+
+    def check(self, n_inputs: int) -> None:
+        for each in (self.origin, self.least, self.span):
+            expect(each, (n_inputs, 1))
 
 
 def powered(v: Floats, powers: Floats) -> Floats:
@@ -121,25 +127,32 @@ class Process:
         """The variance of each row's z given the others, noise included, over σ²."""
         return np.reciprocal((self.whitener**2).sum(axis=1))
 
-    def covariances(self, v: Floats) -> Floats:
-        """k between these points and the rows, (n, m)."""
-        u = powered(v, self.hyper.powers)
-        return covariance.between(u, self.centres, *self.hyper.of_kernel)
+    def left_out(self) -> Floats:
+        """The prediction of each row's y from the others."""
+        z = self.target[0]
+        guess = z - self.weights * self.left_out_variances
+        return self.unwarped(guess.clip(z.min() - 2, z.max() + 2))[0]
 
-    def posterior(self, v: Floats) -> tuple[Floats, Floats]:
-        """The mean of f, and its variance over σ²."""
-        means, explained = np.empty((2, v.shape[1]))
-        for start in range(0, len(means), BLOCK):
-            block = slice(start, start + BLOCK)
-            between = self.covariances(v[:, block].copy())
-            means[block] = between @ self.weights
-            explained[block] = ((between @ self.whitener) ** 2).sum(axis=1)
-        prior = 2 + self.hyper.slope * ((powered(v, self.hyper.powers) - 0.5) ** 2).sum(axis=0)
-        return means, np.maximum(prior - explained, ROUNDING * prior)
+    def _covariances(self, u: Floats) -> Iterator[Floats]:
+        """k between blocks of the points and the rows."""
+        for start in range(0, max(u.shape[1], 1), BLOCK):
+            block = u[:, start : start + BLOCK].copy()
+            yield covariance.between(block, self.centres, *self.hyper.of_kernel)
+
+    def mean(self, v: Floats, weights: Floats) -> Floats:
+        """The posterior mean of f, for the weights α."""
+        blocks = self._covariances(powered(v, self.hyper.powers))
+        return np.concatenate([between @ weights for between in blocks])
+
+    def variance(self, v: Floats) -> Floats:
+        """The posterior variance of f, over σ²."""
+        u = powered(v, self.hyper.powers)
+        prior = 2 + self.hyper.slope * ((u - 0.5) ** 2).sum(axis=0)
+        known = [((between @ self.whitener) ** 2).sum(axis=1) for between in self._covariances(u)]
+        return np.maximum(prior - np.concatenate(known), LEAST_VARIANCE * prior)
 
     def gradient(self, v: Floats, weights: Floats) -> Floats:
-        """∂y/∂v, (d, n), for the weights α."""
+        """∂f/∂v, (d, n), for the weights α."""
         powers, u = self.hyper.powers[:, None], powered(v, self.hyper.powers)
         by_u = covariance.mean_gradient(u, self.centres, weights, *self.hyper.of_kernel)
-        stretch = self.unwarped(self.covariances(v) @ weights)[1]
-        return stretch * by_u * powers * np.exp(powers * v) / np.expm1(powers)
+        return by_u * powers * np.exp(powers * v) / np.expm1(powers)
