@@ -1,38 +1,53 @@
-"""Calibrate a pressure sensor, with the library alone.
+"""Calibrate a pressure sensor, from the bench to the firmware, with the library alone.
 
-The sensor's voltage bends with pressure, and its amplifier changes range at 2.1 V, which leaves a
-step in the calibration curve. A polynomial smears such a step; wmelm keeps it.
+The sensor's voltage flattens towards full scale and drifts with temperature. The bench sets nine
+pressures at five temperatures, twice. The script writes pressure.h and pressure_25C.csv.
 """
+
+from pathlib import Path
 
 import numpy as np
 
-from wmelm_core import WMELMRegressor
-
-
-def pressure(volts):
-    """The true pressure (kPa), which a real bench would not know."""
-    return 20 * volts + 6 * np.sin(1.3 * volts) + 9 * (volts > 2.1)
-
-
-def rmse(estimate, truth):
-    return np.sqrt(np.mean((estimate - truth) ** 2))
-
+from wmelm_core import AutoELMRegressor
 
 rng = np.random.default_rng(0)
-volts = rng.uniform(0, 5, 600)
-gauge = pressure(volts) + rng.normal(0, 0.1 + 0.08 * volts)  # noisier towards full scale
 
-model = WMELMRegressor(random_state=0).fit(volts[:, None], gauge)
-polynomial = np.polynomial.Polynomial.fit(volts, gauge, deg=9)
 
-grid = np.linspace(0.05, 4.95, 99)
-grid = grid[np.abs(grid - 2.1) > 0.02]  # on the step itself, either side is a right answer
-print(f"wmelm RMSE: {rmse(model.predict(grid[:, None]), pressure(grid)):.3f} kPa")
-print(f"Polynomial RMSE: {rmse(polynomial(grid), pressure(grid)):.3f} kPa")
+def read_sensor(kpa, celsius):
+    """The sensor's voltage. A real bench knows only the readings, and not this formula."""
+    gain, offset = 1 - 0.002 * (celsius - 25), 0.4 + 0.003 * celsius
+    return offset + gain * 5 * np.tanh(kpa / 220) + rng.normal(0, 0.002, np.shape(kpa))
 
-readings = np.array([[0.5], [2.0], [2.2], [4.5]])
-lower, upper = model.predict_interval(readings, 0.9)
-sensitivity = model.gradient(readings)[:, 0]
-print("\nvolts     kPa  90% interval      kPa/V")
-for row in zip(readings[:, 0], model.predict(readings), lower, upper, sensitivity, strict=True):
-    print("{:5.1f} {:7.2f} {:6.2f} to {:6.2f} {:6.1f}".format(*row))
+
+# 1. Fit the response to what the bench set.
+kpa, celsius = (
+    a.ravel().repeat(2) for a in np.meshgrid(np.linspace(0, 200, 9), [-10, 10, 25, 45, 70])
+)
+volts = read_sensor(kpa, celsius)
+response = AutoELMRegressor(random_state=0).fit({"kPa": kpa, "celsius": celsius}, volts)
+print(f"Held-out RMSE: {1000 * response.metrics_['rmse']:.1f} mV")
+
+# 2. Turn readings into pressures. No pressure in the calibrated range gives the last one.
+readings = [0.9, 2.5, 3.8, 4.9]
+found = response.solve(readings, vary="kPa", at={"celsius": 30})
+print("\nvolts     kPa  90% interval")
+for row in zip(readings, found.values, found.lower, found.upper, strict=True):
+    print("{:5.1f} {:7.2f} {:6.2f} to {:6.2f}".format(*row))
+print(*found.warnings, sep="\n")
+
+# 3. Check the intervals on pressures that the calibration has not seen.
+checks = rng.uniform(5, 195, 500)
+found = response.solve(read_sensor(checks, 30), vary="kPa", at={"celsius": 30})
+print(
+    f"\nChecks within their intervals: {np.mean((found.lower <= checks) & (checks <= found.upper)):.2f}"
+)
+
+# 4. The device has volts and wants kPa, so fit that way round, and export the fit.
+inverse = AutoELMRegressor(random_state=0).fit({"volts": volts, "celsius": celsius}, {"kPa": kpa})
+measured = inverse.predict({"volts": read_sensor(checks, 30), "celsius": np.full(500, 30)})
+print(f"RMSE of the device's fit: {np.sqrt(np.mean((measured.ravel() - checks) ** 2)):.2f} kPa\n")
+
+header = inverse.export("c", tolerance=0.05, precision="single", name="pressure")
+Path("pressure.h").write_text(header)
+Path("pressure_25C.csv").write_text(inverse.export("csv", tolerance=0.05, at={"celsius": 25}))
+print(header.partition("#ifndef")[0])

@@ -22,9 +22,12 @@ def run(capsys, tmp_path, monkeypatch):
     return figures
 
 
-def test_the_calibration_beats_a_polynomial(run):
+def test_the_calibration_holds_its_checks_and_reaches_the_device(run):
     figures = run("sensor_calibration.py")
-    assert figures["wmelm RMSE"] < figures["Polynomial RMSE"] / 3
+    assert figures["Checks within their intervals"] > 0.8
+    assert figures["RMSE of the device's fit"] < 0.3
+    assert "pressure_predict(const double *x)" in Path("pressure.h").read_text()
+    assert "\nvolts,kPa\n" in Path("pressure_25C.csv").read_text()
 
 
 def test_the_surface_is_closer_than_one_sounding(run, server, monkeypatch):
@@ -34,9 +37,10 @@ def test_the_surface_is_closer_than_one_sounding(run, server, monkeypatch):
     assert len(Path("seabed.csv").read_text().splitlines()) == 1 + 50 * 30
 
 
-def test_the_surrogate_finds_the_launch_speed(run):
+def test_the_surrogate_learns_from_its_own_runs_and_finds_the_launch_speed(run):
     figures = run("simulation_surrogate.py")
-    assert figures["RMSE on new runs"] < 1
+    assert figures["RMSE after 70 runs"] < figures["RMSE after 30 runs"] / 2
+    assert figures["Predicted range"] == pytest.approx(figures["Simulated range"], abs=1)
     assert figures["Simulated range at that speed"] == pytest.approx(60, abs=1)
 
 

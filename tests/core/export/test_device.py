@@ -11,7 +11,7 @@ from scipy.interpolate import interpn
 
 from tests.core.asked import fitted, refusal
 
-GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wconversion", "-O1"]
+GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wconversion", "-O2"]
 MAIN = """#include <stdio.h>
 #include "model.h"
 #include "model.h"

@@ -18,8 +18,8 @@ from wmelm_core.queries.surface import Surface, even_places
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats
 
-# The default tolerance is the larger of these. The second adds at most 3% to the model's error.
-SHARE_OF_RANGE, SHARE_OF_RMSE = 0.001, 0.25
+SHARE_OF_RMSE = 0.25  # the default tolerance, which adds at most 3% to the model's error
+SHARES_OF_RANGE = np.array([1e-4, 5e-3])  # the least and the most that the default may be
 LOOSER = (1, 4, 16)  # multiples of the default, for a model too rough to meet it
 # Approximations aim below the tolerance, and the error is stated above the worst that was found.
 AIM, ALLOWANCE = 0.85, 1.08
@@ -106,8 +106,8 @@ def _tolerances(surface: Surface, values: Floats, given: Any) -> list[float]:
     """Those to try, in turn."""
     if given is None:
         rmse = surface.model.metrics.get("rmse") or 0.0
-        default = max(SHARE_OF_RANGE * np.ptp(values), SHARE_OF_RMSE * rmse)
-        default = default or SHARE_OF_RANGE * abs(values[0]) or SHARE_OF_RANGE
+        size = max(np.ptp(values), 1e-9 * abs(values).max()) if np.ptp(values) else abs(values[0])
+        default = np.clip(SHARE_OF_RMSE * rmse, *SHARES_OF_RANGE * (size or 1.0))
         return [_rounded_up(default * factor) for factor in LOOSER]
     if isinstance(given, bool) or not (isinstance(given, Real) and 0 < float(given) < math.inf):
         raise invalid(f"tolerance must be above 0, in the target's units; got {quote(given)}.")
