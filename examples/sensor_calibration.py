@@ -38,9 +38,8 @@ print(*found.warnings, sep="\n")
 # 3. Check the intervals on pressures that the calibration has not seen.
 checks = rng.uniform(5, 195, 500)
 found = response.solve(read_sensor(checks, 30), vary="kPa", at={"celsius": 30})
-print(
-    f"\nChecks within their intervals: {np.mean((found.lower <= checks) & (checks <= found.upper)):.2f}"
-)
+held = (found.lower <= checks) & (checks <= found.upper)
+print(f"\nChecks within their intervals: {held.mean():.2f}")
 
 # 4. The device has volts and wants kPa, so fit that way round, and export the fit.
 inverse = AutoELMRegressor(random_state=0).fit({"volts": volts, "celsius": celsius}, {"kPa": kpa})
