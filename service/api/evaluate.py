@@ -52,7 +52,7 @@ async def evaluate(request: Request, id: Reference) -> Response:
 
 def _scores(loaded: Loaded, upload: Upload, settings: Settings) -> dict[str, Any]:
     body = TrainingBody(upload, settings)
-    rows = body.rows(RowFields.model_validate(body.fields), loaded.model, in_chunks=True)
+    rows = body.rows(RowFields.model_validate(body.fields), loaded.model, scoring=True)
     evaluation, done = Evaluation(loaded.model), 0
     for chunk in rows.batches:
         for batch in chunk.iter_slices(batch_rows(loaded)):

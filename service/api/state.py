@@ -16,4 +16,5 @@ class State:
         self.pictures = PictureCache()
         self.threads = ThreadLimiter()
         self.uploads = Uploads(settings.incoming, settings.limits.max_bytes)
-        self.metrics = Metrics(parts, self.models)
+        board = parts.board if settings.n_processes > 1 else None
+        self.metrics = Metrics(parts.registry, self.models, parts.trainer, board)

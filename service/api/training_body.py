@@ -21,6 +21,7 @@ from wmelm_core.errors import InputError
 from wmelm_core.model.model import Model
 from wmelm_core.pipeline.examples import read_weights, require_same_length
 from wmelm_core.preprocessing.columns.groups import read_labels
+from wmelm_core.preprocessing.columns.names import match_columns
 
 
 def fingerprint(upload: Upload, path: str) -> str:
@@ -63,15 +64,18 @@ class TrainingBody:
         reading = {k: self.fields.pop(k) for k in ReadOptions.model_fields if k in self.fields}
         self._options = ReadOptions.model_validate(reading)
 
-    def rows(self, fields: RowFields, model: Model | None, *, in_chunks: bool = False) -> Rows:
-        """For a new model, or for `model`. A small file is read whole, unless `in_chunks`."""
+    def rows(self, fields: RowFields, model: Model | None, *, scoring: bool = False) -> Rows:
+        """The rows for a new model, or for `model`.
+
+        For `scoring`, even a small file is read in chunks, and only the columns that are needed.
+        """
         if self._arrays is not None:
             return self._array_rows(fields, model, **self._arrays)
         if fields.feature_names or fields.target_names:
             raise refusal("A file's columns are chosen with `features` and `target`, not renamed.")
         schema = model.schema if model else None
         # Parquet states its types, and can be far larger than it looks.
-        if isinstance(self._table, bytes) and not (in_chunks or self._table.startswith(b"PAR1")):
+        if isinstance(self._table, bytes) and not (scoring or self._table.startswith(b"PAR1")):
             table = read_table(self._table, self._options, self._limits, schema)
             if model is None:
                 require_table(table.frame.columns, table.notes)
@@ -80,6 +84,8 @@ class TrainingBody:
         scan = scan_table(self._table, self._options, self._limits, schema)
         if model is None:
             require_table(scan.columns, scan.notes)
+        if scoring and model and None not in match_columns(model.features, scan.columns):
+            fields = fields.model_copy(update={"features": fields.features or model.features})
         roles = Roles(scan.columns, fields, model)
         return Rows(map(roles.batch, scan.select(roles.used)), lambda: scan.notes)
 

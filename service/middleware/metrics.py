@@ -4,30 +4,40 @@ import functools
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from http import HTTPMethod
-from typing import get_args
+from typing import Protocol, get_args
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 from prometheus_client.metrics_core import GaugeMetricFamily, Metric
 from prometheus_client.multiprocess import MultiProcessCollector
 
+from service.board import Board
 from service.formats.replies import Answers
-from service.parts import Parts
 from service.problems import Outage
 from service.registry.records import Status
+from service.registry.registry import Registry
 from service.serving.cache import ModelCache
 
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
 _METHODS = frozenset(HTTPMethod.__members__)
 
 
-class Metrics:
-    """With several processes, each counts in a file of its own, and a scrape adds the files up."""
+class Training(Protocol):
+    @property
+    def down(self) -> bool: ...
+    @property
+    def workers(self) -> int: ...
 
-    def __init__(self, parts: Parts, cache: ModelCache) -> None:
-        self._parts, self._cache, self._counted_loads = parts, cache, 0
-        self._shared = parts.settings.n_processes > 1
+
+class Metrics:
+    """With a shared `board`, each process counts in its own file, and a scrape adds them up."""
+
+    def __init__(
+        self, models: Registry, cache: ModelCache, trainer: Training, board: Board | None
+    ) -> None:
+        self._models, self._cache, self._trainer, self._board = models, cache, trainer, board
+        self._counted_loads = 0
         self.registry = CollectorRegistry()
-        registry = None if self._shared else self.registry
+        registry = None if board else self.registry
         labels = ["method", "route", "status"]
         counts = Counter("wmelm_requests", "Requests answered.", labels, registry=registry)
         about = "Time from a request's headers to the end of its reply."
@@ -44,7 +54,7 @@ class Metrics:
         self._cached = gauge("wmelm_cached_models", "Models in memory.")
         self._cached_bytes = gauge("wmelm_cached_bytes", "Size of the models in memory.")
         cache.on_change = self._count_cache
-        (MultiProcessCollector if self._shared else ProcessCollector)(registry=self.registry)
+        (MultiProcessCollector if board else ProcessCollector)(registry=self.registry)
         self.registry.register(self)
 
     def _count_cache(self) -> None:
@@ -67,13 +77,13 @@ class Metrics:
 
     def collect(self) -> Iterator[Metric]:
         """The figures that are read at each scrape. It queries the database."""
-        trainer = self._parts.trainer
+        trainer = self._trainer
         yield GaugeMetricFamily("wmelm_training_up", "0 while training is down.", not trainer.down)
         yield GaugeMetricFamily("wmelm_training_workers", "Workers connected.", trainer.workers)
-        if self._shared:
-            yield from _by_process(self._parts.board.pids)
+        if self._board:
+            yield from _by_process(self._board.pids)
         with suppress(Outage):
-            counts = self._parts.registry.counts()
+            counts = self._models.counts()
             models = GaugeMetricFamily("wmelm_models", "Models by status.", labels=["status"])
             for status in get_args(Status):
                 models.add_metric([status], counts.get(status, 0))

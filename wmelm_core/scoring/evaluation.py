@@ -38,7 +38,7 @@ class Evaluation:
         for target, sums in enumerate(self._sums):
             if (rows := counted[:, target]).any():
                 sums.add(answer, rows, values[rows, target], examples.w[rows])
-        used = counted.any(axis=1)
+        used = counted.sum(axis=1) > 0
         start = self._n_rows + self._n_skipped
         self._n_rows += int(used.sum())
         self._n_outside += int(used[answer.outside].sum())

@@ -70,7 +70,7 @@ def on_sample(model: Model, source: Model, metric: Metric) -> dict[str, Scored] 
     if not len(source.held.x):
         return None
     try:
-        x = np.require(model.schema.encode(source.sample.inputs).matrix, requirements="CW")
+        x = np.require(model.schema.encode(source.sample.inputs).matrix, requirements=["C", "W"])
     except InputError:
         return None
     outputs, columns = model.outputs(x), _exact_columns(model, source)
