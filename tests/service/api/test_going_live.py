@@ -1,6 +1,7 @@
 """Evaluation, promotion and provenance, over HTTP."""
 
 import gzip
+from concurrent.futures import ThreadPoolExecutor
 from importlib.metadata import version
 
 import numpy as np
@@ -104,3 +105,18 @@ def test_a_classifier_is_scored_on_a_file(server, sorter):
         f"/models/{sorter.id}/evaluate", content="x0,y\n0.5,=1+1\n2.5,-2\n1,\n"
     )
     assert (reply.json()["n_skipped"], reply.json()["metrics"]["accuracy"]) == (1, 1)
+
+
+def test_racing_versions_are_each_compared_with_the_one_served_at_that_moment(server, plane):
+    rows = points(80)
+    body = {"X": rows, "y": rows @ [10, 1], "feature_names": ["a", "b"], "promote": "never"}
+    imported(server, plane.npz, name="race")
+    with ThreadPoolExecutor(3) as pool:
+        jobs = [pool.submit(server.train, **body, name="race")]
+        jobs += [pool.submit(imported, server, plane.npz, name="race") for _ in range(12)]
+    assert all(job.result() for job in jobs)
+    served = None
+    models = server.http.get("/models", params={"name": "race"}).json()["models"]
+    for model in sorted(models, key=lambda model: (model["finished_at"], model["version"])):
+        assert model["promotion"]["compared_with"] == served
+        served = model["id"] if model["promotion"]["promoted"] else served
