@@ -291,10 +291,39 @@ EXPORTS = {
         "YEAR,DOY,T2M\n" + rows("2024,{i},{y}"),
         "T2M",
     ),
-    "attributes": (
-        "@relation film\n@attribute x numeric\n@attribute k {a,b}\n@data\n" + rows("{y},a"),
-        "column_1",
+    "spectrum analyser": (
+        "Type;FSV;\nCenter Freq;1000;Hz\nSpan;100;Hz\nx-Unit;Hz;\ny-Unit;dBm;\nValues;30;\n"
+        + rows("{x};{y};"),
+        "FSV",
     ),
+    "labelled lines": (
+        "SetupTitle, IV\nDimension1, 30, 30\nDataName, V1, I1\n" + rows("DataValue, {x}, {y}"),
+        "I1",
+    ),
+    "commented settings": ("#Time (s)=\t10\n#Range=\tOff\n" + rows("{x}\t{y}"), "column_2"),
+    "a wavelength above": ("1.5406\n" + rows("{x} {y} 0.5"), "column_2"),
+    "an end mark on every line": ("ID;T;eor\n" + rows("{i};{y};eor"), "T"),
+    "a log with timings below": (
+        "Simulator (2 Aug 2023)\n  Step  Temp  Press\n"
+        + rows("  {i}  {x}  {y}")
+        + "Loop time of 0.5 on 1 procs\n",
+        "Press",
+    ),
+    "headings before each block": (
+        "".join(
+            f"\nAcquisition\t\t\tTime:\t{at}\nTime\tForce\tTravel\nSec\tkN\tmm\n"
+            + rows("{i}\t{x}\t{y}", at, at + 15)
+            for at in (0, 15)
+        ),
+        "Travel",
+    ),
+    "flags in columns of their own": (
+        "Dataset: ,Output,,\n,,,\nTIME,2019,2020,\n"
+        + rows("Land {i},{x},{y},p")
+        + ",,,\nSpecial value,,,\n:,not available,,\n",
+        "2020",
+    ),
+    "a name that ends in a colon": ("Time,Load:,y\n" + rows("{i},{x},{y}"), "y"),
     "a comment below the header": ("x,y\n# first day\n" + rows("{x},{y}"), "y"),
     "a comment with commas below the header": ("x,y\n# cold, dry\n" + rows("{x},{y}"), "y"),
     "comments below the header": ("x\ty\n# by: lab\n# at: 5\n#\n# a\n" + rows("{x}\t{y}"), "y"),

@@ -43,6 +43,11 @@ def test_what_is_left_out_gets_a_remark(name, words):
     assert words in " ".join(read_table(EXPORTS[name][0].encode()).notes["remarks"])
 
 
+def test_a_heading_for_the_labels_is_no_row():
+    columns = read(b"TIME,2019,2020\nGEO,,\na,1,2\nb,3,5\n")
+    assert columns == {"TIME": ["a", "b"], "2019": [1, 3], "2020": [2, 5]}
+
+
 def test_a_colon_is_no_value_and_labels_keep_their_letters():
     columns = read(b"room,x,y\n1 b,:,1\n2 c,: z,2\n1 d,3 p,3\n")
     assert columns == {"room": ["1 b", "2 c", "1 d"], "x": [None, None, 3], "y": [1, 2, 3]}

@@ -61,4 +61,4 @@ def _is_note(rows: Sequence[Row], i: int, layout: Layout, above_note: bool) -> b
         return (apart and len(row) != layout.width) or (is_prose and is_short)
     # In a column of labels, a label alone is a row of missing values.
     is_sentence = first.count(" ") > 2 or ":" in first or is_short or misplaced
-    return apart or above_note or (is_prose and is_sentence) or (is_short and misplaced)
+    return apart or above_note or (is_prose and is_sentence)

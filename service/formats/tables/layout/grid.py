@@ -29,7 +29,7 @@ VALUE_PATTERN = re.compile(
 # Written in place of a reading. Such a cell is an error in a row of data, not a sign of a header.
 NO_READING = r"ND|BDL|TBD|ERR|(?i:n[./]d\.?|<lo[dq]|unknown|pending|absent|no data)"
 NO_VALUE_PATTERNS = re.compile(NO_NUMBER), re.compile(rf"{NO_READING}|:{FLAG}?|\[[cxz]\]")
-COMMENT = re.compile(r"\s*(?:[#!@]|//|%(?!\S)|%%)")
+COMMENT = re.compile(r"\s*(?:[#!]|@[A-Z]*(?!\S)|//|%(?!\S)|%%)")
 ZEROS = str.maketrans("123456789", "0" * 9)
 
 

@@ -4,7 +4,17 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from service.formats.tables.layout.grid import NO_VALUE, VALUE, WORD, Grid, Row, filled, is_comment
+from service.formats.tables.layout.grid import (
+    NO_VALUE,
+    OTHER_TABLE_ROWS,
+    VALUE,
+    WORD,
+    Grid,
+    Row,
+    cell_type,
+    filled,
+    is_comment,
+)
 from service.formats.tables.layout.numeric_names import are_names
 from wmelm_core.preprocessing.columns.names import fold, squeeze
 
@@ -36,8 +46,8 @@ class Layout:
         """Whether a row among the data is a comment, or a sentence where a value should be."""
         if is_comment(row):
             return len(row) != self.width or 0 in self.value_columns
-        alone = len(row) == 1 < self.width and 0 in self.value_columns
-        return alone and bool(re.match(r"\s*[^\d\s]\S* +\S", row[0]))
+        is_worded = bool(row) and cell_type(row[0]) == WORD and not row[0].strip()[0].isdigit()
+        return is_worded and len(row) != self.width and 0 in self.value_columns
 
 
 def find_layout(
@@ -65,6 +75,8 @@ def find_layout(
     if header is False or place is None or place >= len(rows):
         start = place if header is False and place is not None else _headerless_start(grid, top)
         return Layout(start, None, grid.width, grid.value_columns, grid.has_table(range(start)))
+    if place >= top and grid.value_columns:  # numbers name the columns
+        top = next((i for i in grid.used if i > place and grid.tally(i)[0]), top)
     start = top if _are_details(grid, range(place + 1, top)) else place + 1
     while start < len(rows) and _is_subheading(grid, start, top, trusted=known):
         if any(fold(cell) in words for cell in rows[start]):
@@ -92,8 +104,10 @@ def _row_with(grid: Grid, names: Sequence[str]) -> int | None:
 
 def is_setting(row: Row) -> bool:
     """A label and its value, such as "Rate:" and 5."""
-    labels = [cell.strip()[1:].endswith(":") for cell in row[:4]]
-    return any(labels) != all(labels) or (is_comment(row) and ": " in row[0])
+    labels = [cell[1:].endswith((":", "=")) for cell in filled(row[:4])]
+    if any(labels) and not all(labels):
+        return len(filled(row)) == 2 or VALUE in map(cell_type, row)
+    return is_comment(row) and ": " in row[0]
 
 
 def _first_data(grid: Grid) -> int:
@@ -110,9 +124,10 @@ def _first_data(grid: Grid) -> int:
         if top is None and values and not words and not is_setting(rows[i]):
             top = i
         elif top is not None and words > values and rows[i] not in rows[:i]:
-            # A new heading after a gap, or a fuller one, shows that the rows above were settings.
+            # They were settings if a heading follows a gap, a short row or a stray label.
             fuller = len(filled(rows[i])) > max(len(filled(rows[i - 1])), 1)
-            top = None if fuller and not _recurs(grid, i) else top
+            foreign = words > 1 and _recurs(grid, grid.body[0]) and not _recurs(grid, top)
+            top = None if (fuller or foreign) and not _recurs(grid, i) else top
         if top is not None and i >= grid.run[0]:
             return top
     return grid.body[0]
@@ -126,8 +141,10 @@ def _header_above(grid: Grid, top: int) -> int | None:
     score, best = max(scores, default=(0, 0))
     if score <= max(grid.width - 1, 1) and are_names(grid, top):
         return top
-    first = grid.used[0]
-    return best if score > 0 else first if _are_details(grid, range(first + 1, top)) else None
+    first = next(i for i in grid.used if len(grid.rows[i]) == grid.width)
+    if (score <= 0 or grid.tally(top - 1)[0]) and _are_details(grid, range(first + 1, top)):
+        return first
+    return best if score > 0 else None
 
 
 def _candidates(grid: Grid, top: int) -> Iterator[int]:
@@ -159,7 +176,9 @@ def _score(grid: Grid, i: int) -> float:
     """How well a row would do as the header: the more distinct names, the better."""
     row, (values, words) = grid.rows[i], grid.tally(i)
     names = set(filled(row))
-    if all(map(RULE.fullmatch, names)) or _recurs(grid, i):
+    if all(map(RULE.fullmatch, names)) or (
+        _recurs(grid, i) and (words < 2 or len(names) < len(row))
+    ):
         return 0
     if len(row) != grid.width:
         # A low score, so that a header of another length is found if there is no better.
@@ -181,9 +200,9 @@ def _are_units(row: Row) -> bool:
 def _are_details(grid: Grid, lines: range) -> bool:
     """Whether the rows list facts about each column, such as its source, unit and notes."""
     alike = len(lines) > 3 and all(len(grid.rows[i]) == grid.width for i in lines)
-    return (
-        alike and grid.are_settings(lines) and grid.tally(lines[-1])[0] < (0 in grid.value_columns)
-    )
+    if not (alike and 0 in grid.value_columns and all(grid.types[i].strip() for i in lines)):
+        return False
+    return grid.are_settings(lines) and not all(grid.tally(i)[0] for i in lines)
 
 
 def _recurs(grid: Grid, i: int) -> bool:
@@ -200,7 +219,8 @@ def _headerless_start(grid: Grid, top: int) -> int:
     for i in reversed([i for i in grid.used if i < top]):
         row, types, (values, words) = grid.rows[i], grid.types[i], grid.tally(i)
         faulty = values and i == top - 1 if words else values or NO_VALUE in types
-        ragged = values > words and types.count(WORD) <= len(grid.word_columns)
+        is_count = 2 * len(row) <= grid.width and len(grid.run) > OTHER_TABLE_ROWS
+        ragged = values > words and types.count(WORD) <= len(grid.word_columns) and not is_count
         is_data = faulty if len(row) == grid.width else ragged
         if is_comment(row) or is_setting(row) or not is_data:
             break
@@ -219,6 +239,8 @@ def _is_subheading(grid: Grid, i: int, top: int, trusted: bool) -> bool:
     if i >= top:
         return False
     if is_comment(row) or (len(row) != grid.width and VALUE not in grid.types[i]):
+        return True
+    if len(cells) == 1 and not (trusted or values or words) and len(grid.value_columns) > 1:
         return True
     cells = filled([cell for j, cell in enumerate(row) if j in grid.value_columns])
     units = sum(bool(UNIT.fullmatch(cell)) for cell in cells) * 2 >= len(cells)

@@ -53,7 +53,7 @@ def find_dialect(lines: list[str], context: Context) -> Dialect:
         dialect = _split_by(separator, lines, context)
         layout = dialect.layout
         as_tabs = separator == SPACES and any(dialect.sample == d.sample for _, d in scored)
-        if as_tabs and lines[dialect.skipped - 1] != lines[0].lstrip("#"):
+        if as_tabs and (layout.subheadings or not lines[dialect.skipped - 1][:1].isalnum()):
             continue  # or the words of a remark would become a header
         if layout.width > 1 or separator == ONE_COLUMN:
             score = _lines_explained(dialect, lines, context)
@@ -100,7 +100,7 @@ def _fitted(layout: Layout, body: list[Row], separator: str) -> Layout:
     if len(header) > width or any(filled(row[len(header) :]) for row in body):
         if len(header) + 1 == width and _has_row_names(body, layout):
             return replace(layout, header=["", *header])
-        is_sentence = abs(len(header) - width) > 1 or not header[0][0:1].isalnum()
+        is_sentence = abs(len(header) - width) > 1 or re.search(r"^\W|=|: ", " ".join(header))
         if separator == SPACES and is_sentence and not layout.known_header:
             return replace(layout, header=None)
     return replace(layout, header=header, width=len(header))

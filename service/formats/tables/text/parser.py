@@ -182,7 +182,9 @@ class Parser:
         """Whether the row belongs in the table. Raises if it does but is ragged."""
         if not "".join(row).strip(PADDING) and (self.width > 1 or not row):
             self._leave_out(EMPTY_ROWS)
-        elif row[: self.width] == self.layout.header and self.layout.value_columns:
+        elif self.layout.value_columns and (
+            row[: self.width] == self.layout.header or row in self.layout.subheadings
+        ):
             self._leave_out("Left out the repeats of the header.")
         elif self.layout.is_remark(row):
             self._leave_out("Left out the comments among the rows.")
