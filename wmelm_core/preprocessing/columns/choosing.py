@@ -59,7 +59,7 @@ def choose(
     def category(column: Column) -> Choice:
         return Choice(*learn_category(name, column, target, most_columns, required))
 
-    column, holds, words, worded = given, "number", tuple[str, ...](), np.False_
+    column, holds, words, worded = given, "number", tuple[str, ...](), np.zeros(1, bool)
     if not isinstance(given, np.ndarray):
         from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
         from wmelm_core.preprocessing.columns.cells.words import recurring_words, take_words
@@ -71,7 +71,7 @@ def choose(
                 return category(given)
             if words := recurring_words(column):
                 column, marks = take_words(column, words)
-                worded = marks.any(axis=1)
+                worded = marks.sum(axis=1) > 0
     if holds == "text":
         return category(given)
 

@@ -21,7 +21,7 @@ def recurring_words(text: pl.Series) -> tuple[str, ...]:
     """The words in tidied text that recur, each in its commonest spelling."""
     if text.dtype != pl.String:
         return ()
-    strays = text.gather(unparsed(text, read_text(text, "number", ParseOptions()).values))
+    strays = text[unparsed(text, read_text(text, "number", ParseOptions()).values)]
     strays = strays.filter(strays.str.contains(WORD))
     keys = _keys(strays)
     spellings = {key: word for (key, word), _ in reversed(_ranked(zip(keys, strays, strict=True)))}
@@ -39,7 +39,7 @@ def take_words(column: Floats | pl.Series, words: Sequence[str]) -> tuple[pl.Ser
     keys = _keys(text)
     for place, key in enumerate(_keys(pl.Series(words))):
         marks[:, place] = keys.eq_missing(key).to_numpy()
-    return text.set(pl.Series(marks.any(axis=1)), None), marks
+    return text.set(pl.Series(marks.sum(axis=1) > 0), None), marks
 
 
 def _keys(text: pl.Series) -> pl.Series:
