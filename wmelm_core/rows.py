@@ -20,7 +20,8 @@ class Rows(Stored, kind="rows"):
     box and has no constant column, a numeric `y` has mean 0 and variance 1,
     and `w` is positive with mean 1. `origin`, (d + 1,), says where the user's zero of each input
     and of the target lies on those scales, so that a learner can take logarithms. Rows with the
-    same code in `groups`, (n,), are held out together.
+    same code in `groups`, (n,), are held out together. They are the user's groups, or else the
+    lines of a grid or a survey, if `on_lines`.
     """
 
     x: Floats
@@ -29,6 +30,7 @@ class Rows(Stored, kind="rows"):
     n_classes: int = 0
     origin: Floats | None = None
     groups: Ints | None = None
+    on_lines: bool = False
 
     def __len__(self) -> int:
         return len(self.y)
@@ -38,6 +40,10 @@ class Rows(Stored, kind="rows"):
         grouped = self.groups is not None and other.groups is not None
         groups = np.r_[self.groups, other.groups] if grouped else None
         return replace(self, x=x, y=y, w=w, groups=groups)
+
+    @property
+    def given_groups(self) -> Ints | None:
+        return None if self.on_lines else self.groups
 
     def take(self, rows: Any) -> Self:
         groups = None if self.groups is None else self.groups[rows]

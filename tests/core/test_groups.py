@@ -14,6 +14,7 @@ from wmelm_core import (
     AutoELMClassifier,
     AutoELMRegressor,
     ELMRegressor,
+    ModelWarning,
     RLELMRegressor,
     WMELMRegressor,
 )
@@ -92,7 +93,8 @@ def test_a_classifier_is_not_credited_for_recognising_subjects():
     rng = np.random.default_rng(0)
     x, _, groups = subjects(40, 4, rng)
     labels = rng.permutation(40)[groups] % 2
-    model = AutoELMClassifier(random_state=0).fit(x, labels, groups=groups)
+    with pytest.warns(ModelWarning, match="no better"):
+        model = AutoELMClassifier(random_state=0).fit(x, labels, groups=groups)
     assert model.metrics_["accuracy"] < 0.7
 
 
@@ -117,6 +119,7 @@ def test_runs_of_a_calibration_give_its_curve_between_the_set_points():
 @pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # true of the plain ELM here
 def test_a_named_column_is_the_same_as_labels_and_no_input():
     x, y, groups = subjects(10, 1, np.random.default_rng(0))
+    y += 20 * x[:, 0]
     frame = pd.DataFrame({"who": [f"p{9 - group}" for group in groups], "x": x[:, 0]})
     named = ELMRegressor(random_state=0).fit(frame, y, groups="who")
     beside = ELMRegressor(random_state=0).fit(frame[["x"]], y, groups=groups)
@@ -126,6 +129,7 @@ def test_a_named_column_is_the_same_as_labels_and_no_input():
 
 def test_groups_outlive_saving_and_regrowth():
     x, y, groups = subjects(40, 1, np.random.default_rng(0))
+    y += 20 * x[:, 0]
     joblib.dump(ELMRegressor().fit(x[:76], y[:76], groups=groups[:76]), file := io.BytesIO())
     model = joblib.load(io.BytesIO(file.getvalue()))
     model.partial_fit(x[76:], y[76:], groups=groups[76:].astype(str))  # group 9 is in both parts

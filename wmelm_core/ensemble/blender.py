@@ -74,14 +74,16 @@ class Blender:
         if self.cv.has_classes:
             weights[chosen] = logistic(values, targets, w, self.cv.intercept[:, None])
             return weights
-        prior = SUM_PRIOR if self.precision is None else AVERAGE_SUM_PRIOR
+        # Predictions across a doubled gap sag towards the mean, which no sum above 1 should mend.
+        averaged = self.precision is not None or self.cv.rows.on_lines
+        prior = AVERAGE_SUM_PRIOR if averaged else SUM_PRIOR
         weights[chosen] = least_squares(
             values[:, 0].T,
             targets[0] - self.cv.intercept,
             w if self.precision is None else w * self.precision[rows],
             np.sqrt(prior) * np.array([not each.fits_residuals for each in candidates]),
             np.array([each.fold_variance for each in candidates]),
-            len(self.cv.rows) / self.cv.n_units if self.precision is None else 1,
+            len(self.cv.rows) / self.cv.n_units,
         )
         return weights if self.precision is None else weights / weights.sum()
 
@@ -141,7 +143,7 @@ class Blender:
         if self.precision is not None:
             return weights
         linear = np.array([each.name == LINEAR for each in self.candidates], float)
-        if self.cv.rows.groups is None or not linear.any():
+        if self.cv.rows.given_groups is None or not linear.any():
             return self._unless_chance(weights, rows)
         return self._towards(linear, weights, rows)
 

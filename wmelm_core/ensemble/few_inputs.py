@@ -50,7 +50,7 @@ Growth = list[tuple[int, float]]  # the nodes and the held-out RMSE after each r
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     """Naming a kind of `wavelet` leaves out the change points and the trees."""
     large = wavelet == "bspline" or len(rows) > MAX_ROWS
-    if rows.groups is not None and wavelet == "auto":
+    if rows.given_groups is not None and wavelet == "auto":
         return _fit_grouped(rows, large, run)
     if large:
         return few_inputs_large.fit(rows, wavelet, run)
@@ -169,7 +169,9 @@ def _loses_with_process(folds: WaveletFolds, fit: WaveletFit, rival: Floats, run
         return False
     fold = folds.cv.folds[0]
     rest = folds.residuals(fit)[:, None]
-    residuals = held_out_residuals(folds.process, rest, folds.rows.groups, run.stage(0, 0))[fold, 0]
+    residuals = held_out_residuals(folds.process, rest, folds.rows.groups, run.stage(0, 0), fold)[
+        fold, 0
+    ]
     w, rival = folds.rows.w[fold], rival[fold]
     if leaves_rough_field(fit):
         return bool(w**0.5 @ abs(residuals) > w**0.5 @ abs(rival))

@@ -49,10 +49,14 @@ CURVE_BINS = 2**17
 MAX_ROUNDS, MAX_COEFFICIENTS, MAX_TREE_ROWS = 5, 100, 300_000
 
 
+def kernel_of_sample(rows: Rows, run: Run) -> MultiscaleKernel:
+    drawn = run.rng.choice(len(rows), min(len(rows), GROWING_ROWS), replace=False)
+    return fit_kernel(rows.take(drawn), run, most_rows=KERNEL_ROWS)
+
+
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     (n, n_inputs), held = rows.x.shape, make_folds(rows, run.rng)[0]
-    some = rows.take(run.rng.choice(n, min(n, GROWING_ROWS), replace=False))
-    kernel = fit_kernel(some, run.stage(0, 0.1), most_rows=KERNEL_ROWS)
+    kernel = kernel_of_sample(rows, run.stage(0, 0.1))
     training = replace(rows, x=kernel.warped(rows.x), w=rows.w.copy())
     held_out, training.w[held] = training.take(held), 0
     drawn = run.rng.choice(n, min(n, REFINING_ROWS + REFINING_ROWS * len(held) // n), replace=False)

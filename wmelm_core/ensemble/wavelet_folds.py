@@ -119,28 +119,38 @@ class WaveletFolds:
             fits += in_threads(grow, range(2, n_folds))
         cv = replace(self.cv, folds=self.cv.folds[: len(fits)])
         by_form = zip(forms, zip(*fits, strict=True), strict=True)
-        return cv, [self._candidate(cv, *each, run.stage(0.8, 1)) for each in by_form]
+        found = [self._candidate(cv, *each, run.stage(0.8, 1)) for each in by_form]
+        return cv, [each for each in found if each is not None]
 
     def _candidate(
         self, cv: CrossValidation, form: bool, fits: Sequence[FoldFit], run: Run
-    ) -> Candidate:
+    ) -> Candidate | None:
         residuals = np.column_stack([self.residuals(fit.without_fold) for fit in fits])
         network, kernel = _average([fit.refitted for fit in fits]), self.kernel
         noise = fits[0].refitted.noise_model.noise
         layers = [kernel.within(network.layer(noise=noise))]
+        rest = replace(cv.rows, y=self.rows.y - network.at(self.rows.x), w=self.rows.w)
         if form is ALONE:
+            if self.rows.on_lines and self._worse_on_lines(rest.y):
+                return None
             noise *= np.mean(1 / self.rows.w) ** 0.5
             return from_residuals("wavelets", cv, residuals, noise, lambda: layers)
-        rest = replace(cv.rows, y=self.rows.y - network.at(self.rows.x), w=self.rows.w)
         second = fit_kernel(rest, run, kernel)
         process = solver_for(second, rest.x, rest.w)
+        if self.rows.on_lines and self._worse_on_lines(process.residuals(rest.y[:, None])[:, 0]):
+            return None
         return from_residuals(
             "wavelets and gaussian process",
             cv,
-            held_out_residuals(process, residuals, rest.groups, run.stage(0, 0)),
+            held_out_residuals(process, residuals, rest.groups, run.stage(0, 0), cv.held_out),
             second.noise,
             lambda: layers + process.layers(rest.y, run.stage(1, 1)),
         )
+
+    def _worse_on_lines(self, residuals: Floats) -> bool:
+        """Users ask about the lines too, where the wavelets must not lose to the first process."""
+        rival = self.process.residuals(self.rows.y[:, None])[:, 0]
+        return bool(self.rows.w @ residuals**2 > self.rows.w @ rival**2)
 
 
 def leaves_rough_field(fit: WaveletFit) -> bool:

@@ -14,7 +14,8 @@ from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.fit import Fit
-from wmelm_core.pipeline.choice import FEW_INPUTS, choose_and_fit, is_default
+from wmelm_core.pipeline.between_lines import fit_by_lines
+from wmelm_core.pipeline.choice import FEW_INPUTS, is_default
 from wmelm_core.preprocessing.gaps import squeeze
 from wmelm_core.preprocessing.log_axes import log_axes
 from wmelm_core.preprocessing.standardising import rounded, standardised
@@ -45,7 +46,9 @@ def fit_without_noise(rows: Rows, run: Run) -> Designed | None:
     return Designed(algorithm, fit, rows.x if warp is None else warp(rows.x), warp)
 
 
-def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: Run) -> Designed:
+def fit_design(
+    rows: Rows, marks: np.ndarray, codes: np.ndarray, recipe: Recipe, run: Run
+) -> Designed:
     """`marks` are the missing-value columns. If the inputs are all counts or `codes`, new rows
     fall on the old settings, so replicates are not held out together. Nor are they pooled
     across given groups."""
@@ -55,11 +58,11 @@ def fit_design(rows: Rows, marks: np.ndarray, codes: bool, recipe: Recipe, run: 
         small = (small_design if rows.groups is None else grouped_design).fit(design, run)
         if small is not None:
             return Designed("wm-elm", small, design.settings.x, None)
-    if replicates is None or codes or rows.groups is not None:
-        return _fit_warped(rows, marks, recipe, run)
+    if replicates is None or codes.all() or rows.groups is not None:
+        return _fit_warped(rows, marks, codes, recipe, run)
 
     pooled = replicates.pooled()
-    found = _fit_warped(pooled, marks, recipe, run)
+    found = _fit_warped(pooled, marks, codes, recipe, run)
     fit, labels = found.fit, replicates.labels
     by_setting = np.full(len(pooled), np.nan)
     by_setting[fit.held_rows] = fit.held_values
@@ -87,23 +90,26 @@ def _small_design(
     return design if design is not None and small_design.applies(design.settings) else None
 
 
-def _fit_warped(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Designed:
+def _fit_warped(
+    rows: Rows, marks: np.ndarray, codes: np.ndarray, recipe: Recipe, run: Run
+) -> Designed:
     logarithms = log_axes(rows)
     warp = logarithms or squeeze(rows.x, rows.y)
     seen = replace(rows, x=rounded(rows.x.copy() if warp is None else warp(rows.x)))
     if warp is None:
         seen = replace(seen, y=standardised(rows.y, 0, 1))
-        return Designed(*choose_and_fit(seen, marks, recipe, run), seen.x, None, rows.groups)
+        algorithm, fit, groups = fit_by_lines(seen, marks, codes, recipe, run)
+        return Designed(algorithm, fit, seen.x, None, groups)
 
     # Squeezing a gap would put a kink in a straight line, so the line across it is taken out.
     lines = [] if rows.n_classes or logarithms else [_line_across(rows, warp)]
     origin = None if lines or rows.origin is None else np.r_[-np.ones(len(marks)), rows.origin[-1]]
     trend = base.values(lines, rows.x)[:, 0]
     seen = replace(seen, y=standardised(rows.y - trend, 0, 1), origin=origin)
-    algorithm, fit = choose_and_fit(seen, marks, recipe, run)
+    algorithm, fit, groups = fit_by_lines(seen, marks, codes, recipe, run)
     predicted = fit.held_values + trend[fit.held_rows] if lines else fit.held_values
     fit = replace(fit, layers=(*lines, Warped(warp, fit.layers)), held_values=predicted)
-    return Designed(algorithm, fit, seen.x, warp, rows.groups)
+    return Designed(algorithm, fit, seen.x, warp, groups)
 
 
 def _line_across(rows: Rows, warp: Warp) -> Linear:

@@ -25,11 +25,10 @@ from wmelm_core.settings import Recipe
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.uncertainty.extrapolation import face_slopes
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
-from wmelm_core.uncertainty.grids import between_lines
 from wmelm_core.uncertainty.intervals import ErrorScale
 from wmelm_core.uncertainty.support import Support
 from wmelm_core.validation.groups import numbered
-from wmelm_core.validation.replicates import all_counts_or_codes
+from wmelm_core.validation.replicates import counts_or_codes
 
 
 @dataclass(frozen=True)
@@ -135,11 +134,13 @@ def _fit(
         replace(rows, y=np.log(rows.y / least)) if log else rows, roles
     )
     offset += float(np.log(least)) if log else 0
-    marks, codes = np.equal(roles, "missing")[box.columns], all_counts_or_codes(rows.x)
+    marks, codes = np.equal(roles, "missing")[box.columns], counts_or_codes(rows.x)[box.columns]
     algorithm, fit, places, warp, together = designed or fit_design(
         scaled, marks, codes, recipe, run
     )
 
+    if together is not None and len(together) == len(rows):
+        scaled = replace(scaled, groups=together)  # any lines that were found
     support = Support.of(places, numeric[box.columns], warp, together)
     unit, n_outputs, layers = scaled.x, max(rows.n_classes, 1), tie_wide_lines(fit.layers)
     slopes = np.zeros((2, unit.shape[1]))
@@ -180,9 +181,9 @@ def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run)
         link.predictions(network.offset + network.scale * fit.held_values)
     )
     residuals = scaled.y[fit.held_rows] - centres
-    sizes = np.hypot(residuals, between_lines(fit.layers, scaled.x, held, run.rng))
     on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
-    return ErrorScale.learn(held, centres, np.copysign(sizes, residuals), on_limits, run.rng)
+    groups = scaled.take(fit.held_rows).groups
+    return ErrorScale.learn(held, centres, residuals, on_limits, run.rng, groups)
 
 
 def _in_units(report: Any, scale: float, key: str = "") -> Any:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, Ints, Stored, expect
 from wmelm_core.uncertainty.tails import Tails, conformal_quantile
+from wmelm_core.validation.groups import numbered
 
 PARTITIONS = 24
 MIN_CELL = 8  # rows
@@ -47,11 +48,15 @@ class ErrorScale(Stored, kind="noise"):
         residuals: Floats,
         on_limits: NDArray[np.bool_],
         rng: np.random.Generator,
+        groups: Ints | None = None,
     ) -> Self:
-        """`on_limits` is as for `Tails`."""
+        """`on_limits` is as for `Tails`. No row is scored by a σ from any of its group."""
         rows = rng.permutation(len(x))[:MAX_ROWS]
         places, sizes = np.column_stack([x[rows], predicted[rows]]), abs(residuals[rows]) + TINY
-        links, numbers, local = _partition(places, sizes, rng.integers(2**31))
+        labels = (
+            np.arange(0) if groups is None or not np.ptp(groups[rows]) else numbered(groups[rows])
+        )
+        links, numbers, local = _partition(places, sizes, labels, rng.integers(2**31))
         overall = sizes.mean()
         blends = [share * overall + (1 - share) * local for share in SHRINKAGES]
         best = np.argmin([np.mean(np.log(blend) + sizes / blend) for blend in blends])
@@ -117,16 +122,24 @@ def _best_cut(places: Floats, sizes: Floats, rows: Ints) -> tuple[int, float]:
 
 
 @kernel
-def _partition(places: Floats, sizes: Floats, seed: int) -> tuple[Ints, Floats, Floats]:
-    """Grow each partition on a random half of the rows. Also returns each row's σ by the others."""
+def _partition(
+    places: Floats, sizes: Floats, groups: Ints, seed: int
+) -> tuple[Ints, Floats, Floats]:
+    """Grow each partition on a random half of the rows, or of the `groups` if there are any.
+
+    Also returns each row's σ by the partitions of the other half.
+    """
     np.random.seed(seed)  # noqa: NPY002 (Numba's own generator, one per thread)
     n_rows = len(sizes)
     room = PARTITIONS * (2 + n_rows // MIN_CELL * 2)
     links, numbers, used = np.zeros((room, 2), np.int64), np.zeros(room), PARTITIONS
     rows, local = np.arange(n_rows), np.zeros(n_rows)
+    half = (n_rows + 1) // 2
     for root in range(PARTITIONS):
-        half = (n_rows + 1) // 2
-        if root % 2 == 0:
+        if root % 2 == 0 and len(groups):
+            ranks = np.random.permutation(groups.max() + 1)[groups]  # noqa: NPY002
+            rows, half = np.argsort(ranks), np.sum(2 * ranks <= groups.max())
+        elif root % 2 == 0:
             for row in range(n_rows):
                 other = np.random.randint(row + 1)  # noqa: NPY002
                 rows[row], rows[other] = rows[other], rows[row]

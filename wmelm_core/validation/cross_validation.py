@@ -50,7 +50,8 @@ class CrossValidation:
     @cached_property
     def n_units(self) -> int:
         """How many independent things there are to hold out: groups, or else rows."""
-        return len(self.rows) if self.rows.groups is None else len(np.unique(self.rows.groups))
+        groups = self.rows.given_groups
+        return len(self.rows) if groups is None else len(np.unique(groups))
 
     @cached_property
     def targets(self) -> Floats:

@@ -92,13 +92,13 @@ def find_replicates(rows: Rows) -> Replicates | None:
     return None
 
 
-def all_counts_or_codes(x: Floats) -> bool:
-    """Whether every input holds whole numbers, mostly one apart, so that nothing lies between."""
+def counts_or_codes(x: Floats) -> np.ndarray:
+    """Whether each input holds whole numbers, mostly one apart, so that nothing lies between."""
     seen = subsample(x, 2000)
-    if (seen != seen.round()).any():
-        return False
-    steps = (np.diff(np.unique(column)) for column in seen.T)
-    return all(len(step) < 2 or np.median(step) == 1 for step in steps)
+    found = (seen == seen.round()).all(axis=0)
+    steps = (np.diff(np.unique(column)) for column in seen.T[found])
+    found[found] = [len(step) < 2 or np.median(step) == 1 for step in steps]
+    return found
 
 
 def _repeated(x: Floats) -> np.ndarray | None:

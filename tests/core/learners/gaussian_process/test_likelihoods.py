@@ -50,13 +50,15 @@ def test_the_ard_kernel_finds_the_irrelevant_inputs(run):
     assert relevance[0] > 100 * relevance[1:].max()
 
 
-def test_the_ard_gradient_matches_finite_differences(run):
+@pytest.mark.parametrize("groups", [None, np.arange(45) % 4], ids=["rows", "groups"])
+def test_the_ard_gradient_matches_finite_differences(run, groups):
     rng, rows = run.rng, np.arange(45)
     (x, to_ranks), y, w = (
         rng.normal(size=(2, 45, 5)),
         rng.normal(size=(45, 2)),
         rng.uniform(0.5, 2, 45),
     )
-    likelihood, theta = Likelihood(x, to_ranks, y, w, None, None), rng.normal(size=24) / 2
+    likelihood = Likelihood(x, to_ranks, y, w, None, None, groups)
+    theta = rng.normal(size=len(likelihood.prior_mean)) / 2
     differences = approx_fprime(theta, lambda at: likelihood.loss(at, rows)[0])
     assert_allclose(likelihood.loss(theta, rows)[1], differences, atol=1e-4)

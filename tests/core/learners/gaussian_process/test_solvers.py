@@ -6,11 +6,13 @@ from numpy.testing import assert_allclose
 
 from tests.core.learners.gaussian_process.processes import ard, drawn, multiscale
 from wmelm_core.layers import base
+from wmelm_core.learners.gaussian_process import solvers
 from wmelm_core.learners.gaussian_process.solvers import (
     Basis,
     Exact,
     LowRank,
     Vecchia,
+    held_out_residuals,
     solver_for,
     vecchia,
 )
@@ -120,3 +122,22 @@ def test_gmres_that_never_converges_is_an_error(run, monkeypatch):
     solver = Vecchia.of(ROUGH, data.x, data.w, Basis.pivoted(ROUGH, data.x, data.w, 100))
     with pytest.raises(np.linalg.LinAlgError, match="did not converge"):
         solver.layers(data.y, run)
+
+
+@pytest.mark.parametrize("max_block", [1500, 10], ids=["by blocks", "by solving again"])
+@pytest.mark.parametrize(
+    ("kernel", "n"),
+    [(multiscale(5, 1, 2.5), 600), (ROUGH, 200), (ROUGH, 1100)],
+    ids=["low rank", "exact", "vecchia"],
+)
+def test_a_group_is_predicted_as_a_dense_solve_without_it_would(
+    run, monkeypatch, kernel, n, max_block
+):
+    monkeypatch.setattr(solvers, "MAX_BLOCK", max_block)
+    (data, covariance), groups = drawn(kernel, n), np.arange(n) % 12
+    own = groups == 3
+    weights = np.linalg.solve(covariance[~own][:, ~own], data.y[~own])
+    expected = data.y[own] - covariance[own][:, ~own] @ weights
+    solver = solver_for(kernel, data.x, data.w)
+    found = held_out_residuals(solver, data.y[:, None], groups, run, np.array([3]))[own, 0]
+    assert np.median(abs(found - expected)) < 0.15 * np.median(abs(expected))

@@ -21,7 +21,7 @@ __all__ = ["Basis", "Exact", "LowRank", "Solver", "Vecchia", "held_out_residuals
 
 MAX_RANK = 400  # with more centres than this, the Vecchia solver is cheaper
 EXACT_ROWS = 1000  # and with more rows than this
-MAX_PARTS = 100  # more groups than this are left out several at a time
+MAX_PARTS = 400  # more groups than this are left out several at a time
 MAX_BLOCK = 1500  # a larger group is cheaper to leave out by solving again
 JITTER = 1e-12  # of a block's diagonal, against rounding
 
@@ -34,15 +34,21 @@ def solver_for(kernel: Kernel, x: Floats, w: Floats) -> Solver:
     return Exact.of(kernel, x, w) if len(x) <= EXACT_ROWS else Vecchia.of(kernel, x, w, basis)
 
 
-def held_out_residuals(solver: Solver, y: Floats, groups: Ints | None, run: Run) -> Floats:
+def held_out_residuals(
+    solver: Solver, y: Floats, groups: Ints | None, run: Run, wanted: Ints | slice = slice(None)
+) -> Floats:
     """The residuals of `y`, (n, k), when each row is predicted without its group, or else itself.
 
-    For the rows g of a group they are ((K⁻¹)_gg)⁻¹ (K⁻¹y)_g.
+    For the rows g of a group they are ((K⁻¹)_gg)⁻¹ (K⁻¹y)_g. Those of groups with no
+    `wanted` row may be left as 0.
     """
     if groups is None:
         return solver.residuals(y)
-    weights, out = solver.inverse_times(y), np.empty(y.shape)
-    for rows in members(numbered(groups) % MAX_PARTS):
+    weights, out = solver.inverse_times(y), np.zeros(y.shape)
+    parts = numbered(groups) % MAX_PARTS
+    by_part = members(parts)
+    for rows in (by_part[part] for part in np.unique(parts[wanted])):
+        run.progress(0.0)  # raises if the fit was cancelled
         if len(rows) <= MAX_BLOCK:
             block = solver.inverse_block(rows)
             whitener = cholesky.whitener(block, JITTER * block.diagonal())

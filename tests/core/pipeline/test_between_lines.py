@@ -1,0 +1,64 @@
+"""Metrics and intervals describe the places between grid lines and survey lines."""
+
+import numpy as np
+import pytest
+
+from wmelm_core import AutoELMRegressor, ELMRegressor, RLELMRegressor
+
+rng = np.random.default_rng(0)
+FREQUENCIES = rng.normal(size=(2, 200)) * np.exp(rng.uniform(0, 4, 200))
+PHASES, HEIGHTS = rng.uniform(0, 7, 200), 1 / np.linalg.norm(FREQUENCIES, axis=0).clip(3)
+SURVEY = np.c_[rng.random(1200), np.repeat(np.linspace(0, 1, 12), 100)]
+
+
+def rough(x):
+    return np.cos(x @ FREQUENCIES + PHASES) @ HEIGHTS
+
+
+def smooth(x):
+    return np.sin(5 * x[:, 0]) * np.cos(4 * x[:, 1]) + x[:, -1] ** 2
+
+
+def grid(*sides):
+    return np.indices(sides).reshape(len(sides), -1).T / np.subtract(sides, 1)
+
+
+@pytest.mark.parametrize(
+    ("kind", "x", "f", "noise", "n_lines"),
+    [
+        (AutoELMRegressor, SURVEY, rough, 0.01, 12),
+        (AutoELMRegressor, SURVEY, smooth, 0.2, 12),
+        (AutoELMRegressor, grid(26, 30), rough, 0, 26),
+        (AutoELMRegressor, grid(5, 5, 5, 5), smooth, 0, 5),
+        (RLELMRegressor, SURVEY, rough, 0.01, 12),
+        (ELMRegressor, SURVEY, rough, 0.01, 12),
+    ],
+)
+def test_the_reported_error_is_that_between_the_lines(kind, x, f, noise, n_lines):
+    rng = np.random.default_rng(1)
+    model = kind(random_state=0).fit(x, f(x) + rng.normal(0, noise, len(x)))
+    assert model.report_["validation"].items() >= {"held_out": "lines", "lines": n_lines}.items()
+    new = rng.random((2000, x.shape[1]))
+    y, (lower, upper) = f(new) + rng.normal(0, noise, 2000), model.predict_interval(new)
+    assert 0.6 < model.metrics_["rmse"] / np.mean((model.predict(new) - y) ** 2) ** 0.5 < 1.7
+    assert np.mean((lower <= y) & (y <= upper)) > 0.78
+    assert len(model.outside(new)) < 20
+
+
+def test_nothing_swings_between_precise_lines():
+    x = np.c_[np.tile(np.linspace(0, 1, 120), 8), np.repeat(np.linspace(0, 1, 8), 120)]
+    rng = np.random.default_rng(1)
+    model = AutoELMRegressor(random_state=0).fit(x, smooth(x) + rng.normal(0, 0.003, len(x)))
+    new = rng.random((1000, 2))
+    assert np.std(model.predict(new) - smooth(new)) < 0.01
+
+
+def test_intervals_hold_between_the_lines_of_a_noise_free_grid():
+    def f(x):
+        return np.exp(x[:, 0] * x[:, 1]) / (1 + 3 * x[:, 2])
+
+    x = grid(7, 7, 7)
+    new = np.random.default_rng(0).random((1000, 3))
+    lower, upper = AutoELMRegressor().fit(x, f(x)).predict_interval(new)
+    assert np.mean((lower <= f(new)) & (f(new) <= upper)) > 0.75
+    assert np.mean(upper - lower) < 0.01
