@@ -75,7 +75,7 @@ def test_metrics_and_intervals_are_for_new_subjects(model, n_inputs):
     x, y, _ = subjects(300, n_inputs, rng)
     real, (lower, upper) = rmse(model.predict(x) - y), model.predict_interval(x)
     assert real < 1.4 and 0.7 < model.metrics_["rmse"] / real < 1.4
-    assert 0.78 < np.mean((lower <= y) & (y <= upper)) < 0.98
+    assert 0.78 < np.mean((lower <= y) & (y <= upper)) < 0.99  # 50 subjects give 0.89 ± 0.07
 
 
 def test_the_methods_for_many_rows_hold_groups_out_too(monkeypatch):
