@@ -252,3 +252,11 @@ def test_one_quantity_in_two_units_gets_no_huge_slopes(fit):
     fahrenheit = 1.8 * celsius + 32 + 1e-6 * np.r_[NOISE[::-1], 0]
     model = fit(np.c_[celsius, fahrenheit], np.r_[BASE, 0])
     assert abs(model.predict([[0.5, 33.5], [0.5, 600]])).max() < 10
+
+
+def test_a_recurring_word_is_learnt_and_does_not_spoil_the_metrics():
+    trace = np.arange(200) % 20 == 0
+    rain = ["T" if word else round(u, 2) for word, u in zip(trace, U, strict=True)]
+    model = AutoELMRegressor().fit({"rain": rain}, np.where(trace, 3, U) + 0.02 * NOISE)
+    assert_allclose(model.predict({"rain": ["T", 0.5]}), [3, 0.5], atol=0.03)
+    assert 0.01 < model.metrics_["rmse"] < 0.03

@@ -61,6 +61,12 @@ def fit_design(
     if replicates is None or codes.all() or rows.groups is not None:
         return _fit_warped(rows, marks, codes, recipe, run)
 
+    if marks.any() and (~marks).sum() == 1:
+        # A row without the one input has no setting, and new rows will be just like it.
+        own = len(rows) + np.arange(len(rows))
+        replicates = Replicates.of(
+            rows, np.where(rows.x[:, marks].any(axis=1), own, replicates.labels)
+        )
     pooled = replicates.pooled()
     found = _fit_warped(pooled, marks, codes, recipe, run)
     fit, labels = found.fit, replicates.labels
