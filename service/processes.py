@@ -33,11 +33,25 @@ def supervise(settings: Settings, listener: socket.socket, drain_seconds: float)
     settings.ensure_temporary_folder()
     with tempfile.TemporaryDirectory(prefix="wmelm-") as name:
         parts = Parts(settings, Board.shared(Path(name)))
-        asyncio.run(_supervise(parts, listener, name, drain_seconds))
+        listeners = _listeners(listener, settings.n_processes)
+        asyncio.run(_supervise(parts, listeners, name, drain_seconds))
+
+
+def _listeners(listener: socket.socket, count: int) -> list[socket.socket]:
+    """A socket for each child.
+
+    Of children that share a socket, the first to wake takes a whole burst of connections. Linux
+    spreads them evenly over sockets that share a port. `listener` has shown that the port is free.
+    """
+    if sys.platform != "linux":
+        return [listener] * count
+    address, family = listener.getsockname(), listener.family
+    listener.close()
+    return [socket.create_server(address, family=family, reuse_port=True) for _ in range(count)]
 
 
 async def _supervise(
-    parts: Parts, listener: socket.socket, folder: str, drain_seconds: float
+    parts: Parts, listeners: list[socket.socket], folder: str, drain_seconds: float
 ) -> None:
     stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -46,10 +60,11 @@ async def _supervise(
         tasks = [asyncio.create_task(_relay(parts))]
         tasks += [
             asyncio.create_task(_keep_running(parts, place, listener, folder, drain_seconds))
-            for place in range(parts.settings.n_processes)
+            for place, listener in enumerate(listeners)
         ]
         await stopping.wait()
-        listener.close()
+        for listener in listeners:
+            listener.close()
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)

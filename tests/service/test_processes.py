@@ -28,19 +28,23 @@ def children(server):
 
 @pytest.fixture
 def links(server):
-    """A client for each child. One is made to accept it, by suspending the other meanwhile."""
+    """A client for each child, connected to it."""
     restarts = server.log.count("server_process_restarting")
     until(lambda: server.log.count('"listening"') == 2 + restarts)
     with ExitStack() as stack:
-        found = []
-        for other in children(server):
-            found.append(stack.enter_context(httpx.Client(base_url=server.url, timeout=240)))
-            other.suspend()
-            try:
-                found[-1].get("/health/live").raise_for_status()
-            finally:
-                other.resume()
-        yield found
+        found = {}
+        for _ in range(64):
+            link = stack.enter_context(httpx.Client(base_url=server.url, timeout=240, verify=False))
+            address = (
+                link.get("/health/live").extensions["network_stream"].get_extra_info("client_addr")
+            )
+            for child in children(server):
+                if any(tuple(each.raddr) == address for each in child.net_connections()):
+                    found[child.pid] = link
+            if len(found) == 2:
+                break
+        assert len(found) == 2
+        yield list(found.values())
 
 
 def ask(link, name):
