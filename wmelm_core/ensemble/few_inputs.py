@@ -9,7 +9,7 @@ different ways are fitted, and blended by their errors on held-out rows:
 4. For a rough surface on which those gain little over the first, local kriging.
 
 With groups, the learners of `many_inputs` join them. Tables too large for that go
-to `few_inputs_large`.
+to `few_inputs_large`. Under large, `lopsided` noise, plainer learners replace those of 2 and 3.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from functools import partial
 
 import numpy as np
 
-from wmelm_core.ensemble import candidates, few_inputs_large, many_inputs
+from wmelm_core.ensemble import candidates, few_inputs_large, lopsided, many_inputs
 from wmelm_core.ensemble.blender import Blender
 from wmelm_core.ensemble.reporting import describe_nodes
 from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds, leaves_rough_field
@@ -55,6 +55,8 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     if large:
         return few_inputs_large.fit(rows, wavelet, run)
     cv, found, noise_weights, growth = _candidates(rows, wavelet, run)
+    if wavelet == "auto" and lopsided.applies(cv, found[0]):
+        return _described(lopsided.blender(cv, found, run), growth)
     return _described(Blender.averaging(cv, found, noise_weights**0.5), growth)
 
 
@@ -95,7 +97,9 @@ def _candidates(
         and wavelet == "auto"
     ):
         found.append(candidates.bayesian_process(cv, run.stage(0.15, 0.15)))
-    noise_weights, growth = np.ones(len(rows)), []
+    noise_weights, growth = np.ones(len(rows)), Growth()
+    if wavelet == "auto" and lopsided.applies(cv, found[0]):
+        return cv, found, noise_weights, growth
 
     if len(np.unique(rows.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
         warped, start = replace(rows, x=kernel.warped(rows.x)), trend(n_inputs)

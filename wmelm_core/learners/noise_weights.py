@@ -2,24 +2,31 @@
 
 The local scale s is a Gaussian-weighted mean of the other rows' absolute errors e. Its bandwidth,
 or a constant s, is chosen by the Laplace loss Σ log s + |e|/s, which is robust to outliers.
+
+Under lopsided noise a stretch with no large event has both small errors and a low mean. Weights
+would then pull the whole fit down, so there are none.
 """
 
 import numpy as np
 
+from wmelm_core.numerics.skewness import l_skewness
 from wmelm_core.stored import Floats
 
 BINS = (128, 32, 16)  # along each of one, two or three inputs, by rank
 PRIOR_ROWS = 3  # of the overall scale, mixed into each local one
 MIN_GAIN = 5, 0.004  # the fall in loss that a varying s needs: a constant, and more for each row
+MAX_SKEW = 0.15  # the L-skewness of the scaled errors; that of Poisson counts of mean 1 is more
 
 
 def precision(x: Floats, fitted: Floats, errors: Floats) -> Floats:
-    """1/s² for each row, with mean 1; all ones if the noise is constant."""
+    """1/s² for each row, with mean 1; all ones if the noise is constant, or lopsided."""
     scale = np.ones(len(x))
     for coordinates in (x, fitted[:, None]):
         sizes = np.abs(errors) / scale + 1e-12
         sizes = sizes.clip(max=4 * np.quantile(sizes, 0.9))
         scale *= _local_scale(coordinates, sizes / sizes.mean())
+    if abs(l_skewness(errors / scale)) > MAX_SKEW:
+        return np.ones(len(x))
     return scale**-2 / np.mean(scale**-2)
 
 

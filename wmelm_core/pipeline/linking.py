@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from wmelm_core.layers import base
 from wmelm_core.learners.fit import Fit
 from wmelm_core.model.link import Link
 from wmelm_core.model.model import Model
@@ -16,6 +17,8 @@ from wmelm_core.settings import Recipe
 # The mean prediction may differ from the mean target by this share, which chance often explains.
 MEAN_TOLERANCE = 0.03
 BALANCED_ROWS = 200_000
+PROBES, PROBE_CELLS = 4000, 200_000
+MAX_GROWTH = 10.0  # times the largest target, past which no prediction grows exponentially
 
 
 def linked(
@@ -27,11 +30,19 @@ def linked(
     if log:
         residuals = np.log(actual) - held
         smearing = float(np.mean(np.exp(residuals - residuals.mean())))  # Duan's estimate
-        link = Link(*given or (0.0, None), knee=float(np.log(rows.y.max())), factor=smearing)
+        link = Link(*given or (0.0, None), knee=_knee(network, rows.y.max()), factor=smearing)
     else:
         link = Link(*given or inferred_range(rows.y, actual, held, error * network.scale))
     network = replace(network, link=link)
-    return network if fit.posterior else replace(network, link=_balanced(network, rows))
+    return replace(network, link=_balanced(network, rows))
+
+
+def _knee(network: Network, most: float) -> float:
+    """The highest log that the network reaches in its box, where new rows may top the `most`."""
+    n_inputs = len(network.box.columns)
+    probes = np.random.default_rng(0).random((min(PROBES, 1 + PROBE_CELLS // n_inputs), n_inputs))
+    highest = network.offset + network.scale * base.values(network.layers, probes).max()
+    return float(np.clip(highest, np.log(most), np.log(MAX_GROWTH * most)))
 
 
 def _balanced(network: Network, rows: Rows) -> Link:

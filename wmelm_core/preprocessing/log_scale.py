@@ -16,9 +16,10 @@ MIN_SPAN = 100.0  # between the 1st and the 99th percentile
 # The lower quartile is under this share of the top. That of a line or a parabola from 0 is not.
 LOW_QUARTILE = 1 / 20
 # The errors of log y may be this share of its spread, for the pilot and for the real fit.
-PILOT_ERROR, MAX_ERROR = 0.7, 0.5
+# On real tables with more noise than that, the log scale often had the larger RMSE.
+PILOT_ERROR, MAX_ERROR = 0.6, 0.22
 # Noise that grows as yᵖ is proportional if p is within this of 1. Counts have p = 1/2.
-POWER_TOLERANCE = 0.3
+POWER_TOLERANCE = 0.2
 EXACT = 1e-3  # relative errors below this are all alike
 PILOT_ROWS, PILOT_INPUTS, NEIGHBOURS = 2000, 30, 4
 

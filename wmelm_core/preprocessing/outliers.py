@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
+from wmelm_core.numerics.skewness import l_skewness
 from wmelm_core.rows import SUBSAMPLE_ROWS, Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
@@ -32,6 +33,7 @@ NINES = [nines + part for nines in 10.0 ** np.arange(2, 10) - 1 for part in (0, 
 CODES = np.array([*NINES, 999.25, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31, 2**32 - 1])
 # A tail breaks at a step this many times its index, which is estimated from the next few steps.
 TAIL_BREAK, TAIL_STEPS = 6.0, 20
+SURE_BREAK = 20.0  # a ratio that breaks any tail
 MIN_TAIL_STEPS = 5  # among rare events, a step that is lacking counts as one of a heavy tail
 LONE_SETTING = 0.5  # the gap, over its neighbours' radius, past which they cannot speak for a row
 
@@ -147,6 +149,7 @@ def _past_break(excess: Floats, most: int, min_steps: int) -> NDArray[np.bool_]:
 
     Down a tail, the i-th step between the sorted logs is about γ/i, where the index γ is small for
     normal noise and near 1 for a very long tail. Hill's estimator takes γ from the next steps.
+    They are few, so γ is taken to be at least the other deviations' L-skewness.
     """
     beyond = np.zeros(len(excess), bool)
     for sizes in (excess, -excess):
@@ -156,8 +159,10 @@ def _past_break(excess: Floats, most: int, min_steps: int) -> NDArray[np.bool_]:
             below = steps[last + 1 :][:TAIL_STEPS]
             lacking = max(min_steps - len(below), 0)
             index = (below @ np.arange(1, len(below) + 1) + lacking) / max(len(below) + lacking, 1)
-            if steps[last] > TAIL_BREAK * index:
-                beyond |= np.log1p(sizes.clip(0)) >= logs[last]
+            past = np.log1p(sizes.clip(0)) >= logs[last]
+            index = max(index, l_skewness(subsample(sizes[~past])))
+            if steps[last] > min(TAIL_BREAK * index, np.log(SURE_BREAK)):
+                beyond |= past
                 break
     return beyond
 

@@ -15,12 +15,13 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
+from wmelm_core.numerics.skewness import skew_in_errors
 from wmelm_core.stored import Floats, Stored, expect
 
 # The shares of rows beyond one end at which the ends are tabulated.
 SHARES = np.r_[np.arange(20, 0, -1) / 40, 0.015, 0.01, 0.005, 0.0025, 1e-3, 5e-4, 1e-4, 1e-17]
 # A quantile of few rows is often too short. With n rows, it aims to miss n / (n + this) as many.
-CAUTION_ROWS = 8
+CAUTION_ROWS = 6
 CHANCE_SKEW, CLEAR_SKEW = 1.5, 2.5  # in standard errors
 MIN_ROWS = 20  # away from a limit, for them to calibrate its end alone
 EVERYWHERE = 1e300
@@ -82,18 +83,6 @@ def conformal_quantile(scores: Floats, level: float) -> float:
         return float(pair[0] + max(rank - below - 1, 0) * (pair[-1] - pair[0]))
     # Too few rows were held out to see that far: go on along an exponential tail.
     return float(scores[-1] * np.log1p(-min(level, 1 - 1e-16)) / -np.log(count + 1))
-
-
-def l_skewness(values: Floats) -> float:
-    """Hosking's τ₃, from −1 to 1: 0 for a normal law, and 1/3 for an exponential one."""
-    place = (2 * np.arange(len(values)) + 1) / len(values) - 1
-    centred = np.sort(values) - values.mean()
-    return float(centred @ (1.5 * place**2 - 0.5) / (centred @ place + 1e-300))
-
-
-def skew_in_errors(values: Floats) -> float:
-    """The L-skewness over its standard error for a normal law."""
-    return l_skewness(values) / (0.1866 / len(values) + 0.8 / len(values) ** 2) ** 0.5
 
 
 def _crowded_up_to(inward: Floats, on_limit: NDArray[np.bool_]) -> Floats:

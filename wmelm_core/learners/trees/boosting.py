@@ -81,7 +81,7 @@ def _edges(ordered: Floats) -> Floats:
     return middles[np.linspace(0, len(middles) - 1, min(len(middles), MAX_EDGES)).astype(int)]
 
 
-class _FoldModel:
+class FoldModel:
     """Boosting without the rows of `fold`, from the outputs `start`, a round at a time."""
 
     def __init__(
@@ -136,6 +136,14 @@ class _FoldModel:
         self.uses = self.uses / 2 + np.bincount(splits[:, 1].ravel(), made.ravel(), len(self.uses))
         return self.outputs.T[self.fold] - self.cv.intercept
 
+    def layer(self, rounds: int, out_of_fold: Floats, factor: float = 1.0) -> Trees:
+        """The trees of the first rounds, times `factor`."""
+        parents, inputs, cuts = np.concatenate(self.splits[:rounds]).transpose(1, 0, 2).copy()
+        weights = factor * np.concatenate(self.weights[:rounds])
+        ridge = UPDATE_PRIOR * self.cv.noise_variance(out_of_fold)
+        layer = Trees(self.binned.edges, parents, inputs, cuts, weights, ridge, GRADIENT_STEP)
+        return layer.without_unused_edges()
+
 
 def _stalled(rounds_allowed: int, others: Floats, stopping: early_stopping.EarlyStopping) -> bool:
     """Whether the loss has levelled off, or the trees seem unable to help the `others`."""
@@ -161,17 +169,13 @@ def fit(
     `others` has the ensemble's out-of-fold outputs so far. Boosting stops if it cannot help them.
     """
     jobs = zip(cv.left_out, starts, run.rng.spawn(len(starts)), strict=True)
-    models = [_FoldModel(cv, binned, preset, *job) for job in jobs]
+    models = [FoldModel(cv, binned, preset, *job) for job in jobs]
     stopping = early_stopping.train(
         cv, models, preset.rounds, partial(_stalled, preset.rounds, others), run
     )
     final = models[-1]
     kept = min(round((stopping.best + 1) * MORE_ROWS), len(final.splits))
-    parents, inputs, cuts = np.concatenate(final.splits[:kept]).transpose(1, 0, 2).copy()
-    weights = np.concatenate(final.weights[:kept])
-    ridge = UPDATE_PRIOR * cv.noise_variance(stopping.out_of_fold)
-    layer = Trees(binned.edges, parents, inputs, cuts, weights, ridge, GRADIENT_STEP)
-    layer = layer.without_unused_edges()
+    layer = final.layer(kept, stopping.out_of_fold)
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | cv.score(loss)
         for done, loss in enumerate(stopping.losses[:kept])
