@@ -15,8 +15,8 @@ class Link(Stored, kind="link"):
     """A prediction is factor·g(z), clipped to [low, high], where z is the network's sum.
 
     Without a `knee`, g(z) = z. With one, the network was fitted to log y, and g is exp up to the
-    knee, the highest z in the network's box. From there it follows its tangent, so that nothing grows
-    faster than a line. The `factor` makes the prediction a mean: exp(z) alone is a median.
+    knee, the highest z in the network's box. From there it follows its tangent, so that nothing
+    grows faster than a line. The `factor` makes the prediction a mean: exp(z) alone is a median.
     """
 
     low: float | None = None
