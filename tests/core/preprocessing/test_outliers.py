@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from wmelm_core.preprocessing.outliers import outlying_targets
+from wmelm_core.preprocessing.outliers import missing_codes, outlying_targets
 from wmelm_core.rows import Rows
 
 
@@ -54,3 +54,39 @@ def test_rough_ground_is_kept_but_a_reading_far_beyond_it_is_not():
     y = np.sin(3 * x).sum(axis=1) + 0.05 * rng.standard_t(3, len(x))
     y[7] = 60
     assert 7 in found(x, y) and len(found(x, y)) <= 3
+
+
+@pytest.mark.parametrize(("n_rows", "n_inputs"), [(300, 1), (1000, 2), (500, 6)])
+def test_a_long_tail_is_kept_but_a_reading_beyond_it_is_not(n_rows, n_inputs):
+    rng = np.random.default_rng(5)
+    x = rng.random((n_rows, n_inputs))
+    for y in rng.lognormal(0, 1.5, n_rows), 1.0 * rng.poisson(0.2, n_rows):
+        assert found(x, y) == []
+        y[9] = 100 * y.max()
+        assert found(x, y) == [9]
+
+
+def test_the_top_standard_of_a_dilution_series_is_kept():
+    x, y = 2.0 ** np.arange(12)[:, None], 0.1 * np.random.default_rng(6).normal(size=12)
+    y[-1] = 50
+    assert found(x, y) == []
+
+
+def test_a_whole_set_point_is_kept():
+    x = np.repeat(np.indices((6, 6)).reshape(2, -1).T, 2, axis=0).astype(float)
+    y = 0.1 * np.random.default_rng(7).normal(size=72)
+    y[40:42] += 30
+    assert found(x, y) == []
+
+
+@pytest.mark.parametrize("code", [-9999, -999.9, 9999, -32768, np.float32(-3.4e38)])
+def test_codes_are_found_in_runs_and_among_counts(code):
+    y = 1.0 * np.random.default_rng(8).poisson(0.5, 100)
+    y[20:45] = code
+    assert missing_codes(y).tolist() == list(range(20, 45))
+
+
+def test_a_real_reading_may_look_like_a_code():
+    prices = np.array([150, 480, 999, 2500, 4000, 9999.0])
+    assert not len(missing_codes(prices)) and not len(missing_codes(prices - 1149))
+    assert missing_codes(np.r_[100 * prices, -9999]).tolist() == [6]
