@@ -45,6 +45,7 @@ def models():
         ("curve", {"a": a}, curve, {}),
         ("set-points", {"a": a.round(1), "b": b.round(0)}, curve, {}),
         ("inverse", {"a": a.round(1) ** 2 + b / 1000}, a.round(1), {}),
+        ("decades", {"a": a}, np.exp(20 * a + b / 50), {}),
         ("surface", {"a": a, "b": b}, np.c_[curve * b, a + b], {}),
         ("splines", {"a": a}, curve, {"algorithm": "wm-elm", "params": {"wavelet": "bspline"}}),
         ("gap", {"a": a + 1000 * (b > 0.5)}, curve, {}),
