@@ -5,10 +5,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from wmelm_core.ensemble.fold_weights import NoiseWeights
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.changepoints.curve import Curve
+from wmelm_core.learners.changepoints.fitting import fit_changepoints
 from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
@@ -114,18 +116,22 @@ def local_kriging(
 
 
 def changepoints(
-    cv: CrossValidation, partition: Partition, rows: Rows, kernel: MultiscaleKernel
-) -> Candidate:
-    """`rows` are those of `cv`, warped by the kernel and weighted by their noise."""
-    residuals = []
-    for fold in cv.folds:
-        w = rows.w.copy()
-        w[fold] = 0
-        without = replace(partition, curve=Curve.of(replace(rows, w=w)))
-        residuals.append(rows.y - without.layer().at(rows.x))
+    cv: CrossValidation, rows: Rows, kernel: MultiscaleKernel, run: Run
+) -> tuple[Candidate, NoiseWeights, list[Partition]]:
+    """`rows` are those of `cv`, warped by the kernel. Also gives the model without each fold."""
+    partition, final = fit_changepoints(rows, run)
+    fitted, weights = partition.layer().at(rows.x), NoiseWeights.even(len(rows), cv.folds)
+    if np.ptp(final):
+        errors = (rows.y - fitted) * rows.w**0.5
+        weights = replace(NoiseWeights.learn(rows.x, fitted, errors, cv.folds), final=final)
+    without = [
+        replace(partition, curve=Curve.of(replace(rows, w=cv.weights_without(fold) * own)))
+        for fold, own in zip(cv.folds, weights.by_fold, strict=True)
+    ]
+    residuals = np.column_stack([rows.y - each.layer().at(rows.x) for each in without])
     layers = [kernel.within(partition.layer())]
-    noise = (partition.prior.noise * np.mean(1 / rows.w)) ** 0.5
-    return from_residuals("change points", cv, np.column_stack(residuals), noise, lambda: layers)
+    noise = (partition.prior.noise * np.mean(1 / (rows.w * final))) ** 0.5
+    return from_residuals("change points", cv, residuals, noise, lambda: layers), weights, without
 
 
 def trees(cv: CrossValidation, rival: Floats, run: Run) -> Candidate | None:

@@ -19,17 +19,15 @@ import numpy as np
 
 from wmelm_core.ensemble import candidates, few_inputs_large, lopsided, many_inputs
 from wmelm_core.ensemble.blender import Blender
+from wmelm_core.ensemble.fold_weights import NoiseWeights
 from wmelm_core.ensemble.reporting import describe_nodes
 from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds, leaves_rough_field
-from wmelm_core.learners.changepoints.fitting import fit_changepoints
-from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
+from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS, Partition
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian.fitting import MAX_SETTINGS
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.gaussian_process.solvers import held_out_residuals, solver_for
-from wmelm_core.learners.noise_weights import precision
 from wmelm_core.learners.wavelets.growing import WaveletFit
-from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
@@ -97,43 +95,43 @@ def _candidates(
         and wavelet == "auto"
     ):
         found.append(candidates.bayesian_process(cv, run.stage(0.15, 0.15)))
-    noise_weights, growth = np.ones(len(rows)), Growth()
+    weights, growth = NoiseWeights.even(len(rows), cv.folds), Growth()
     if wavelet == "auto" and lopsided.applies(cv, found[0]):
-        return cv, found, noise_weights, growth
+        return cv, found, weights.final, growth
 
     if len(np.unique(rows.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
-        warped, start = replace(rows, x=kernel.warped(rows.x)), trend(n_inputs)
+        warped, partitions = replace(rows, x=kernel.warped(rows.x)), list[Partition]()
         has_changepoints = n_inputs == 1 and wavelet == "auto"
         if has_changepoints:
-            partition, noise_weights = fit_changepoints(warped, run.stage(0.15, 0.25))
-            warped = replace(warped, w=rows.w * noise_weights)
-            found.append(candidates.changepoints(cv, partition, warped, kernel))
-            start = trend_with_jumps(partition.jumps())
+            pieces, weights, partitions = candidates.changepoints(
+                cv, warped, kernel, run.stage(0.15, 0.25)
+            )
+            found.append(pieces)
         elif wavelet == "auto" and not kernel.smooth:
             # One smooth edge cannot turn a corner, as plateaus do.
             trees = candidates.trees(cv, found[0].out_of_fold, run.stage(0.15, 0.25))
             found += [] if trees is None else [trees]
 
-        best = min(found, key=lambda c: noise_weights[cv.held_out] @ cv.losses(c.out_of_fold))
+        best = min(found, key=lambda c: weights.final[cv.held_out] @ cv.losses(c.out_of_fold))
         predicted = cv.intercept + found[0].outputs[0][:, 0]
         predicted[cv.held_out] = cv.intercept + best.out_of_fold[:, 0]
-        folds = WaveletFolds.of(cv, warped, wavelet, start, kernel, process, run.rng)
+        folds = WaveletFolds.of(cv, warped, wavelet, partitions, kernel, process, run.rng).weighted(
+            weights
+        )
         forms, rounds = _try_wavelets(folds, rows.y - predicted, run.stage(0.25, 0.45))
         if forms:
             first, growth = folds.refitted(0, forms, run.stage(0.45, 0.45)), folds.history(rounds)
             if not has_changepoints:
-                noise_weights = precision(warped.x, predicted, first[0].refitted.whitened())
-                if np.ptp(noise_weights):
-                    folds, first = (
-                        replace(folds, rows=replace(warped, w=rows.w * noise_weights)),
-                        [],
-                    )
+                errors = first[0].refitted.whitened()
+                weights = NoiseWeights.learn(warped.x, predicted, errors, cv.folds)
+                if np.ptp(weights.final):
+                    folds, first = folds.weighted(weights), []
             cv, wavelets = folds.candidates(list(forms), first, run.stage(0.45, 0.9))
             found = [each.on_first_folds(len(cv.held_out)) for each in found] + wavelets
         if n_inputs > 1 and wavelet == "auto" and not kernel.smooth and len(rows) >= LOCAL_ROWS:
             found += candidates.local_kriging(cv, kernel, found, run.stage(0.45, 0.9))
 
-    return cv, found, noise_weights, growth
+    return cv, found, weights.held_out(cv.folds), growth
 
 
 def _try_wavelets(
@@ -147,7 +145,7 @@ def _try_wavelets(
     if run.expired:
         return {}, []
     grower, rounds = folds.grower(0, run), list[WaveletFit]()
-    for fit in folds.rounds_with_background(grower):
+    for fit in folds.rounds_with_background(0, grower):
         rounds.append(fit)
         if len(rounds) > TRIAL_ROUNDS and _loses_with_process(folds, fit, rival, run):
             return {}, []

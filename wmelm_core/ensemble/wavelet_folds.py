@@ -13,12 +13,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wmelm_core.ensemble.candidates import from_residuals
+from wmelm_core.ensemble.fold_weights import NoiseWeights
+from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.gaussian_process.solvers import Solver, held_out_residuals, solver_for
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
 from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.probing import Probes
+from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -47,12 +50,17 @@ class FoldFit(NamedTuple):
 
 @dataclass(frozen=True)
 class WaveletFolds:
-    """`rows` are those of `cv`, warped by `kernel` and weighted by their noise."""
+    """`rows` are those of `cv`, warped by `kernel` and weighted by their noise.
+
+    Each fold's wavelets grow on its own weights in `by_fold`, from the jumps of its own partition,
+    if there are `partitions`. So its held-out rows neither weigh nor seed them.
+    """
 
     cv: CrossValidation
     rows: Rows
     wavelet: str
-    start: WaveletNetwork
+    by_fold: list[Floats]
+    partitions: list[Partition]
     kernel: MultiscaleKernel
     process: Solver
     probes: Probes
@@ -60,19 +68,30 @@ class WaveletFolds:
 
     @classmethod
     def of(
-        cls, cv: CrossValidation, rows: Rows, wavelet: str, start: WaveletNetwork,
+        cls, cv: CrossValidation, rows: Rows, wavelet: str, partitions: list[Partition],
         kernel: MultiscaleKernel, process: Solver, rng: np.random.Generator,
     ) -> Self:  # fmt: skip
         seeds = rng.integers(2**62, size=len(cv.folds))
-        return cls(cv, rows, wavelet, start, kernel, process, Probes.around(rows, rng), seeds)
+        by_fold, probes = [rows.w] * len(cv.folds), Probes.around(rows, rng)
+        return cls(cv, rows, wavelet, by_fold, partitions, kernel, process, probes, seeds)
+
+    def weighted(self, weights: NoiseWeights) -> Self:
+        rows = replace(self.rows, w=self.cv.w * weights.final)
+        return replace(self, rows=rows, by_fold=[self.cv.w * own for own in weights.by_fold])
 
     def grower(self, fold: int, run: Run) -> Grower:
         rng = np.random.default_rng(self.seeds[fold])
         seen = rng.permutation(np.delete(np.arange(len(self.rows)), self.cv.folds[fold]))
-        return Grower(self.rows.take(seen[:GROWING_ROWS]), self.wavelet, replace(run, rng=rng))
+        rows = replace(self.rows, w=self.by_fold[fold])
+        return Grower(rows.take(seen[:GROWING_ROWS]), self.wavelet, replace(run, rng=rng))
 
-    def rounds_with_background(self, grower: Grower) -> Iterator[WaveletFit]:
-        for done, fit in enumerate(grower.rounds(self.start, background=True)):
+    def rounds_with_background(self, fold: int, grower: Grower) -> Iterator[WaveletFit]:
+        start = (
+            trend_with_jumps(self.partitions[fold].jumps())
+            if self.partitions
+            else trend(self.rows.x.shape[1])
+        )
+        for done, fit in enumerate(grower.rounds(start, background=True)):
             yield fit
             if leaves_rough_field(fit) and done >= ROUGH_ROUNDS:
                 return
@@ -109,7 +128,7 @@ class WaveletFolds:
                 return first
             stage = run.stage(0.8 * fold / n_folds, 0.8 * (fold + 1) / n_folds)
             grower = self.grower(fold, stage)
-            *_, fit = self.rounds_with_background(grower)
+            *_, fit = self.rounds_with_background(fold, grower)
             grown = {f: fit if f else grower.without_background(fit)[-1] for f in forms}
             return self.refitted(fold, grown, stage)
 
