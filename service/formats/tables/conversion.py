@@ -211,7 +211,7 @@ class Converter:
         """Dates with a zone stay text, in ISO 8601, since no type holds an offset for each row."""
         values = parsed.values.alias(text.name)
         if kind != "date":
-            return self._cleaned(values)
+            return self._cleaned(values.fill_nan(None))
         moments = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
         offsets = read_offsets(text)
         return moments if offsets.is_null().all() else with_offsets(moments, offsets.to_numpy())

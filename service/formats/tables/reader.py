@@ -20,6 +20,7 @@ from service.formats.tables.options import Limits, ReadOptions, check_size
 from service.formats.tables.rows import read_json
 from service.formats.tables.source import Source, check_ratio, open_source, size_of
 from service.formats.tables.text.blocks import decoded, line_blocks
+from service.formats.tables.text.delimited import read_delimited
 from wmelm_core.preprocessing.columns import ParseOptions, Schema
 from wmelm_core.preprocessing.columns.faults import CellError
 
@@ -149,17 +150,14 @@ def _frames(data: bytes | Path, context: Context) -> Frames:
 
 
 def _cells(source: Source, context: Context) -> Cells:
-    # Imported here because pyarrow is slow to load, and requests in JSON do not need it.
-    from service.formats.tables.binary.arrow import read_arrow, read_parquet
-    from service.formats.tables.text.delimited import read_delimited
-
     in_memory = context.limits.max_memory_bytes
     if source.format == "npy":
         return read_npy(source, context)
-    if source.format == "parquet":
-        return read_parquet(source.seekable(in_memory), context)
-    if source.format == "arrow":
-        return read_arrow(source.seekable(in_memory), context)
+    if source.format in ("parquet", "arrow"):
+        from service.formats.tables.binary import arrow  # pyarrow is slow to load
+
+        read = arrow.read_parquet if source.format == "parquet" else arrow.read_arrow
+        return read(source.seekable(in_memory), context)
     if source.format != "text":
         return read_workbook(source.seekable(in_memory), source.format, context)
     pieces = decoded(source, context)
@@ -183,7 +181,7 @@ def _within_limits(
     for chunk in chunks:
         rows = context.notes["rows"] = rows + chunk.height
         context.limits.check_shape(rows, chunk.width)
-        for series in chunk.select(pl.col(pl.String, pl.Categorical)):
+        for series in (s for s in chunk if isinstance(s.dtype, pl.String | pl.Categorical)):
             lengths = (series.str if series.dtype == pl.String else series.cat).len_bytes()
             size = int(lengths.cast(pl.Int64).sum())
             text += size
@@ -196,6 +194,8 @@ def _within_limits(
 
 def _joined(chunks: list[pl.DataFrame], context: Context) -> pl.DataFrame:
     """The chunks as one frame. A column that is text in any chunk becomes text in all."""
+    if all(chunk.dtypes == chunks[0].dtypes for chunk in chunks[1:]):
+        return pl.concat(chunks, rechunk=False)
     mark = context.options.decimal or context.notes.get("decimal") or "."
     mixed = {name for chunk in chunks for name, dtype in chunk.schema.items() if dtype == pl.String}
 
@@ -204,6 +204,4 @@ def _joined(chunks: list[pl.DataFrame], context: Context) -> pl.DataFrame:
             return series
         return series.cast(pl.String).str.replace(r"\.0$", "").str.replace(".", mark, literal=True)
 
-    if any(chunk.dtypes != chunks[0].dtypes for chunk in chunks):
-        chunks = [pl.DataFrame(list(map(written, chunk))) for chunk in chunks]
-    return pl.concat(chunks, rechunk=False)
+    return pl.concat([pl.DataFrame(list(map(written, chunk))) for chunk in chunks], rechunk=False)

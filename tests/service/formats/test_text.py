@@ -123,6 +123,20 @@ def test_a_series_that_doubles_is_no_total():
     assert len(read("x,y\n" + "".join(f"{2**i},{2**i}\n" for i in range(20)))["x"]) == 20
 
 
+@pytest.mark.parametrize("gap", ["", "NA", "nan", "NAN", "#N/A"])
+def test_a_gap_is_null_wherever_it_first_comes(gap):
+    for n_above in (1, 100):
+        assert read("x,y\n" + "1,2\n" * n_above + f"3,{gap}\n4,5\n")["y"][-2:] == [None, 5]
+
+
+@pytest.mark.parametrize("label", ["a", '"a,b"', '"a\nb"', '5" pipe'])
+def test_a_short_line_is_refused_however_cells_are_quoted(label):
+    rows = f"1,{label},2\n" * 50
+    assert len(read(f"x,k,y\n{rows}\n{rows}")["y"]) == 100
+    with pytest.raises(InputError, match="has 2 fields"):
+        read(f"x,k,y\n{rows}1,{label}\n{rows}")
+
+
 def test_a_fraction_after_many_whole_numbers_is_kept():
     assert read("x,y\n" + "1,2\n" * 2000 + "1.5,NA\n")["x"][-1] == 1.5
 

@@ -46,8 +46,8 @@ class Layout:
         """Whether a row among the data is a comment, or a sentence where a value should be."""
         if is_comment(row):
             return len(row) != self.width or 0 in self.value_columns
-        is_worded = bool(row) and cell_type(row[0]) == WORD and not row[0].strip()[0].isdigit()
-        return is_worded and len(row) != self.width and 0 in self.value_columns
+        is_odd = 0 < len(row) != self.width and 0 in self.value_columns
+        return is_odd and cell_type(row[0]) == WORD and not row[0].strip()[0].isdigit()
 
 
 def find_layout(
@@ -104,6 +104,8 @@ def _row_with(grid: Grid, names: Sequence[str]) -> int | None:
 
 def is_setting(row: Row) -> bool:
     """A label and its value, such as "Rate:" and 5."""
+    if not re.search("[:=]", "".join(row[:4])):
+        return False
     labels = [cell[1:].endswith((":", "=")) for cell in filled(row[:4])]
     if any(labels) and not all(labels):
         return len(filled(row)) == 2 or VALUE in map(cell_type, row)
@@ -123,11 +125,12 @@ def _first_data(grid: Grid) -> int:
         values, words = grid.tally(i)
         if top is None and values and not words and not is_setting(rows[i]):
             top = i
-        elif top is not None and words > values and rows[i] not in rows[:i]:
+        elif top is not None and words > values:
             # They were settings if a heading follows a gap, a short row or a stray label.
             fuller = len(filled(rows[i])) > max(len(filled(rows[i - 1])), 1)
             foreign = words > 1 and _recurs(grid, grid.body[0]) and not _recurs(grid, top)
-            top = None if (fuller or foreign) and not _recurs(grid, i) else top
+            is_new = (fuller or foreign) and rows[i] not in rows[:i] and not _recurs(grid, i)
+            top = None if is_new else top
         if top is not None and i >= grid.run[0]:
             return top
     return grid.body[0]

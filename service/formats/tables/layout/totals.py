@@ -19,17 +19,15 @@ MOST_SUBTOTALS = 10_000  # each takes a pass in Python
 
 def without_totals(frame: pl.DataFrame) -> pl.DataFrame:
     """`frame` without the subtotal under each group, or a last row that adds up the rest."""
-    numbers = frame.select(pl.col(pl.Float64))
-    if numbers.is_empty():
-        return frame
-    for labels in frame.select(pl.col(pl.String))[:, :2]:
+    for labels in [series for series in frame if series.dtype == pl.String][:2]:
         marked = labels.str.contains(SUBTOTAL).fill_null(False)
-        if 0 < marked.sum() <= MOST_SUBTOTALS:
-            groups = np.split(numbers.to_numpy(), marked.arg_true().to_numpy() + 1)[:-1]
+        if 0 < marked.sum() <= MOST_SUBTOTALS and pl.Float64 in frame.dtypes:
+            numbers = frame.select(pl.col(pl.Float64)).to_numpy()
+            groups = np.split(numbers, marked.arg_true().to_numpy() + 1)[:-1]
             if all(_adds_up(group.T, 1) for group in groups):
-                frame, numbers = frame.filter(~marked), numbers.filter(~marked)
+                frame = frame.filter(~marked)
                 break
-    columns = (series.to_numpy() for series in numbers)
+    columns = (series.to_numpy() for series in frame if series.dtype == pl.Float64)
     return frame[:-1] if frame.height > FEWEST_ROWS and _adds_up(columns, TOTAL_RATIO) else frame
 
 

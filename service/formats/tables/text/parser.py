@@ -3,12 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Container, Generator, Iterator
-from itertools import islice
-from typing import cast
+from itertools import chain, islice
 
 import numpy as np
 import polars as pl
-import pyarrow as pa
 
 from service.formats.tables.context import EMPTY_ROWS, Context
 from service.formats.tables.layout.footer import footer_length
@@ -31,6 +29,7 @@ from wmelm_core.preprocessing.columns.names import listed
 TAIL_BYTES = 1 << 16  # searched for a footer
 PIECE_BYTES = 1 << 18  # parsed at a time where odd rows may each become Python objects
 PADDED_CELLS = 20  # of a column, to look up among a model's labels
+EMPTY_LINE = re.compile(rb"\n(?:\r?\n)+")
 # A number with no leading zero and at most 15 whole digits. Any other may be a code.
 PLAIN = r"[+-]?(?:(?:0|[1-9][0-9]{{0,14}})(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
@@ -49,6 +48,7 @@ class Parser:
         shortest = min(self.n_fields, self.width)
         alike = [row for row in sample if len(row) >= shortest]
         columns = [{row[i].strip() for row in alike} - MISSING for i in range(shortest)]
+        self.blanks = list(MISSING.intersection(chain(*sample)) - {""})  # each one slows the parser
         self.mark = self._decimal_mark(columns)
         plain = re.compile(PLAIN.format(self.mark or "."))
         typed = enumerate(columns if self.mark and not context.verbatim else [])
@@ -60,7 +60,7 @@ class Parser:
 
     def _may_be_labels(self, cells: set[str]) -> bool:
         """Whether a float would lose a last zero that tells a label, such as 1.10, from another."""
-        padded = (cell for cell in cells if re.search(r"\.[0-9]+0$", cell))
+        padded = (cell for cell in cells if cell[-1] == "0" and re.search(r"\.[0-9]+0$", cell))
         if self.context.schema:
             return any(map(self.context.is_label, islice(padded, PADDED_CELLS)))
         return spelt_in_two_ways(cells) or bool(self.context.options.categorical and any(padded))
@@ -85,9 +85,11 @@ class Parser:
         proved = {
             mark
             for mark in ".,"
-            for cells in columns
-            if any(mark in cell and not re.match(AMBIGUOUS, cell) for cell in cells)
-            and all(map(re.compile(PLAIN.format(mark)).fullmatch, cells))
+            if any(
+                any(mark in cell and not re.match(AMBIGUOUS, cell) for cell in cells)
+                and all(map(re.compile(PLAIN.format(mark)).fullmatch, cells))
+                for cells in columns
+            )
         }
         if len(proved) == 1:
             context.notes["decimal"] = min(proved)
@@ -111,7 +113,8 @@ class Parser:
             if frame is None:
                 limit = self.context.limits.max_memory_bytes
                 check_size(8 * block.count(b"\n") * self.width, limit, "A chunk")  # rows get padded
-                text = pl.concat(map(self._parse_irregular, row_pieces(block, PIECE_BYTES)))
+                pieces = row_pieces(block, max(PIECE_BYTES, self.width << 10))
+                text = pl.concat(map(self._parse_irregular, pieces))
                 frame = pl.DataFrame([self._as_floats(series) for series in text])
             yield frame
 
@@ -132,19 +135,35 @@ class Parser:
 
     def _parse_regular(self, block: bytes, numeric: Container[int]) -> pl.DataFrame | None:
         """The fast path, for a block that holds only rows of data. Otherwise None."""
-        types = [pa.float64() if i in numeric else pa.string() for i in range(self.n_fields)]
+        n_lines, n_separators = _count(block, b"\n" + self.separator.encode())
+        n_rows = n_lines = n_lines + (not block.endswith(b"\n"))
+        if n_separators < n_lines * (self.n_fields - 1):
+            n_rows -= self._lines_in_quotes(block)
+        if n_separators < n_rows * (self.n_fields - 1):
+            return None  # Polars would pad the short lines in silence
         try:
-            table = records.parse(block, self.separator, types, decimal=self.mark or ".")
-        except pa.ArrowInvalid:
+            frame = pl.read_csv(
+                block,
+                has_header=False,
+                separator=self.separator,
+                schema={
+                    str(i): pl.Float64 if i in numeric else pl.String for i in range(self.n_fields)
+                },
+                null_values=self.blanks if numeric and self.blanks else None,
+                decimal_comma=self.mark == ",",
+            )
+        except pl.exceptions.PolarsError:
             return None
-        frame = cast(pl.DataFrame, pl.from_arrow(table, rechunk=False))
-        if self._has_odd_rows(frame):
+        if b'"' in block:
+            if frame.height != n_rows and frame.height != n_lines - self._lines_in_quotes(block):
+                return None
+            inside = pl.col(pl.String).str.count_matches(self.separator, literal=True).sum()
+            n_separators -= sum(sum(row) for row in frame.select(inside).rows())
+        if n_separators != frame.height * (self.n_fields - 1) or self._has_odd_rows(frame):
             return None
-        n_lines = int(np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == 10)) + bool(block)
-        if frame.height < n_lines:
-            self._check_lines(block)
         self.lines_above += n_lines
-        spare = [pl.lit("").alias(str(i)) for i in range(frame.width, self.width)]
+        frame = frame.fill_nan(None) if numeric and (b"n" in block or b"N" in block) else frame
+        spare = [pl.lit(None, pl.String).alias(str(i)) for i in range(frame.width, self.width)]
         return frame.with_columns(spare) if spare else frame.drop(frame.columns[self.width :])
 
     def _has_odd_rows(self, frame: pl.DataFrame) -> bool:
@@ -154,16 +173,20 @@ class Parser:
         if first < frame.width and types[first] == pl.String:
             marks += [pl.nth(0).str.starts_with("# ")] if first == 0 else []
             marks += [pl.nth(first) == name for name in (self.layout.header or [])[first:][:1]]
-        if self.width > 1 and all(s.has_nulls() for s in frame if s.dtype != pl.String):
-            blank = pl.col(pl.String).str.strip_chars(PADDING) == ""
+        if all(s.has_nulls() for s in frame if s.dtype != pl.String):
+            blank = pl.col(pl.String).fill_null("").str.strip_chars(PADDING) == ""
             marks.append(pl.all_horizontal(pl.col(pl.Float64).is_null(), blank))
         return bool(marks) and frame.select(pl.any_horizontal(marks).any()).item()
 
     def _parse_irregular(self, block: bytes) -> pl.DataFrame:
         """Every cell as text. Each row that is not plain data is mended, dropped or refused."""
-        if (frame := self._parse_regular(block, ())) is not None:
+        packed = block if b'"' in block else EMPTY_LINE.sub(b"\n", block)
+        if (frame := self._parse_regular(packed, ())) is not None:
+            if n_empty := block.count(b"\n") - packed.count(b"\n"):
+                self._leave_out(EMPTY_ROWS)
+                self.lines_above += n_empty
             return frame
-        self._check_lines(block)
+        self._lines_in_quotes(block)  # raises for an unclosed quote
         rows = []
         for row in records.split_lines(block, self.separator):
             rows += [(row + [""] * self.width)[: self.width]] if self._is_data(row) else []
@@ -175,7 +198,7 @@ class Parser:
         if int(text.name) not in self.numeric:
             return text
         swapped = text.str.replace_many([",", "."], [".", ","]) if self.mark == "," else text
-        numbers = swapped.cast(pl.Float64, strict=False)
+        numbers = swapped.cast(pl.Float64, strict=False).fill_nan(None)
         return numbers if text.filter(numbers.is_null()).is_in(list(MISSING)).all() else text
 
     def _is_data(self, row: Row) -> bool:
@@ -205,20 +228,26 @@ class Parser:
             )
         return False
 
-    def _check_lines(self, block: bytes) -> None:
-        """The parser skips empty lines and lets an unclosed quote swallow lines, both silently."""
-        quoted = records.quoted_cells(self.separator)
-        for cell in quoted.finditer(block) if b'"' in block else ():
-            if not cell[3] and b"\n" in cell[0]:
+    def _lines_in_quotes(self, block: bytes) -> int:
+        """How many line ends stand inside cells. Raises if an unclosed quote swallows any."""
+        count = 0
+        for cell in records.quoted_cells(self.separator).finditer(block) if b'"' in block else ():
+            count += cell[2].count(b"\n")
+            if not cell[3] and b"\n" in cell[2]:
                 line = self.lines_above + block.count(b"\n", 0, cell.start()) + 1
                 raise InputError(
                     f"Line {line} has a quoted cell that does not end properly. Close the quote, "
                     'and write a quote mark inside a cell as "".',
                     "unreadable_file",
                 )
-        bare = b"\n" + (quoted.sub(rb"\1_", block) if b'"' in block else block)
-        if b"\n\n" in bare or b"\n\r\n" in bare:
-            self._leave_out(EMPTY_ROWS)
+        return count
 
     def _leave_out(self, remark: str) -> None:
         self.context.remark("rows_left_out", remark)
+
+
+def _count(block: bytes, marks: bytes) -> list[int]:
+    """How often each byte occurs. In steps that fit the cache, NumPy beats `bytes.count`."""
+    codes = np.frombuffer(block, np.uint8)
+    steps = [codes[at : at + PIECE_BYTES] for at in range(0, len(codes), PIECE_BYTES)]
+    return [sum(int(np.count_nonzero(step == mark)) for step in steps) for mark in marks]
