@@ -53,7 +53,7 @@ def _assess(network: Network, x: Value) -> tuple[Value, Value]:
     unit = ((x.columns(box.columns) - box.low) * box.per_span).clip(-1e100, 1e100)
     inside = unit.clip(0.0, 1.0)
     rise = ((unit - inside) * (unit > 1.0).where(high_slopes, low_slopes)).sum(keepdims=True)
-    values = summed(network.layers, inside, rise * np.eye(network.n_outputs)[0])
+    values = summed(network.quick_layers, inside, rise * np.eye(network.n_outputs)[0])
     beyond = ((unit < box.limits[0] - EDGE) | (unit > box.limits[1] + EDGE)).any()
     sums = values * float(network.scale) + float(network.offset)
     return _linked(network.link, sums), beyond | _far(network.support, inside)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -13,6 +14,7 @@ from wmelm_core.model.link import Link
 from wmelm_core.numerics.compiled import in_blocks, n_threads
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
+from wmelm_core.tabulation.tables import Tolerance, tabulated
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
 from wmelm_core.uncertainty.intervals import ErrorScale
 from wmelm_core.uncertainty.support import OUTSIDE, Support
@@ -42,10 +44,16 @@ class Network(Stored, kind="network"):
     drift: ExtrapolationVariance | None
     posterior: Posterior | Kriging | None = None
     link: Link = field(default_factory=Link)
+    tolerance: Tolerance | None = None
 
     @property
     def n_nodes(self) -> int:
         return sum(layer.n_nodes for layer in self.layers)
+
+    @cached_property
+    def quick_layers(self) -> tuple[Layer, ...]:
+        """The layers that predict: look-up tables, where those are within the `tolerance`."""
+        return self.layers if self.tolerance is None else tabulated(self.layers, self.tolerance)
 
     def predict(self, x: Floats) -> Floats:
         """(n, n_outputs)."""
@@ -69,7 +77,7 @@ class Network(Stored, kind="network"):
         return predictions, self.support.add_distance(unit, OUTSIDE, past)
 
     def _values(self, unit: Floats, out: Floats) -> Floats:
-        for layer in self.layers:
+        for layer in self.quick_layers:
             layer.add_values(unit, out)
         out *= self.scale
         out += self.offset
@@ -148,6 +156,8 @@ class Network(Stored, kind="network"):
         self.link.check()
         if self.noise is not None:
             self.noise.check(n_inputs)
+        if self.tolerance is not None:
+            self.tolerance.check(n_inputs)
         if self.posterior is not None:
             self.posterior.check(n_inputs, self.n_outputs)
         for layer in self.layers:

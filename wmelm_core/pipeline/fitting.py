@@ -23,6 +23,7 @@ from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
 from wmelm_core.stored import Floats, Ints
+from wmelm_core.tabulation.tables import Tolerance
 from wmelm_core.uncertainty.extrapolation import face_slopes
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
 from wmelm_core.uncertainty.intervals import ErrorScale
@@ -160,6 +161,10 @@ def _fit(
         )
         network = linking.linked(network, rows, fit, error, log, recipe)
         network = replace(network, noise=_error_scale(network, rows, scaled, fit, run))
+        if algorithm == "wm-elm" and unit.shape[1] <= 3 and error and "noise" in fit.report:
+            network = replace(
+                network, tolerance=_tolerance(network, unit, fit.report["noise"] / error)
+            )
         report |= linking.described(network.link)
     return Fitted(
         algorithm,
@@ -184,6 +189,17 @@ def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run)
     on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
     groups = scaled.take(fit.held_rows).groups
     return ErrorScale.learn(held, centres, residuals, on_limits, run.rng, groups)
+
+
+def _tolerance(network: Network, unit: Floats, noise_share: float) -> Tolerance:
+    def error_size(probes: Floats) -> Floats:
+        assert network.noise is not None
+        sizes = network.noise.size(probes, base.values(network.layers, probes)[:, 0])
+        if network.posterior is None:
+            return sizes
+        return sizes * np.sqrt(network.posterior.variances(probes).sum(axis=0))
+
+    return Tolerance.of(unit, error_size, noise_share)
 
 
 def _in_units(report: Any, scale: float, key: str = "") -> Any:

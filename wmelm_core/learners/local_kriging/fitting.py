@@ -10,7 +10,7 @@ from scipy.spatial import KDTree
 
 from wmelm_core.learners.local_kriging.tiles import Kernels, averaged, krige
 from wmelm_core.learners.splines.bins import Bins
-from wmelm_core.learners.splines.layer import add_lattices, lattice_values
+from wmelm_core.learners.splines.layer import add_lattices, doubled, lattice_values
 from wmelm_core.numerics.compiled import in_blocks
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -53,8 +53,8 @@ class LocalKriging:
         n = int(n * crowded)  # as many rows as would fill the box at their own spacing
         metric = metric * (n / abs(np.linalg.det(metric))) ** (1 / d)
         scales = np.linalg.norm(metric, axis=1)
-        sides = _doubled(scales, min(NODES_PER_ROW * n, MAX_NODES))
-        tile = _doubled(sides / scales, ROWS_PER_TILE * sides.prod() / n / 2**0.5).clip(1, sides)
+        sides = doubled(scales, min(NODES_PER_ROW * n, MAX_NODES))
+        tile = doubled(sides / scales, ROWS_PER_TILE * sides.prod() / n / 2**0.5).clip(1, sides)
         bins = Bins.of(rows.x, rows.w, rows.y, sides)
         x, padded = _padded(bins.x), np.eye(3)
         padded[:d, :d] = metric
@@ -77,7 +77,8 @@ class LocalKriging:
         predictions, scores = replace(self, kernels=pool)._left_out(some.x)
 
         def error(chosen: list[int]) -> float:
-            return some.w @ (averaged(predictions[:, chosen], scores[:, chosen]) - some.y) ** 2
+            mean = averaged(predictions[:, chosen], scores[:, chosen])
+            return float(some.w @ (mean - some.y) ** 2)
 
         chosen = [0]
         while len(chosen) < MAX_KERNELS:
@@ -123,8 +124,8 @@ class LocalKriging:
     def lattice(self, fallback: Floats, share: float, run: Run) -> Floats:
         """The spline weights of `fallback`, moved by this share towards kriging near the rows."""
         d, counts = len(self.sides), self.sides // self.tile
-        origins = (np.indices(counts).reshape(d, -1).T + 0.5) / counts
-        offsets = (np.indices(self.tile).reshape(d, -1).T + 0.5 - self.tile / 2) / self.sides
+        origins = (np.indices(tuple(counts)).reshape(d, -1).T + 0.5) / counts
+        offsets = (np.indices(tuple(self.tile)).reshape(d, -1).T + 0.5 - self.tile / 2) / self.sides
         width, change = (
             np.linalg.norm(self.metric / counts[:, None], axis=1).max() * self.crowding ** (1 / d),
             np.zeros((len(origins), len(offsets))),
@@ -166,14 +167,6 @@ def crowding(x: Floats) -> float:
     cells = (x * side).astype(np.int64).clip(0, side - 1) @ side ** np.arange(x.shape[1])
     counts = np.bincount(cells)
     return float(np.clip(((counts @ counts) / len(x) - 1) ** 2, 1, MAX_CROWDING))
-
-
-def _doubled(scales: Floats, least: float) -> Ints:
-    """Powers of two, as nearly in proportion to `scales` as can be, with at least this product."""
-    sizes = np.ones(len(scales), np.int64)
-    while sizes.prod() < least:
-        sizes[(sizes / scales).argmin()] *= 2
-    return sizes
 
 
 def _padded(x: Floats) -> Floats:

@@ -11,7 +11,7 @@ import numpy as np
 
 from wmelm_core.layers.base import Hidden, Layer
 from wmelm_core.numerics.compiled import inlined, kernel
-from wmelm_core.stored import Floats, expect
+from wmelm_core.stored import Floats, Ints, expect
 
 MAX_UPDATE_NODES = 2100  # an update changes the finest level that has no more nodes than this
 # Modes: multiply by H, or by its squared entries. An input's index selects the derivative of H.
@@ -73,6 +73,14 @@ class SplineLattice(Layer, kind="lattice"):
             raise ValueError("a lattice takes up to three inputs, with sides that are powers of 2")
         if not float(self.ridge) > 0:
             raise ValueError("a lattice's ridge must be positive")
+
+
+def doubled(scales: Floats, least: float) -> Ints:
+    """Powers of two, as nearly in proportion to `scales` as can be, with at least this product."""
+    sizes = np.ones(len(scales), np.int64)
+    while sizes.prod() < least:
+        sizes[(sizes / scales).argmin()] *= 2
+    return sizes
 
 
 def add_lattices(first: Floats, second: Floats) -> Floats:

@@ -1,0 +1,46 @@
+"""The tables against the layers that they stand for."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from wmelm_core import AutoELMRegressor
+from wmelm_core.layers import base
+from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
+from wmelm_core.learners.splines.layer import SplineLattice
+from wmelm_core.tabulation.tables import Tolerance, tabulated
+
+
+@pytest.mark.parametrize("d", [1, 2, 3])
+def test_a_process_is_tabulated_within_its_tolerance(rng, d):
+    metric = 2 * np.eye(d) + np.triu(rng.normal(size=(d, d)) / 3)
+    process = MultiscaleProcess(
+        metric, 0.1 ** np.arange(3), rng.random((200, d)), rng.normal(size=200)
+    )
+    (table,) = tabulated([process], Tolerance(rng.random((400, d)), np.full(400, 0.003)))
+    x = np.vstack([rng.random((2000, d)), np.zeros(d), np.ones(d)])
+    errors = base.values([table], x) - base.values([process], x)
+    assert table is not process and errors.std() < 0.004 and abs(errors).max() < 0.03
+
+
+def test_a_layer_that_no_table_can_match_is_kept(rng):
+    process = MultiscaleProcess(50 * np.eye(3), np.ones(1), rng.random((99, 3)), np.ones(99))
+    assert tabulated([process], Tolerance(process.centres, np.full(99, 1e-9))) == (process,)
+
+
+@pytest.mark.parametrize("d", [1, 2])
+def test_tables_keep_jumps_and_do_not_depend_on_the_batch(rng, d):
+    x, new = rng.random((1000, d)), rng.random((5000, d))
+    y = np.sin(25 * x[:, 0]) * np.sqrt(abs(x[:, -1] - 0.3)) + 2 * (x.mean(axis=1) > 0.6)
+    model = AutoELMRegressor().fit(x, y + 0.05 * rng.normal(size=1000))
+    (network,) = model.model_.networks
+    kinds = [layer.kind for layer in network.quick_layers]
+    assert kinds == ["pieces"] if d == 1 else SplineLattice.kind in kinds
+    errors = network.predict(new) - replace(network, tolerance=None).predict(new)
+    assert (
+        abs(errors).max() < 0.5 * model.metrics_["rmse"]
+        and errors.std() < 0.1 * model.metrics_["rmse"]
+    )
+    assert_array_equal(model.predict(new[:1]), model.predict(new)[:1])
