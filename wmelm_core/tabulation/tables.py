@@ -35,7 +35,7 @@ class Tolerance(Stored, kind="tolerance"):
     @classmethod
     def of(cls, x: Floats, error_size: Callable[[Floats], Floats], noise_share: float) -> Self:
         """`noise_share` is the noise's part of the errors, whose local size is `error_size`."""
-        rows = np.unique(subsample(x), axis=0)
+        rows = np.unique(subsample(x).round(9), axis=0)  # the same in any units
         some = rows[np.random.default_rng(0).permutation(len(rows))[:PROBES]]
         ranks = (1 + np.arange(len(some)) % NEIGHBOURS).clip(max=len(rows) - 1)
         near = np.argpartition(cdist(some, rows), np.unique(ranks))[np.arange(len(some)), ranks]
