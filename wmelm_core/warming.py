@@ -67,6 +67,8 @@ def specimens(family: Family = WAVELETS + OTHERS) -> Iterator[Model]:
         yield train(x[:, :n_inputs], y > 1 if "task" in recipe else y, None, Recipe.parse(**recipe))
     if family is not WAVELETS:
         yield train(x[:30, :2], np.exp(x[:30, 0] * x[:30, 1]), None, Recipe.parse())  # kriging
+        days = np.arange(len(x))
+        yield train({"day": days.astype("M8[D]")}, x[:, 0] + days % 7, None, Recipe.parse())
 
 
 def _compile(family: Family) -> None:

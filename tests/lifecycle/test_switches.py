@@ -17,6 +17,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from service.page.charts import CHARTS, Study
 from tests.core.learners.local_kriging.test_local_kriging import terrain
 from wmelm_core.export import to_onnx
+from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.saving import dump_joblib, dump_npz, load_joblib, load_npz
 from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import absorb, summarise
@@ -84,7 +85,7 @@ def draw(n_rows, n_inputs, seed):
     return x, y
 
 
-def live(tables, recipe, max_error=2.5 * NOISE):
+def live(tables, recipe, max_error=2.5 * NOISE, exportable=True):
     """Train on the first table, update with the second, and ask about the third."""
     classes = "task" in recipe
     first, second, (X, y) = [(X, y > 1 if classes else y) for X, y in tables]
@@ -104,7 +105,8 @@ def live(tables, recipe, max_error=2.5 * NOISE):
                 assert_array_equal(
                     getattr(again.answer(X, **options), field), getattr(answer, field)
                 )
-    assert_onnx_agrees(model, X, answer)
+    if exportable:
+        assert_onnx_agrees(model, X, answer)
     study = Study.of(model, None)
     charts = [chart for make in CHARTS.values() if (chart := make(study))]
     assert charts and all(json.dumps(chart.panels, allow_nan=False) for chart in charts)
@@ -198,3 +200,26 @@ def test_runs_without_noise(monkeypatch, n_rows):
     tables = [1 + draw(n, 4, n)[0] for n in (n_rows, 10, 100)]
     model = live([(x, np.sin(x[:, 0] * x[:, 1]) + x[:, 2] ** 2 / x[:, 3]) for x in tables], {})
     assert (model.report["parts"][0]["name"] == "kriging") == (n_rows <= 80)
+
+
+def hourly(first, n_rows):
+    hours = first + np.arange(n_rows)
+    x, y = draw(n_rows, 1, first)
+    stamps = np.datetime64("2024-01-01T00", "us") + hours.astype("m8[h]")
+    return pl.DataFrame({"at": stamps, "a": x[:, 0]}), 5 + y + np.sin(hours * np.pi / 12)
+
+
+@pytest.mark.parametrize("past", [-1, 1])
+def test_a_series_on_each_side_of_the_switch_to_one_scale(monkeypatch, past):
+    monkeypatch.setattr("wmelm_core.forecasting.fitting.BOTH_SCALES", -past * np.inf)
+    model = live([hourly(0, 300), hourly(300, 24), hourly(324, 24)], {}, exportable=False)
+    assert len(model.report["parts"]) == (4 if past < 0 else 2)
+
+
+@pytest.mark.parametrize("past", [-1, 1])
+def test_a_series_on_each_side_of_the_most_rows(monkeypatch, past):
+    n_rows = threshold(monkeypatch, "forecasting.layout.MAX_ROWS", 300) + past
+    tables = [hourly(0, n_rows), hourly(n_rows, 24), hourly(100, 24)]
+    model = live(tables, {}, exportable=False)
+    assert isinstance(model.networks[0], Forecaster) == (past < 0)
+    assert past < 0 or model.report["calendar"] == {"at": ["day"]}

@@ -5,9 +5,11 @@ import json
 import numpy as np
 import onnx
 
+from wmelm_core.export import dates
 from wmelm_core.export.inputs import ROWS, encoded
 from wmelm_core.export.layers import summed, warped
 from wmelm_core.layers.onnx_graph import Graph, Value, side_by_side
+from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.link import MAX_EXPONENT, Link
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
@@ -25,7 +27,10 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     x, outside = encoded(graph, model.schema)
     parts = []
     for network in model.networks:
-        values, remote = _assess(network, x)
+        if isinstance(network, Forecaster):
+            values, remote = dates.continued(network, x, _assess)
+        else:
+            values, remote = _assess(network, x)
         parts.append(values)
         outside |= remote
     values = side_by_side(parts)
@@ -50,6 +55,7 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 def _assess(network: Network, x: Value) -> tuple[Value, Value]:
     """As `Network.assess`: the outputs, (n, k), and whether each row is far from the data."""
     box, (low_slopes, high_slopes) = network.box, network.slopes
+    x = dates.with_calendar(x, box.calendar)
     unit = ((x.columns(box.columns) - box.low) * box.per_span).clip(-1e100, 1e100)
     inside = unit.clip(0.0, 1.0)
     rise = ((unit - inside) * (unit > 1.0).where(high_slopes, low_slopes)).sum(keepdims=True)

@@ -1,4 +1,4 @@
-"""Importing this registers every kind of layer that a saved model may hold."""
+"""Importing this registers every kind of layer and network that a saved model may hold."""
 
 import wmelm_core.layers.gated
 import wmelm_core.layers.linear
@@ -13,4 +13,5 @@ import wmelm_core.learners.paper.sigmoids
 import wmelm_core.learners.ridgelets.layer
 import wmelm_core.learners.splines.layer
 import wmelm_core.learners.trees.layer
-import wmelm_core.learners.wavelets.layer  # noqa: F401
+import wmelm_core.learners.wavelets.layer
+import wmelm_core.model.forecaster  # noqa: F401

@@ -12,6 +12,7 @@ from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.model.link import Link
 from wmelm_core.numerics.compiled import in_blocks, n_threads
+from wmelm_core.preprocessing.calendar import with_calendar, without_calendar
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
 from wmelm_core.tabulation.tables import Tolerance, tabulated
@@ -88,16 +89,16 @@ class Network(Stored, kind="network"):
         return _by_blocks(self._gradient, x)[0]
 
     def _gradient(self, x: Floats) -> tuple[Floats]:
-        box = self.box
+        box, wide = self.box, with_calendar(x, self.box.calendar)
         slope = base.gradient(self.layers, box(x), self.n_outputs)
-        within = x[:, None, box.columns] - box.low
+        within = wide[:, None, box.columns] - box.low
         slope = np.where(within < 0, self.slopes[0], slope)
         slope = np.where(within > 1 / box.per_span, self.slopes[1], slope)
-        out = np.zeros((len(x), self.n_outputs, x.shape[1]))
+        out = np.zeros((len(x), self.n_outputs, wide.shape[1]))
         out[:, :, box.columns] = slope * (self.scale * box.per_span)
         if not self.link.is_identity:
             out *= self.link.slope(self._sums(x)[0])[:, :, None]
-        return (out,)
+        return (without_calendar(out, x, box.calendar),)
 
     def error_size(
         self,

@@ -36,7 +36,8 @@ from wmelm_core.validation.replicates import counts_or_codes
 class Fitted:
     """`held_values`, (m, k), are held-out predictions of `held_rows`; `outliers` were left out.
 
-    `rmse` is as in `Fit`, in the target's units.
+    `rmse` is as in `Fit`, in the target's units. A `backtest` gives the metrics in place of the
+    held-out rows; its `x` is the outputs for later rows.
     """
 
     algorithm: str
@@ -47,6 +48,7 @@ class Fitted:
     outliers: Ints
     report: dict[str, Any]
     rmse: float | None
+    backtest: Rows | None = None
 
 
 def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted:

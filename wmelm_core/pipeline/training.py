@@ -17,6 +17,7 @@ from wmelm_core.numerics.compiled import serial_blas
 from wmelm_core.pipeline import metrics
 from wmelm_core.pipeline.baseline import baseline_metrics, no_better_than_baseline
 from wmelm_core.pipeline.choice import ignored_settings, require_fit
+from wmelm_core.pipeline.dates import fit_dated
 from wmelm_core.pipeline.examples import (
     examples_of,
     require_same_length,
@@ -25,7 +26,7 @@ from wmelm_core.pipeline.examples import (
     usable,
     with_groups,
 )
-from wmelm_core.pipeline.fitting import Fitted, fit_network
+from wmelm_core.pipeline.fitting import Fitted
 from wmelm_core.pipeline.leaks import leak_warnings
 from wmelm_core.preprocessing.columns import Schema, Targets, read_targets
 from wmelm_core.preprocessing.columns.alignment import require_aligned
@@ -114,16 +115,18 @@ def fit_networks(
         rows, numbers = rows_for(examples, target)
         stage = run.stage(target / count, (target + 1) / count)
         rows = replace(rows, n_classes=len(model.classes or ()))
-        fit = fit_network(rows, schema.roles, recipe, stage)
+        fit = fit_dated(rows, schema, recipe, stage)
         held = rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows]
-        scores[name] = metrics.scores(*held)
+        scored = held if fit.backtest is None else (fit.backtest.y, fit.backtest.x, fit.backtest.w)
+        scores[name] = metrics.scores(*scored)
         if fit.rmse is not None:
             scores[name] = metrics.rescaled(scores[name], fit.rmse, rows.y)
+        found = scores[name] if fit.backtest is None else metrics.scores(*held)
         warnings += leak_warnings(name, rows, schema)
-        warnings += no_better_than_baseline(name, len(rows), *held, scores[name])
+        warnings += no_better_than_baseline(name, len(rows), *held, found)
         validation = _held_out(rows) | fit.report.get("validation", {})
         reports[name] = fit.report | {
-            "validation": validation | {"baseline": baseline_metrics(*held)},
+            "validation": validation | {"baseline": baseline_metrics(*scored)},
             "held_out_rows": len(fit.held_rows),
             "n_wild_rows": len(fit.outliers),
             "wild_rows": row_numbers[numbers[fit.outliers[:MAX_NAMED_ROWS]]].tolist(),

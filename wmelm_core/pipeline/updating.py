@@ -17,10 +17,12 @@ from typing import Any, Self
 import numpy as np
 
 from wmelm_core.errors import InputError
+from wmelm_core.forecasting import layout
 from wmelm_core.layers import base
 from wmelm_core.layers.least_squares import normal_equations
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.kriging import fitting as kriging
+from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import (
@@ -64,10 +66,12 @@ class TargetSummary:
     scored: Rows
     least: float
     most: float
+    moves_on: bool  # the rows move a forecast on, which is then fitted afresh
 
     def followed_by(self, other: Self, first_row: int) -> Self:
         rows = None if self.rows is None or other.rows is None else self.rows + other.rows
-        kept = rows if rows is not None and is_small(rows) else None
+        moves_on = self.moves_on or other.moves_on
+        kept = rows if rows is not None and _can_keep(rows, moves_on) else None
         return type(self)(
             self.statistics + other.statistics,
             self.drift + other.drift,
@@ -76,6 +80,7 @@ class TargetSummary:
             _thinned(self.scored + other.scored),
             min(self.least, other.least),
             max(self.most, other.most),
+            moves_on,
         )
 
 
@@ -130,6 +135,8 @@ def absorb(model: Model, summary: Summary) -> Model:
     first_row, earlier = rows_given(model), model.report.get("update", {})
     small = any(part["name"] in REFITTED and part["weight"] for part in _parts(model))
     in_doubt = earlier.get("drift") or any(test.loses_too_much() for test in tests)
+    if any(new.moves_on for new in summary.by_target):  # a series is expected to change
+        reasons, in_doubt = ["The rows are too many to move the forecast on."], False
     updated = _regrown(model, summary, bool(in_doubt)) if reasons or small else None
     if regrow := updated is not None:
         drifts, reasons, earlier = [], [], {}
@@ -214,9 +221,15 @@ def _summarise_target(model: Model, target: int, rows: Rows, numbers: Ints) -> T
         wanted = rows.y[:, None] == np.arange(network.n_outputs)
         residuals, w = (wanted - chances) / bound[:, None], w * bound
     statistics = SufficientStatistics.of(network.box(rows.x), w * trusted, residuals, memory.grid)
-    if is_small(rows):
-        return TargetSummary(statistics, drift, rows, numbers, scored, *extremes)
-    return TargetSummary(statistics.compact(network), drift, None, NO_ROWS, scored, *extremes)
+    moves_on = isinstance(network, Forecaster) and network.is_moved_by(rows.x)
+    if not _can_keep(rows, moves_on):
+        statistics, numbers = statistics.compact(network), NO_ROWS
+    kept = rows if _can_keep(rows, moves_on) else None
+    return TargetSummary(statistics, drift, kept, numbers, scored, *extremes, moves_on)
+
+
+def _can_keep(rows: Rows, moves_on: bool) -> bool:
+    return len(rows) <= layout.MAX_ROWS if moves_on else is_small(rows)
 
 
 def _thinned(rows: Rows) -> Rows:

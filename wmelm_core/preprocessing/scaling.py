@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from wmelm_core.errors import InputError
 from wmelm_core.numerics.compiled import kernel
+from wmelm_core.preprocessing.calendar import CalendarInput, with_calendar
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats, Ints, Stored, expect
 
@@ -28,6 +29,7 @@ class MinMaxScaler(Stored, kind="box"):
     """u = (x[columns] − low) · per_span. The training rows span `reach`, (2, d), in u.
 
     If they fill a box evenly, that box is taken to be `slack`, (d,), wider at each end.
+    The columns of the `calendar` are made from x, and numbered after its own.
     """
 
     columns: Ints
@@ -35,6 +37,7 @@ class MinMaxScaler(Stored, kind="box"):
     per_span: Floats
     reach: Floats
     slack: Floats | None = None
+    calendar: tuple[CalendarInput, ...] = ()
 
     @classmethod
     def around(cls, x: Floats, numeric: NDArray[np.bool_]) -> Self:
@@ -73,13 +76,16 @@ class MinMaxScaler(Stored, kind="box"):
         """c; outputs that are 0 but for Σ slopeᵢ·(uᵢ − cᵢ) in the first; and by how much each row
         lies past `limits`, summed over the inputs. `slopes`, (2, d), are the low and high faces'.
         """
-        n_rows = len(x)
+        n_rows, x = len(x), with_calendar(x, self.calendar)
         unit = np.empty((n_rows, len(self.columns)))
         out, past = np.zeros((n_rows, n_outputs)), np.zeros(n_rows)
         _enter(x, self.columns, self.low, self.per_span, self.limits, slopes, unit, out, past)
         return unit, out, past
 
     def check(self, width: int) -> None:
+        for part in self.calendar:
+            part.check(width)
+        width += 2 * len(self.calendar)
         expect(self.columns, (None,), np.int64)
         expect(self.low, self.columns.shape)
         expect(self.per_span, self.columns.shape)

@@ -40,6 +40,8 @@ def models():
     days = [str(date(2024, 1, 1) + timedelta(int(day))) for day in 300 * c]
     mixed = {"a": a, "day": days, "d": d, "kind": np.where(b > 0.5, "u", "v")}
     wide = {"a": a, "b": b, "c": c, "d": d}
+    daily = (np.datetime64("2024-01-01") + np.arange(N_ROWS)).astype(str)
+    weekend, thrice = np.arange(N_ROWS) % 7 > 4, np.arange(N_ROWS) // 3
     levels = {"algorithm": "wm-elm", "params": {"growth": "levels"}}
     for name, columns, target, recipe in (
         ("curve", {"a": a}, curve, {}),
@@ -51,6 +53,8 @@ def models():
         ("gap", {"a": a + 1000 * (b > 0.5)}, curve, {}),
         ("missing", {"a": np.where(b > 0.9, np.nan, a)}, curve, {}),
         ("table", mixed, y, {}),
+        ("forecast", {"a": a, "day": daily}, curve + 3 * weekend, {}),
+        ("calendar", wide | {"day": daily[thrice]}, y + 3 * weekend[thrice], {}),
         ("simulator", wide, np.exp(a * b) / (1 + c + d), {}),
         ("ridgelets", wide, y, {"algorithm": "rl-elm"}),
         ("swarm", wide, y, {"algorithm": "rl-elm", "params": {"search": "pso"}}),
