@@ -179,3 +179,11 @@ def test_groups_of_any_sizes_give_finite_answers(sizes, n_inputs, kind, on_level
     x = np.argsort(x, axis=0) % 4 / 3 if on_levels else x
     model = kind(random_state=0).fit(x, x[:, 0] ** 2 + rng.normal(0, 0.1, len(x)), groups=groups)
     assert np.isfinite([*model.predict_interval(x)]).all() and np.isfinite(model.metrics_["rmse"])
+
+
+def test_a_category_that_names_the_groups_is_not_encoded_by_their_targets():
+    rng, groups = np.random.default_rng(0), np.repeat(np.arange(150), 25)
+    X = {"site": [f"site {group}" for group in groups], "x": rng.random(len(groups))}
+    y = 5 * X["x"] + rng.normal(size=150)[groups] + rng.normal(0, 0.1, len(groups))
+    model = ELMRegressor(random_state=0, max_nodes=100).fit(X, y, groups=groups)
+    assert model.metrics_["rmse"] > 0.9

@@ -199,7 +199,7 @@ def _prepare(
         )
     examples = with_groups(examples, X, groups)
     require_two_groups(examples, targets.names)
-    schema = Schema.learn(X, targets.values, group_column(X, groups), required)
+    schema = Schema.learn(X, targets.values, group_column(X, groups), required, examples.groups)
     if not schema.width:
         reasons = "; ".join(f"{c['column']!r}: {c['reason']}" for c in schema.left_out[:10])
         raise InputError(

@@ -12,6 +12,7 @@ from wmelm_core.stored import Floats, Ints
 SIGNIFICANCE = 0.001  # how often a column that does not matter may pass the test
 MOST_ROWS = 5000  # enough to find an effect of a tenth of the noise
 MOST_TERMS = 20  # other columns, or targets, that one test takes in
+SHARED_BY = 10  # groups, of which no one then has much say in a level's mean
 FEW_VALUES = 10  # a target with no more may be class codes, whose order means nothing
 
 
@@ -21,6 +22,16 @@ class Dependence:
 
     table: Table
     y: Floats | None
+    held_together: Ints | None = None  # the user's groups
+
+    def shared_y(self, levels: Ints) -> Floats | None:
+        """`y`, but NaN in each level that lies in so few of the user's groups as to name them."""
+        if self.y is None or self.held_together is None:
+            return self.y
+        groups = np.unique(self.held_together, return_inverse=True)[1]
+        count = groups.max() + 1
+        spans = np.bincount(np.unique(levels * count + groups) // count)
+        return np.where(spans[levels] >= min(SHARED_BY, count // 2 + 1), self.y.T, np.nan).T
 
     def on_groups(self, name: str, groups: Ints, within: Ints) -> bool:
         """Whether the target differs between `groups` that lie within the same larger group."""

@@ -41,7 +41,7 @@ def learn_category(
     first = int(levels[0] == NO_LABEL)
     if not required and (reason := _not_labels(levels[first:], counts[first:], len(rows))):
         return None, reason
-    slots = _slots(counts, rows, target.y, most_columns)
+    slots = _slots(counts, rows, target.shared_y(rows), most_columns)
     shares = np.bincount(slots + 1, counts)[1:] / len(rows)
     return Category(name, tuple(levels), slots, shares), None
 

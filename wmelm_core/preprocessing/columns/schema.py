@@ -53,14 +53,16 @@ class Schema(Stored, kind="schema"):
         y: Floats | None = None,
         groups: str | None = None,
         required: Container[str] = (),
+        held_together: Ints | None = None,
     ) -> "Schema":
         """`y` settles what a column's cells leave open, such as whether "mW" is "MW".
 
         The column named by `groups` is no input. Those in `required` are, whatever they look like.
+        `held_together` has each row's group, however the groups were given.
         """
         table = as_table(X)
         _check_shape(table)
-        target = Dependence(table, y)
+        target = Dependence(table, y, held_together)
 
         def chosen(place: int, most_columns: int) -> Choice:
             if (name := table.names[place]) == groups:
