@@ -6,15 +6,7 @@ from itertools import accumulate
 
 from service.formats.tables.context import Context
 from service.formats.tables.layout.footer import footer_length
-from service.formats.tables.layout.grid import (
-    VALUE,
-    WORD,
-    Grid,
-    Row,
-    cell_type,
-    filled,
-    is_comment,
-)
+from service.formats.tables.layout.grid import VALUE, WORD, Grid, Row, cell_type, filled, is_comment
 from service.formats.tables.layout.header import Layout, is_setting
 from service.formats.tables.text.records import ONE_COLUMN, SPACES, quoted_cells, split_lines
 

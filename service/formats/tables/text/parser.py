@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Container, Generator, Iterator
-from itertools import chain, islice
+from itertools import chain
 
 import numpy as np
 import polars as pl
@@ -16,22 +16,15 @@ from service.formats.tables.options import check_size
 from service.formats.tables.text import records
 from service.formats.tables.text.blocks import past_lines, row_pieces
 from service.formats.tables.text.dialect import Dialect
+from service.formats.tables.text.numeric import decimal_mark, numeric_columns
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.cells.blanks import MISSING, PADDING
-from wmelm_core.preprocessing.columns.cells.numbers import (
-    AMBIGUOUS,
-    may_be_grouped,
-    spelt_in_two_ways,
-)
 from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.names import listed
 
 TAIL_BYTES = 1 << 16  # searched for a footer
 PIECE_BYTES = 1 << 18  # parsed at a time where odd rows may each become Python objects
-PADDED_CELLS = 20  # of a column, to look up among a model's labels
 EMPTY_LINE = re.compile(rb"\n(?:\r?\n)+")
-# A number with no leading zero and at most 15 whole digits. Any other may be a code.
-PLAIN = r"[+-]?(?:(?:0|[1-9][0-9]{{0,14}})(?:[{0}][0-9]*)?|[{0}][0-9]+)(?:[eE][+-]?[0-9]+)?"
 
 
 class Parser:
@@ -42,68 +35,29 @@ class Parser:
         self.lines_above, self.width = lines_above, dialect.layout.width
         sample = dialect.sample[:PROFILE_ROWS]
         self.n_fields = (Counter(map(len, sample)).most_common(1) or [(self.width, 0)])[0][0]
-        self.n_fields = (
-            self.n_fields if self._may_end_early(sample) else max(self.n_fields, self.width)
-        )
+        if not self._may_end_early(sample):
+            self.n_fields = max(self.n_fields, self.width)
         shortest = min(self.n_fields, self.width)
         alike = [row for row in sample if len(row) >= shortest]
         columns = [{row[i].strip() for row in alike} - MISSING for i in range(shortest)]
         self.blanks = list(MISSING.intersection(chain(*sample)) - {""})  # each one slows the parser
-        self.mark = self._decimal_mark(columns)
-        plain = re.compile(PLAIN.format(self.mark or "."))
-        typed = enumerate(columns if self.mark and not context.verbatim else [])
-        self.numeric = {i for i, cells in typed if cells and all(map(plain.fullmatch, cells))}
-        self.numeric -= {i for i in self.numeric if self._may_be_labels(columns[i])}
+        self.mark = decimal_mark(columns, self.separator, context)
+        self.numeric = numeric_columns(columns, self.mark, context)
         # Lines may end with spare separators, and may leave off last fields that have no name.
         names = (self.layout.header or ["".join(cells) for cells in columns])[:shortest]
         self.fewest_fields = max((i + 1 for i, name in enumerate(names) if name.strip()), default=1)
 
-    def _may_be_labels(self, cells: set[str]) -> bool:
-        """Whether a float would lose a last zero that tells a label, such as 1.10, from another."""
-        padded = (cell for cell in cells if cell[-1] == "0" and re.search(r"\.[0-9]+0$", cell))
-        if self.context.schema:
-            return any(map(self.context.is_label, islice(padded, PADDED_CELLS)))
-        return spelt_in_two_ways(cells) or bool(self.context.options.categorical and any(padded))
-
     def _may_end_early(self, sample: list[Row]) -> bool:
         """Whether the header's last columns, such as one for comments, may be left off a line."""
         spare = filled((self.layout.header or [])[self.n_fields :])
-        if (
-            not spare
-            or self.separator == records.SPACES
-            or set(spare) & {*self.context.expected_names}
-        ):
+        needed = set(spare) & set(self.context.expected_names)
+        is_usual = len(sample) > 2 or self.layout.known_header
+        if needed or not (spare and is_usual) or self.separator == records.SPACES:
             return False
         if any(VALUE in map(cell_type, row[self.n_fields :]) for row in sample):
             return False
         self.context.remark("choice", f"Most lines end before {listed(spare)}, read as empty.")
-        return len(sample) > 2 or self.layout.known_header
-
-    def _decimal_mark(self, columns: list[set[str]]) -> str | None:
-        """The decimal mark, or None if the first rows leave it in doubt."""
-        context = self.context
-        proved = {
-            mark
-            for mark in ".,"
-            if any(
-                any(mark in cell and not re.match(AMBIGUOUS, cell) for cell in cells)
-                and all(map(re.compile(PLAIN.format(mark)).fullmatch, cells))
-                for cells in columns
-            )
-        }
-        if len(proved) == 1:
-            context.notes["decimal"] = min(proved)
-        mark = context.options.decimal or context.notes.get("decimal")
-        has_labels = context.schema and "level" in context.schema.roles
-        if mark == "," and (self.separator == "," or has_labels or context.options.categorical):
-            return None
-        if mark or len(proved) == 2:
-            return mark
-        commas = any(re.search(r"\d,\d", cell) for cells in columns for cell in cells)
-        grouped = self.separator == "\t" and any(map(may_be_grouped, columns))
-        if commas or grouped or self.separator == ";":
-            return None
-        return "." if context.parse_options.decimal != "," else None
+        return True
 
     def frames(self, blocks: Iterator[tuple[bytes, bool]]) -> Generator[pl.DataFrame]:
         for block, last in blocks:
@@ -141,14 +95,13 @@ class Parser:
             n_rows -= self._lines_in_quotes(block)
         if n_separators < n_rows * (self.n_fields - 1):
             return None  # Polars would pad the short lines in silence
+        schema = {str(i): pl.Float64 if i in numeric else pl.String for i in range(self.n_fields)}
         try:
             frame = pl.read_csv(
                 block,
                 has_header=False,
                 separator=self.separator,
-                schema={
-                    str(i): pl.Float64 if i in numeric else pl.String for i in range(self.n_fields)
-                },
+                schema=schema,
                 null_values=self.blanks if numeric and self.blanks else None,
                 decimal_comma=self.mark == ",",
             )
@@ -171,7 +124,7 @@ class Parser:
         marks = [pl.nth(i).str.strip_chars(PADDING) != "" for i in range(self.width, frame.width)]
         types, first = frame.dtypes, min(self.layout.value_columns, default=frame.width)
         if first < frame.width and types[first] == pl.String:
-            marks += [pl.nth(0).str.starts_with("# ")] if first == 0 else []
+            marks += [pl.nth(0).str.contains(r"^(?:[#%@] |!|//)")] if first == 0 else []
             marks += [pl.nth(first) == name for name in (self.layout.header or [])[first:][:1]]
         if all(s.has_nulls() for s in frame if s.dtype != pl.String):
             blank = pl.col(pl.String).fill_null("").str.strip_chars(PADDING) == ""
