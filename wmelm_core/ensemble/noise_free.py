@@ -17,6 +17,7 @@ from wmelm_core.learners.gaussian_process.kriging.layer import MAX_ROWS, Kriging
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
+from wmelm_core.validation.lines import has_dense_lines
 
 MIN_ROWS, ROWS_PER_INPUT, MAX_INPUTS = 10, 2, 40
 DISTINCT = 0.9  # with a smaller share of distinct values, they were rounded or set
@@ -33,13 +34,18 @@ PROBES = 200
 
 
 def is_possible(rows: Rows) -> bool:
-    """Whether the rows, in any units, are few enough, and do not repeat as readings do."""
+    """Whether the rows, in any units, are few enough, and do not repeat as readings do.
+
+    Kriging is judged by leaving out one row, which dense lines would flatter.
+    """
     n, d = rows.x.shape
     if rows.n_classes or rows.groups is not None:
         return False
     if not (max(MIN_ROWS, ROWS_PER_INPUT * d) <= n <= MAX_ROWS and d <= MAX_INPUTS):
         return False
-    return _is_untied(rows.y) and len(np.unique(rows.x, axis=0)) == n
+    return (
+        _is_untied(rows.y) and len(np.unique(rows.x, axis=0)) == n and not has_dense_lines(rows.x)
+    )
 
 
 def fit(rows: Rows, run: Run) -> Fit | None:

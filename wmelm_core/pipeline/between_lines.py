@@ -53,7 +53,7 @@ def fit_by_lines(
         process = Exact.of(kernel, sample.x, sample.w)
         missed = held_out_residuals(process, sample.y[:, None], sample.groups, last)[:, 0]
 
-    missed *= _ratios(kernel, rows, lines)[lines.labels[held]]
+    missed *= _ratios(kernel, rows, lines, lines.labels[held])
     # What the network misses on the lines themselves does not shrink with the gap.
     predicted = rows.y[held] - np.where(abs(least) > abs(missed), least, missed)
     report = fit.report | {
@@ -72,8 +72,8 @@ def _ard_kernel(rows: Rows, run: Run) -> Kernel:
     return likelihood.kernel(likelihood.optimised(start, numbers, KERNEL_BLOCK, KERNEL_STEPS, run))
 
 
-def _ratios(kernel: Kernel, rows: Rows, lines: Lines) -> Floats:
-    """For each line, the deviation between the lines over that on the line when it is left out."""
+def _ratios(kernel: Kernel, rows: Rows, lines: Lines, wanted: Ints) -> Floats:
+    """For each `wanted` line, the deviation at some place of use over its own when left out."""
     seen, n_inputs = subsample(np.arange(len(rows))), rows.x.shape[1]
     points, w, labels = kernel.points(rows.x[seen]), rows.w[seen], lines.labels[seen]
     own, count = lines.labels[lines.probes], lines.labels.max() + 1
@@ -83,7 +83,8 @@ def _ratios(kernel: Kernel, rows: Rows, lines: Lines) -> Floats:
         for line, at in zip(own, kernel.points(rows.x[lines.probes]).T, strict=True)
     ]
     sums, probed = np.bincount(own, held, count), np.bincount(own, minlength=count)
-    return np.sqrt(np.mean(used) / np.where(probed, sums / np.maximum(probed, 1), np.median(held)))
+    by_line = np.where(probed, sums / np.maximum(probed, 1), np.median(held))
+    return np.sqrt(np.random.default_rng(0).choice(used, len(wanted)) / by_line[wanted])
 
 
 def _variance(kernel: Kernel, points: Floats, w: Floats, at: Floats, n_inputs: int) -> float:

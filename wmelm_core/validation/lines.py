@@ -15,6 +15,7 @@ from wmelm_core.numerics.neighbourhoods import neighbourhoods
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.groups import members, numbered
+from wmelm_core.validation.replicates import counts_or_codes
 
 MIN_ROWS, MAX_INPUTS, MAX_GRID_INPUTS = 60, 3, 6
 MIN_LINES = 4  # fewer values of an input are settings or categories, with nothing between them
@@ -50,6 +51,20 @@ def find_lines(x: Floats, codes: np.ndarray, rng: np.random.Generator) -> Lines 
     if found is None and x.shape[1] <= MAX_INPUTS and not codes.any():
         return _along_tracks(x, rng)
     return found
+
+
+def has_dense_lines(x: Floats) -> bool:
+    """Whether places between lines lie farther from a row than its neighbours do. `x` is unscaled.
+
+    On a square grid they lie nearer.
+    """
+    varying = x[:, np.ptp(x, axis=0) > 0]
+    unit = varying / np.ptp(varying, axis=0)
+    if (lines := find_lines(unit, counts_or_codes(varying), np.random.default_rng(0))) is None:
+        return False
+    tree = KDTree(unit)
+    spacing = tree.query(unit[lines.probes], 2)[0][:, 1]
+    return bool(tree.query(lines.places)[0].mean() > spacing.mean())
 
 
 def _on_levels(

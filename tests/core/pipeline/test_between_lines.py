@@ -28,6 +28,7 @@ def grid(*sides):
     [
         (AutoELMRegressor, SURVEY, rough, 0.01, 12),
         (AutoELMRegressor, SURVEY, smooth, 0.2, 12),
+        (AutoELMRegressor, SURVEY[::2], rough, 0, 12),
         (AutoELMRegressor, grid(26, 30), rough, 0, 26),
         (AutoELMRegressor, grid(5, 5, 5, 5), smooth, 0, 5),
         (RLELMRegressor, SURVEY, rough, 0.01, 12),
