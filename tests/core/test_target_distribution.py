@@ -207,3 +207,10 @@ def test_a_log_scale_comes_back_to_the_mean_and_takes_updates(monkeypatch):
 def test_decades_under_even_noise_stay_on_the_plain_scale():
     y = 1e4 * np.exp(-12 * U[:, 0]) + 8 + 2 * noise(200)
     assert AutoELMRegressor().fit(U, y).report_["target_scale"] == "linear"
+
+
+@pytest.mark.parametrize("n_inputs", [1, 2])
+def test_many_rows_of_rare_events_are_not_taken_for_detail(n_inputs):
+    x, y = drawn("claims", 45_000, n_inputs)
+    model = AutoELMRegressor().fit(x[:35_000], y[:35_000]).partial_fit(x[35_000:], y[35_000:])
+    assert np.mean((model.predict(x) - 400 * x[:, 0]) ** 2) ** 0.5 < 25

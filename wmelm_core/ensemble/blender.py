@@ -36,11 +36,15 @@ ALL = slice(None)
 
 @dataclass(frozen=True)
 class Blender:
-    """`precision`, if given, weighs each held-out row, and makes the blend a weighted average."""
+    """`precision`, if given, weighs each held-out row, and makes the blend a weighted average.
+
+    `evenness` is the share of the weight that goes equally to the candidates that can stand alone.
+    """
 
     cv: CrossValidation
     candidates: Sequence[Candidate]
     precision: Floats | None = None
+    evenness: float = 0.0
 
     @classmethod
     def averaging(cls, cv: CrossValidation, candidates: Sequence[Candidate], w: Floats) -> Self:
@@ -142,6 +146,8 @@ class Blender:
         """The weights, less what they may owe to chance on these rows."""
         if self.precision is not None:
             return weights
+        alone = np.array([not each.fits_residuals for each in self.candidates])
+        weights = (1 - self.evenness) * weights + self.evenness * alone / alone.sum()
         linear = np.array([each.name == LINEAR for each in self.candidates], float)
         if self.cv.rows.given_groups is None or not linear.any():
             return self._unless_chance(weights, rows)

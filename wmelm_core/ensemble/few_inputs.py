@@ -51,7 +51,10 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     if rows.given_groups is not None and wavelet == "auto":
         return _fit_grouped(rows, large, run)
     if large:
-        return few_inputs_large.fit(rows, wavelet, run)
+        splines = few_inputs_large.fit(rows, wavelet, run)
+        if wavelet != "auto" or rows.groups is not None or run.expired:
+            return splines
+        return lopsided.pooled_if_better(splines, rows, partial(fit, wavelet=wavelet, run=run))
     cv, found, noise_weights, growth = _candidates(rows, wavelet, run)
     if wavelet == "auto" and lopsided.applies(cv, found[0]):
         return _described(lopsided.blender(cv, found, run), growth)

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wmelm_core.ensemble import lopsided
 from wmelm_core.ensemble.blender import Blender
 from wmelm_core.learners import linear
 from wmelm_core.learners.fit import Fit
@@ -27,7 +28,7 @@ SMOOTH_ENOUGH = (0.1, 0.02), (0.005, 0.15)
 
 def fit(rows: Rows, run: Run) -> Fit:
     cv = CrossValidation.of(rows, run.rng)
-    return Blender(cv, candidates(cv, run)).fit()
+    return lopsided.steadied(Blender(cv, candidates(cv, run)), run.stage(1, 1)).fit()
 
 
 def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:

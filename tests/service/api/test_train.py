@@ -89,7 +89,9 @@ def test_weights_names_and_several_targets_reach_the_model(server):
 def test_a_target_range_holds_over_http(server):
     model = server.train(X, Y, params={"target_range": [None, 3], "outliers": "keep"})
     assert model["params"]["target_range"] == model["report"]["target_range"] == [None, 3]
-    assert predict(server, model["id"], [[0.1, 0.9], [0.9, 0.1]]) == pytest.approx([1.9, 3], abs=0.01)
+    assert predict(server, model["id"], [[0.1, 0.9], [0.9, 0.1]]) == pytest.approx(
+        [1.9, 3], abs=0.01
+    )
 
 
 def test_how_a_file_was_read_is_reported_and_remembered(server):
