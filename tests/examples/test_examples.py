@@ -47,3 +47,11 @@ def test_the_surrogate_learns_from_its_own_runs_and_finds_the_launch_speed(run):
 def test_the_furnace_table_is_what_its_generator_writes(tmp_path):
     runpy.run_path(str(EXAMPLES / "make_furnace.py"))["write"](tmp_path / "again.csv")
     assert (tmp_path / "again.csv").read_text() == (EXAMPLES / "furnace.csv").read_text()
+
+
+def test_the_sales_forecast_is_as_good_as_it_says_and_knows_christmas(run):
+    figures = run("sales_forecast.py")
+    reported, real = figures["RMSE in the backtest"], figures["RMSE in the last quarter"]
+    assert reported == pytest.approx(real, rel=0.25)
+    assert 0.8 < figures["Days within their intervals"] < 0.97
+    assert figures["Forecast for the station on Christmas Day"] < 250

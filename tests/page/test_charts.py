@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from service.page.charts import CHARTS, Study
+from wmelm_core.estimators import as_estimator
 from wmelm_core.pipeline.training import train
 from wmelm_core.settings import Recipe
 
@@ -26,6 +27,28 @@ def test_a_curve_is_the_chosen_targets_prediction_with_its_interval():
     answer = both.model.answer(curve["x"][:, None], 0.9)
     assert curve["predicted"] == pytest.approx(answer.predictions[:, 1])
     assert curve["upper"] == pytest.approx(answer.upper[:, 1])
+
+
+def test_a_forecast_goes_past_the_last_date_with_years_on_its_axis():
+    months = np.arange("2010-01", "2018-05", dtype="M8[M]").repeat(2)
+    X = {"month": months.astype("M8[D]"), "shop": ["north", "south"] * 100}
+    y = np.tile([10, 50], 100) + 5 * (months.astype(int) % 12 == 11) + A
+    chart = CHARTS["fit"](study(X, y, algorithm="auto"))
+    assert [panel["title"]["text"] for panel in chart.panels] == ["shop north", "shop south"]
+    band = data(chart, panel=1)
+    dates = band["x"].astype("M8[ms]").astype("M8[D]")
+    assert dates[0] == months[-1] and dates[-1] > np.datetime64("2020-03")
+    assert (band["lower"] < band["predicted"]).all() and (band["predicted"] < band["upper"]).all()
+    assert band["predicted"].max() == pytest.approx(55.5, abs=0.5)
+    assert "%Y" in chart.panels[0]["layer"][0]["encoding"]["x"]["axis"]["format"]
+
+
+def test_the_form_and_the_answers_show_dates_in_the_models_zone():
+    stamps = [f"2024-03-{day:02} 06:00+09:00" for day in range(1, 30)]
+    zoned = study({"at": stamps}, np.arange(29.0))
+    assert zoned.form()[0]["typical"] == "2024-03-15 06:00:00"
+    best = as_estimator(zoned.model).optimize("min")
+    assert best.x["at"] == "2024-03-01 06:00:00"
 
 
 def test_a_far_flung_input_does_not_squash_the_axis():

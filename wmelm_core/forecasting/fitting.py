@@ -1,6 +1,7 @@
 """One series, as an average of structural models on the plain and the logarithmic scale."""
 
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -155,8 +156,8 @@ def _averaged(
     own = [key for key in members if key[0] == scale]
     parts = np.array([shares[key] for key in own])
     fields = zip(*(members[key] for key in own), strict=True)
-    level, weights, left_out, tested, growth, noise = (
-        np.tensordot(parts / parts.sum(), values, 1) for values in fields
+    level, weights, left_out, tested, growth, noise = map(
+        partial(np.average, axis=0, weights=parts), fields
     )
     centre, spread = scale.centre, scale.spread
     if scale.log:  # exp alone would give the median, and the mean is wanted

@@ -119,7 +119,7 @@ def split_further(layout: Layout, x: Floats, residuals: Floats, schema: Schema) 
 def _time_feature(x: Floats, schema: Schema) -> int | None:
     """The date with the most values; or else a number that is the only input, or a decimal year."""
     firsts = schema.source.searchsorted(np.arange(len(schema.inputs)))
-    holding = {kind: [] for kind in ("date", "number", "time", "text")}
+    holding: dict[str, list[int]] = {kind: [] for kind in ("date", "number", "time", "text")}
     for index, feature in enumerate(schema.inputs):
         holding[feature.holds].append(index)
     if holding["date"]:
@@ -155,7 +155,8 @@ def _keys(x: Floats, date_of: Ints, schema: Schema) -> tuple[list[int], Ints, fl
             codes[index] = (cells @ np.arange(1, cells.shape[1] + 1)).astype(np.int64)
         elif feature.holds == "number" and not (cells % 1).any():
             codes[index] = np.unique(cells[:, 0], return_inverse=True)[1]
-    keys, series_of, repeated = [], whole, overall
+    keys: list[int] = []
+    series_of, repeated = whole, overall
     while repeated > REPEATED:
         splits = {
             i: np.unique(series_of * (len(x) + 65) + c, return_inverse=True)[1]

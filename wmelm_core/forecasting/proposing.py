@@ -100,7 +100,7 @@ def _harmonics(steps: float) -> range:
 
 def _ramps(values: Floats, pieces: int) -> list[tuple[float, ...]]:
     """A straight line, then a ramp between each pair of quantiles. The outer ones never end."""
-    found = [(-np.inf, np.inf, values.mean(), values.std())]
+    found: list[tuple[float, ...]] = [(-np.inf, np.inf, values.mean(), values.std())]
     knots = np.unique(np.quantile(values, np.linspace(0, 1, pieces + 1), method="nearest"))
     if len(knots) > 2:
         ends = np.r_[-np.inf, knots[1:-1], np.inf]

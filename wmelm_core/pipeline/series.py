@@ -48,7 +48,7 @@ def fit_forecaster(
         layout, fits = finer, _fit_each(rows, finer, recipe, run.stage(0.1, 0.2))
     if layout.n_features and not _time_matters(rows, layout, fits):
         return None
-    rest, offsets, history = None, np.zeros(len(rows)), {}
+    rest, offsets, history = None, np.zeros(len(rows)), dict[str, object]()
     if layout.n_features and np.ptp(rows.x[:, layout.inputs], axis=0).any():
         rest, offsets, history = _fit_rest(rows, layout, fits, schema, recipe, run.stage(0.2, 0.9))
         if offsets.any():

@@ -81,7 +81,8 @@ class Range:
         holds = self.feature.holds
         if holds == "number" or (holds == "time" and not 0 <= value < DAY - 0.5):
             return int(value) if self.step and not value % 1 else float(value) + 0.0
-        day, _, time = str(np.datetime64(round(value), "s")).partition("T")
+        local = float(self.feature.zone.local(np.array(value)))
+        day, _, time = str(np.datetime64(round(local), "s")).partition("T")
         return time if holds == "time" else f"{day} {time}".removesuffix(" 00:00:00")
 
     def said(self, value: float) -> str:

@@ -1,8 +1,8 @@
-"""The fit beside the data: a curve, a map, predicted against actual, or a confusion matrix."""
+"""The fit beside the data: a forecast, a curve, a map, predicted against actual, or classes."""
 
 import numpy as np
 
-from service.page.charts import maps, marks
+from service.page.charts import forecast, maps, marks
 from service.page.charts.marks import Chart, input_axis, layer, number_axis, panel, placed, rows
 from service.page.charts.study import Study, span
 
@@ -14,6 +14,8 @@ MOST_CLASSES = 20  # in a confusion matrix; its cells must have room for a numbe
 def fit(study: Study) -> Chart:
     if study.model.classes:
         return _confusion(study, study.model.classes)
+    if chart := forecast.forecast(study):
+        return chart
     if study.dimensions == 1:
         return _curve(study)
     return maps.surface(study) if study.dimensions == 2 else _against_actual(study, marks.LARGE)

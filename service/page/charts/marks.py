@@ -18,6 +18,14 @@ COLOURS = [BLUE, ORANGE, "#1a9c6b", "#c2338f", "#7a56d6", "#b59a00", "#17a2b8", 
 LARGE, MEDIUM, SMALL = 340, 220, 130  # heights of panels, in pixels
 PICTURE_WIDTH = 720
 LONGEST_TITLE = 60
+# For an axis that spans at least so many days. Each shows the year.
+DATE_FORMATS = {
+    3000: "%Y",
+    300: "%b %Y",
+    10: "%-d %b %Y",
+    0.01: "%-d %b %Y %H:%M",
+    0: "%-d %b %Y %X",
+}
 
 CONFIG: Spec = {
     "font": "Helvetica, Arial, sans-serif",
@@ -145,7 +153,9 @@ def input_axis(field: str, described: Spec, domain: tuple[float, float]) -> Spec
     if described["kind"] == "number":
         return axis
     axis["axis"].pop("format", None)
-    axis["axis"] |= {"format": "%H:%M"} if described["kind"] == "time" else {}
+    days = (domain[1] - domain[0]) / 86_400
+    dated = next(spelling for least, spelling in DATE_FORMATS.items() if days >= least)
+    axis["axis"] |= {"format": "%H:%M" if described["kind"] == "time" else dated, "labelLimit": 160}
     # As an expression: Vega-Lite wraps a list's numbers in a call that the page's Vega misreads.
     scale = {"type": "utc", "domain": {"expr": str([placed(described, end) for end in domain])}}
     return axis | {"type": "temporal", "scale": scale}

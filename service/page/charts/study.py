@@ -10,6 +10,7 @@ from pydantic import AliasChoices, BaseModel, Field
 from wmelm_core.model.model import Model
 from wmelm_core.model.sample import Sample
 from wmelm_core.preprocessing.columns import find_column
+from wmelm_core.preprocessing.columns.features import Quantity
 from wmelm_core.stored import Floats, Ints
 
 # An axis leaves out values beyond the central 96% of the data by more than FAR times its range.
@@ -24,11 +25,17 @@ class Step(BaseModel):
     error: float | None = Field(None, ge=0, validation_alias=AliasChoices("log_loss", "rmse"))
 
 
+class Horizon(BaseModel):
+    horizon: float = Field(0, ge=0, allow_inf_nan=False)
+
+
 class Findings(BaseModel):
     """The parts of a report that are drawn. That of an imported model may hold anything."""
 
     history: list[Step] = []
     importance: dict[str, float] = {}
+    validation: dict[str, Any] = {}
+    forecast: Horizon | None = None
     targets: dict[str, "Findings"] = {}
 
 
@@ -52,8 +59,12 @@ class Study:
         return Findings.model_validate(self.model.report)
 
     @property
+    def own_findings(self) -> Findings:
+        return self.findings.targets.get(self.target, self.findings)
+
+    @property
     def history(self) -> list[Step]:
-        return self.findings.targets.get(self.target, self.findings).history
+        return self.own_findings.history
 
     @cached_property
     def inputs(self) -> list[dict[str, Any]]:
@@ -76,6 +87,11 @@ class Study:
     def values(self, feature: int) -> Floats:
         """A numeric input in the sampled rows, with NaN where it is missing."""
         return np.array(self.sample.inputs[self.model.features[feature]], dtype=float)
+
+    def local(self, feature: int, values: Floats) -> Floats:
+        """A date's values as its zone's clocks show them. Other inputs' stay as they are."""
+        given = self.model.schema.inputs[feature]
+        return given.zone.local(values) if isinstance(given, Quantity) else values
 
     def span(self, feature: int) -> tuple[float, float]:
         return span(self.values(feature))
@@ -104,8 +120,12 @@ class Study:
         if not len(x):
             return [each | {"typical": None} for each in self.inputs]
         row = (np.abs(x - np.median(x, axis=0)) / (x.std(axis=0) + 1e-300)).sum(axis=1).argmin()
-        cells = self.sample.inputs
-        return [each | {"typical": _typed(each, cells[each["name"]][row])} for each in self.inputs]
+        cells = [self.sample.inputs[each["name"]][row] for each in self.inputs]
+        return [
+            each
+            | {"typical": _typed(each, self.local(i, cell) if cell and "zone" in each else cell)}
+            for i, (each, cell) in enumerate(zip(self.inputs, cells, strict=True))
+        ]
 
 
 def span(values: Floats, far: float = FAR) -> tuple[float, float]:

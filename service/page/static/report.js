@@ -20,6 +20,7 @@ export function learntCard({ report, params, seed }, own) {
   const settings = Object.entries(params).filter(([, value]) => value !== null);
   const items = [
     own.noise != null && item("Noise", `about ${number(own.noise, 3)}, in the target's units`),
+    own.forecast?.seasons?.length > 0 && item("Seasons", own.forecast.seasons.join(", ")),
     kinds.length > 0 && item("Nodes", kinds.join(", ")),
     parts.length > 0 &&
       item("Blend", parts.map((part) => `${number(part.weight, 2)} × ${part.name}`).join(" + ")),
