@@ -14,6 +14,7 @@ from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian.checking import places_of_use
 from wmelm_core.learners.gaussian_process.kriging import fitting as kriging
 from wmelm_core.learners.gaussian_process.kriging.layer import MAX_ROWS, Kriging
+from wmelm_core.preprocessing.log_axes import log_axes
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
@@ -23,7 +24,7 @@ MIN_ROWS, ROWS_PER_INPUT, MAX_INPUTS = 10, 2, 40
 DISTINCT = 0.9  # with a smaller share of distinct values, they were rounded or set
 # Errors are leave-one-out RMSEs, over the target's spread. Noise may make up this share of the
 # pilot's error variance; or of a tiny error's, since its prior expects some noise.
-NOISE_SHARE, NOISE_SHARE_IF_TINY, TINY_ERROR = 0.2, 0.4, 0.01
+NOISE_SHARE, NOISE_SHARE_IF_TINY, TINY_ERROR = 0.2, 0.5, 0.01
 # Noise can hide in a larger error than this. It is then ruled out only if most inputs never repeat,
 # as in a computed design and unlike in measurements.
 SMALL_ERROR, MAX_ERROR, UNTIED_INPUTS = 0.1, 0.8, 0.75
@@ -59,7 +60,7 @@ def fit(rows: Rows, run: Run) -> Fit | None:
     if left_out > _plane_error(rows) ** 1.5:
         return None
     # On a grid, a row that is left out still has neighbours along its lines, and a new one has not.
-    between, noise = layer.variances(places_of_use(rows.x, PROBES, run.rng)).mean(axis=1)
+    between, noise = layer.variances(_between_levels(rows.x, run.rng)).mean(axis=1)
     layers = Linear.constant(np.zeros(1), rows.x.shape[1]), layer
     rmse = float(max(left_out, np.sqrt(between)))
     found = Fit(layers, np.arange(len(rows)), predicted, posterior=layer, rmse=rmse)
@@ -69,11 +70,21 @@ def fit(rows: Rows, run: Run) -> Fit | None:
     return replace(found, report=report | {"parts": parts, "validation": validation})
 
 
+def _between_levels(x: Floats, rng: np.random.Generator) -> Floats:
+    """The rows, with each input that was set to three or more levels moved to between them."""
+    probes = x[np.resize(rng.permutation(len(x)), PROBES)]
+    levelled = [2 < len(np.unique(column)) <= len(x) / 2 for column in x.T]
+    if any(levelled):
+        probes[:, levelled] = places_of_use(x[:, levelled], PROBES, rng)
+    return probes
+
+
 def looks_exact(rows: Rows) -> bool:
     """Whether a pilot fit finds no noise. An exact plane is left to the linear model."""
     if _plane_error(rows) < 1e-7:
         return False
-    error, share = kriging.pilot(rows)
+    warp = log_axes(rows)
+    error, share = kriging.pilot(rows if warp is None else replace(rows, x=warp(rows.x)))
     if share > (NOISE_SHARE_IF_TINY if error < TINY_ERROR else NOISE_SHARE):
         return False
     untied = np.mean([_is_untied(column) for column in rows.x.T]) >= UNTIED_INPUTS

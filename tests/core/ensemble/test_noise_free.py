@@ -1,6 +1,7 @@
 """Runs of a simulator, and tables that must not be taken for them."""
 
 import numpy as np
+import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 from scipy.stats import qmc, spearmanr
@@ -77,3 +78,20 @@ def test_the_gradient_of_a_blend_with_trees_follows_its_trend():
     model = fit(x, np.floor(5 * x[:, 0]) + (x[:, 1] > 0.5) + 0.1 * rng.normal(size=400))
     assert sum(part["weight"] for part in model.report_["parts"] if "trees" in part["name"]) > 0.3
     assert model.gradient(new)[:, 0].mean() == pytest.approx(5, rel=0.2)
+
+
+def test_a_category_is_kriged_with_the_numbers():
+    def table(n_rows):
+        rng = np.random.default_rng(n_rows)
+        (a, b), code = rng.random((2, n_rows)), rng.integers(3, size=n_rows)
+        X = pl.DataFrame({"a": a, "b": b, "alloy": np.array(["u", "v", "w"])[code]})
+        return X, np.sin(4 * a) * np.array([1, 2, 0.5])[code] + b**2
+
+    model, (X, y) = fit(*table(60)), table(300)
+    assert is_kriged(model) and np.std(model.predict(X) - y) < 0.02
+    assert model.metrics_["rmse"] < 0.02
+
+
+def test_hardly_more_runs_than_inputs_do_not_pass_for_an_exact_fit():
+    model, (x, y) = fit(*runs(13)), runs(300, seed=1)
+    assert model.metrics_["rmse"] > 0.2 * np.std(model.predict(x) - y)

@@ -15,11 +15,14 @@ from wmelm_core.learners.gaussian_process.kriging.process import Hyperparameters
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats
 
-# Means and deviations. On 35 standard simulators, halving or doubling any of them changed the
-# error by about 3% or less.
+# Means and deviations. They were chosen on 35 standard simulators, where nearby values changed the
+# error by a few percent.
 RATE, SHARE, SLOPE = (0.5, 1.0), (-1.0, 2.5), (-3.0, 3.0)
 NUGGETS = (-22.0, 8.0), (-4.0, 4.0)  # for a form without noise, and with it
 GAP_DEVIATION, BEND_DEVIATION = 2.0, 0.5
+# With fewer rows than this for each input, powers and the trend could pass through all of them by
+# chance. The powers are then fixed, by a tiny deviation.
+ROWS_PER_POWER, FIXED = 2.5, 1e-3
 COMMON = 4.0  # the inputs' rates also vary together, with this times the variance; so do the shares
 # A zero that is this near to the box, or this far from it, says nothing about powers or logarithms.
 NEAR, FAR = 0.01, 20.0
@@ -55,7 +58,10 @@ class Prior:
         origin = np.full(d + 1, np.nan) if rows.origin is None else rows.origin
         axes, powers = _input_axes(rows.x, origin[:-1])
         if not form.powers:
-            powers = np.array([axes.span[:, 0], np.full(d, 1e-3)])
+            powers = np.array([axes.span[:, 0], np.full(d, FIXED)])
+        elif len(y) < ROWS_PER_POWER * (d + 1):
+            powers[1] = FIXED
+            powers[0] *= ~(form.log_target & (axes.origin[:, 0] != NO_ORIGIN))  # a power law
         # The pole is expected at the user's zero, or else on the side of the shorter tail.
         beyond = origin[-1] < y.min() or origin[-1] > y.max()
         side = 1 if (-origin[-1] if beyond else np.sum(y**3)) > 0 else -1
