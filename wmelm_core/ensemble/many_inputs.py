@@ -23,7 +23,7 @@ from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 # Where smooth learners leave under this share of the variance, trees must save this much of it.
-SMOOTH_ENOUGH = (0.1, 0.02), (0.005, 0.15)
+SMOOTH_ENOUGH = (0.1, 0.01), (0.005, 0.15)
 
 
 def fit(rows: Rows, run: Run) -> Fit:

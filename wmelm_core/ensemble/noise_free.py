@@ -15,12 +15,14 @@ from wmelm_core.learners.gaussian_process.bayesian.checking import places_of_use
 from wmelm_core.learners.gaussian_process.kriging import fitting as kriging
 from wmelm_core.learners.gaussian_process.kriging.layer import MAX_ROWS, Kriging
 from wmelm_core.preprocessing.log_axes import log_axes
+from wmelm_core.preprocessing.scaling import is_latin
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
 from wmelm_core.validation.lines import has_dense_lines
 
 MIN_ROWS, ROWS_PER_INPUT, MAX_INPUTS = 10, 2, 40
+SET_POINTS = 20  # fewer values of one input are a calibration's, unless they were drawn in strata
 DISTINCT = 0.9  # with a smaller share of distinct values, they were rounded or set
 # Errors are leave-one-out RMSEs, over the target's spread. Noise may make up this share of the
 # pilot's error variance; or of a tiny error's, since its prior expects some noise.
@@ -31,6 +33,7 @@ SMALL_ERROR, MAX_ERROR, UNTIED_INPUTS = 0.1, 0.8, 0.75
 UNBEATEN_ERROR = 0.005  # no other learner came near this on a smooth function
 FEW_ROWS = 50  # nor beat kriging on a curve or surface with fewer rows than this
 MAX_KURTOSIS = 6.0  # of the standardised errors; a jump or a kink gives far more
+MAX_HANDICAP = 1.8  # of kriging's optimism, in a comparison; with few rows its rivals have some too
 PROBES = 200
 
 
@@ -44,6 +47,8 @@ def is_possible(rows: Rows) -> bool:
         return False
     if not (max(MIN_ROWS, ROWS_PER_INPUT * d) <= n <= MAX_ROWS and d <= MAX_INPUTS):
         return False
+    if d == 1 and n < SET_POINTS and not is_latin(np.sort(rows.x, axis=0)):
+        return False
     return (
         _is_untied(rows.y) and len(np.unique(rows.x, axis=0)) == n and not has_dense_lines(rows.x)
     )
@@ -54,15 +59,15 @@ def fit(rows: Rows, run: Run) -> Fit | None:
     if not looks_exact(rows):
         return None
     layer, predicted = kriging.fit(rows, run)
-    left_out = np.sqrt(np.mean(rows.w * (rows.y - predicted) ** 2)) * kriging.optimism(rows)
+    left_out = np.sqrt(np.mean(rows.w * (rows.y - predicted) ** 2))
     # Few rows can be interpolated whatever their noise. That gains little over a plane, so the
     # better a plane fits, the further below its error kriging must get.
-    if left_out > _plane_error(rows) ** 1.5:
+    if left_out * _handicap(rows) > _plane_error(rows) ** 1.5:
         return None
     # On a grid, a row that is left out still has neighbours along its lines, and a new one has not.
     between, noise = layer.variances(_between_levels(rows.x, run.rng)).mean(axis=1)
     layers = Linear.constant(np.zeros(1), rows.x.shape[1]), layer
-    rmse = float(max(left_out, np.sqrt(between)))
+    rmse = float(max(left_out * kriging.optimism(rows), np.sqrt(between)))
     found = Fit(layers, np.arange(len(rows)), predicted, posterior=layer, rmse=rmse)
     parts = [{"name": kriging.NAME, "weight": 1.0, "nodes": layer.n_nodes, "history": []}]
     validation = {"held_out": "rows", "method": "leave one out"}
@@ -117,7 +122,10 @@ def is_unrivalled(layer: Kriging) -> bool:
 def beats(own: float, rival: float, rows: Rows) -> bool:
     """By their held-out squared errors.
 
-    The rival's is too large, since its folds leave out more rows, so kriging's optimism is counted
-    once and not squared.
+    The rival's is too large, since its folds leave out more rows, so the handicap is not squared.
     """
-    return bool(own * kriging.optimism(rows) <= rival)
+    return bool(own * _handicap(rows) <= rival)
+
+
+def _handicap(rows: Rows) -> float:
+    return min(kriging.optimism(rows), MAX_HANDICAP)

@@ -98,17 +98,23 @@ class MinMaxScaler(Stored, kind="box"):
             raise ValueError("the box has no size")
 
 
+def is_latin(ordered: Floats) -> bool:
+    """Whether each sorted column has one value in each of n equal strata, at no fixed place."""
+    n, unit = len(ordered), (ordered - ordered[0]) / (ordered[-1] - ordered[0] + 1 / LARGEST)
+    stratified = abs(unit - np.linspace(0, 1, n)[:, None]).max() < 1.1 / n
+    return bool(stratified and np.diff(unit, axis=0).std() > 0.2 / n)
+
+
 def _slack(ordered: Floats) -> Floats:
     """How far past its outermost values each sorted column's design may reach.
 
     An input that was set to levels is taken to have been run at its very ends. So is a single
-    input, unless it has one value somewhere in each stratum, as in a Latin hypercube.
+    input, unless it was drawn as in a Latin hypercube.
     """
     n, gaps = len(ordered), np.diff(ordered, axis=0)
     uneven = abs(ordered - np.linspace(0, 1, n)[:, None]).max(axis=0)
     filled = (uneven < EVEN / np.sqrt(n)) & (np.mean(gaps > 0, axis=0) > 0.8)
-    latin = (uneven < 1.5 / n) & (gaps.std(axis=0) > 0.2 / n)
-    if (filled.sum() < 2 and not latin.all()) or n < 2 * MARGIN_ROWS:
+    if n < 2 * MARGIN_ROWS or (filled.sum() < 2 and not is_latin(ordered)):
         return np.zeros(len(filled))
     return filled * np.minimum(np.quantile(gaps, WIDE_GAP, axis=0), MAX_SLACK)
 

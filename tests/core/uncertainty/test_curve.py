@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 
+from tests.core.saved.write import FOLDER
 from wmelm_core import AutoELMClassifier, AutoELMRegressor, ELMRegressor
 from wmelm_core.errors import InputError
 from wmelm_core.model import statistics
+from wmelm_core.model.saving import load_npz
 
 
 def wave(x):
@@ -62,3 +64,12 @@ def test_what_has_no_band_is_refused():
         ELMRegressor().fit(x, y).predict_interval(x, kind="credible")
     with pytest.raises(InputError, match="classifier"):
         AutoELMClassifier().fit(x, y > 0.5).model_.curve_std(x)
+
+
+@pytest.mark.parametrize("name", ["curve", "table", "rows-reduced"])
+def test_a_released_model_has_a_band_within_its_interval(name):
+    model = load_npz((FOLDER / "0.1.0" / f"{name}.npz").read_bytes())
+    x = model.held.x[:50]
+    std, predicted = model.curve_std(x)[:, 0], model.outputs(x)[:, 0]
+    lower, upper = model.networks[0].interval(x, predicted, 0.9, np.zeros(len(x)))
+    assert (std > 0).all() and std.mean() < np.mean(upper - lower) / 3

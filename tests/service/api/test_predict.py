@@ -134,6 +134,18 @@ def test_a_table_has_a_column_for_each_number(server, pair, accept):
     assert_allclose(table["gradient_q_a"], answer.gradients[:, 1, 0], atol=1e-8)
 
 
+@pytest.mark.parametrize("accept", [*READERS, negotiation.JSON, negotiation.NPZ])
+def test_a_confidence_band_comes_in_every_format(server, plane, accept):
+    reply = ask(server, plane, (X := points(3)).tolist(), accept, interval_kind="confidence")
+    read = READERS | {
+        negotiation.JSON: json.loads,
+        negotiation.NPZ: lambda b: np.load(io.BytesIO(b)),
+    }
+    expected = plane.model.answer(X, 0.9, interval_kind="confidence")
+    assert_allclose(read[accept](reply.content)["upper"], expected.upper, atol=1e-8)
+    problem(ask(server, plane, X.tolist(), interval_kind="credible"), 422, "interval_kind")
+
+
 def test_npy_holds_the_predictions_and_refuses_to_drop_the_rest(server, plane):
     reply = ask(server, plane, (X := points(3)).tolist(), negotiation.NPY)
     assert_allclose(np.load(io.BytesIO(reply.content)), plane.model.predict(X), atol=1e-8)

@@ -28,9 +28,9 @@ PILOT_ROWS = 100
 SECOND_PILOT_CELLS, CLEARLY = 120, 0.6
 REFINING_ROWS, REFINING_EVALUATIONS = 500, 20
 CONTENDER = 2.0  # a form is refined if its error is within this factor of the best
-# Hyperparameters are chosen on the same rows that are then left out, so errors and variances are
-# too small, by about 1 + this times the inputs per row.
-OPTIMISM, MAX_OPTIMISM = 3.5, 1.8
+# Hyperparameters are chosen on the same rows that are then left out, so the errors are too small.
+# On standard simulators the factor was about this polynomial in the inputs per row, up to a limit.
+OPTIMISM, MAX_OPTIMISM = (18, 2.5, 1), 4.0
 
 
 def pilot(rows: Rows) -> tuple[float, float]:
@@ -89,7 +89,7 @@ def fit(rows: Rows, run: Run) -> tuple[Kriging, Floats]:
 
 def optimism(rows: Rows) -> float:
     """The error at new rows over the leave-one-out error."""
-    return min(1 + OPTIMISM * rows.x.shape[1] / len(rows), MAX_OPTIMISM)
+    return min(float(np.polyval(OPTIMISM, rows.x.shape[1] / len(rows))), MAX_OPTIMISM)
 
 
 def _refined(likelihood: Likelihood, theta: Floats) -> Process:
