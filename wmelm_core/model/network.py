@@ -144,7 +144,7 @@ class Network(Stored, kind="network"):
             return link.interval(predicted, half, half)
         multiples, pinned = tails.at(level, self.standardised(predicted))
         reach = even * self.error_size(x, predicted, at_least, sides=multiples[:, None] / even)
-        reach[pinned & np.not_equal([[link.low], [link.high]], None)] = np.inf
+        reach[pinned & np.array([[link.low is not None], [link.high is not None]])] = np.inf
         return link.interval(predicted, *reach)
 
     def check(self, width: int) -> None:

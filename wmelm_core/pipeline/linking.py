@@ -30,7 +30,8 @@ def linked(
     if log:
         residuals = np.log(actual) - held
         smearing = float(np.mean(np.exp(residuals - residuals.mean())))  # Duan's estimate
-        link = Link(*given or (0.0, None), knee=_knee(network, rows.y.max()), factor=smearing)
+        low, high = given or (0.0, None)
+        link = Link(low, high, _knee(network, rows.y.max()), smearing)
     else:
         link = Link(*given or inferred_range(rows.y, actual, held, error * network.scale))
     network = replace(network, link=link)

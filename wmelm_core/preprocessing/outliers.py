@@ -158,7 +158,8 @@ def _past_break(excess: Floats, most: int, min_steps: int) -> NDArray[np.bool_]:
         for last in np.flatnonzero(steps[:most] > np.log(BREAK) / 2)[::-1]:
             below = steps[last + 1 :][:TAIL_STEPS]
             lacking = max(min_steps - len(below), 0)
-            index = (below @ np.arange(1, len(below) + 1) + lacking) / max(len(below) + lacking, 1)
+            total = float(below @ np.arange(1, len(below) + 1)) + lacking
+            index = total / max(len(below) + lacking, 1)
             past = np.log1p(sizes.clip(0)) >= logs[last]
             index = max(index, l_skewness(subsample(sizes[~past])))
             if steps[last] > min(TAIL_BREAK * index, np.log(SURE_BREAK)):
