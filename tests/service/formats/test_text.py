@@ -4,11 +4,17 @@ import pytest
 from pydantic import ValidationError
 
 from service.formats.tables import ReadOptions, read_table
+from service.formats.tables.text import parser
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns import Schema
 
 XY = {"x": [1, 3, 5], "y": [2.5, 4, 6]}
 NAMELESS = {"column_1": XY["x"], "column_2": XY["y"]}
+
+
+@pytest.fixture(autouse=True, params=[0, parser.FEW_BYTES], ids=["parsed", "split"])
+def either_path(request, monkeypatch):
+    monkeypatch.setattr(parser, "FEW_BYTES", request.param)
 
 
 def read(text, **options):

@@ -24,6 +24,7 @@ from wmelm_core.preprocessing.columns.names import listed
 
 TAIL_BYTES = 1 << 16  # searched for a footer
 PIECE_BYTES = 1 << 18  # parsed at a time where odd rows may each become Python objects
+FEW_BYTES = 256  # a shorter block is split in less time than the parser takes to start
 EMPTY_LINE = re.compile(rb"\n(?:\r?\n)+")
 
 
@@ -89,6 +90,8 @@ class Parser:
 
     def _parse_regular(self, block: bytes, numeric: Container[int]) -> pl.DataFrame | None:
         """The fast path, for a block that holds only rows of data. Otherwise None."""
+        if len(block) < FEW_BYTES:
+            return None
         n_lines, n_separators = _count(block, b"\n" + self.separator.encode())
         n_rows = n_lines = n_lines + (not block.endswith(b"\n"))
         if n_separators < n_lines * (self.n_fields - 1):
@@ -151,7 +154,10 @@ class Parser:
         if int(text.name) not in self.numeric:
             return text
         swapped = text.str.replace_many([",", "."], [".", ","]) if self.mark == "," else text
-        numbers = swapped.cast(pl.Float64, strict=False).fill_nan(None)
+        numbers = swapped.cast(pl.Float64, strict=False)
+        if not (numbers.has_nulls() or numbers.is_nan().any()):
+            return numbers
+        numbers = numbers.fill_nan(None)
         return numbers if text.filter(numbers.is_null()).is_in(list(MISSING)).all() else text
 
     def _is_data(self, row: Row) -> bool:
