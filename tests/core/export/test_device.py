@@ -162,5 +162,5 @@ def test_an_impossible_export_says_why(formula, arguments, words):
 def test_the_default_tolerance_gives_way_to_the_size_limit(formula, monkeypatch):
     model = formula(lambda x: x[:, 0] ** 2, [0], [1])
     fine = model.export("csv")
-    monkeypatch.setattr("wmelm_core.export.device.grid.MAX_ROWS", len(rows_of(fine)) - 2)
+    monkeypatch.setattr("wmelm_core.export.device.grid.MAX_ROWS", 9 * len(rows_of(fine)))
     assert stated(fine) < stated(model.export("csv")) < 5 * stated(fine)

@@ -21,6 +21,7 @@ from wmelm_core.stored import Floats
 SHARE_OF_RMSE = 0.25  # the default tolerance, which adds at most 3% to the model's error
 SHARES_OF_RANGE = np.array([1e-4, 5e-3])  # the least and the most that the default may be
 LOOSER = (1, 4, 16)  # multiples of the default, for a model too rough to meet it
+MODEST = 0.1  # the share of the limits on size past which the default is loosened
 # Approximations aim below the tolerance, and the error is stated above the worst that was found.
 AIM, ALLOWANCE = 0.85, 1.08
 CHECKS = 1 << 15  # fresh points in each round
@@ -29,10 +30,13 @@ MOST_RUNS = 4096  # training rows among the points checked
 
 
 class Approximation(ABC):
-    """A stand-in for `surface` that errs by at most `aim` at the points that it has been shown."""
+    """A stand-in for `surface` that errs by at most `aim` at the points that it has been shown.
 
-    def __init__(self, surface: Surface, aim: float, dtype: Any) -> None:
-        self.surface, self.aim, self.dtype = surface, aim, dtype
+    It computes in `dtype`, and may use the share `room` of its limits on size.
+    """
+
+    def __init__(self, surface: Surface, aim: float, dtype: Any, room: float) -> None:
+        self.surface, self.aim, self.dtype, self.room = surface, aim, dtype, room
         self.axes = [axis for axis in surface.axes if isinstance(axis, Range)]
 
     @abstractmethod
@@ -65,15 +69,21 @@ def approximate(
     *first, last = _tolerances(surface, values, tolerance)
     for each in first:
         with suppress(InputError):
-            return _within(kind, surface, points, values, each, dtype)
-    return _within(kind, surface, points, values, last, dtype)
+            return _within(kind, surface, points, values, each, dtype, MODEST)
+    return _within(kind, surface, points, values, last, dtype, 1.0)
 
 
 def _within(
-    kind: type[Kind], surface: Surface, points: Floats, values: Floats, tolerance: float, dtype: Any
+    kind: type[Kind],
+    surface: Surface,
+    points: Floats,
+    values: Floats,
+    tolerance: float,
+    dtype: Any,
+    room: float,
 ) -> tuple[Kind, float]:
     rounding = _rounding(surface, points, values, tolerance, dtype)
-    found = kind(surface, AIM * (tolerance - rounding), dtype)
+    found = kind(surface, AIM * (tolerance - rounding), dtype, room)
     points = found.rounded(points)
     found.refine(points, surface.predict(points) if rounding else values)
     for seed in range(1, ROUNDS + 1):

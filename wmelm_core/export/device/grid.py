@@ -26,8 +26,8 @@ DIGITS = 14  # of a knot; a spreadsheet keeps 15
 class Grid(Approximation):
     """`table` has the model's value at each combination of `knots`."""
 
-    def __init__(self, surface: Surface, aim: float, dtype: Any) -> None:
-        super().__init__(surface, aim, dtype)
+    def __init__(self, surface: Surface, aim: float, dtype: Any, room: float) -> None:
+        super().__init__(surface, aim, dtype, room)
         n_axes = len(self.axes)
         self._samples = [self._spread(i, FIRST_SAMPLES[n_axes]) for i in range(n_axes)]
         self._lines = [self._spread(1 - i, FIRST_LINES) for i in range(2)] if n_axes > 1 else []
@@ -76,7 +76,7 @@ class Grid(Approximation):
         for axis in [0, 1, 0] if self._lines else [0]:
             self.knots[axis], used = _chords(self._samples[axis], lines[axis], allowed - used)
         shape = [len(knots) for knots in self.knots]
-        if np.prod(shape) > MAX_ROWS:
+        if np.prod(shape) > self.room * MAX_ROWS:
             raise self.unmet(f"the table would need more than {MAX_ROWS:,} rows")
         points = np.stack(np.meshgrid(*self.knots, indexing="ij"), -1).reshape(-1, len(shape))
         digits = -int(np.floor(np.log10(self.aim * FINE)))

@@ -41,8 +41,8 @@ class Node:
 
 
 class Pieces(Approximation):
-    def __init__(self, surface: Surface, aim: float, dtype: Any) -> None:
-        super().__init__(surface, aim, dtype)
+    def __init__(self, surface: Surface, aim: float, dtype: Any, room: float) -> None:
+        super().__init__(surface, aim, dtype, room)
         low, high = self.rounded([[axis.low, axis.high] for axis in self.axes]).T
         self.root = Node(low, high, np.empty((0, len(low))), np.empty(0))
         self._n_fits = self._n_terms = 0
@@ -61,7 +61,7 @@ class Pieces(Approximation):
                 self._split(leaf, worst)
                 pending += leaf.children
             self._n_terms += len(leaf.coefficients)
-            if self._n_terms > MAX_TERMS or self._n_fits > MAX_FITS[len(self.axes)]:
+            if max(self._n_terms / MAX_TERMS, self._n_fits / MAX_FITS[len(self.axes)]) > self.room:
                 most = f"{MAX_FITS[len(self.axes)] // 2:,} pieces or {MAX_TERMS:,} terms"
                 raise self.unmet(f"the header would need more than {most}")
 
