@@ -27,6 +27,9 @@ from wmelm_core.stored import Floats
 MAX_RUNS = 100  # in a batch
 CANDIDATES = 1024  # without a goal; every pair of them is compared
 MOST_PAST = 4096  # runs that distances are measured to
+# The share of the curve's deviation that a search for an optimum heeds. With all of it, searches on
+# seven test functions took 9% more runs; a quarter gained nothing more.
+DOUBT = 0.5
 # These are distances in the unit cube.
 REPEAT = 1e-4  # a setting this near a run is that run again
 APART = 0.01  # the least ℓ in a batch with a goal
@@ -126,13 +129,13 @@ class _Improving(_Batch):
         def cost(unit: Floats) -> Floats:
             points = surface.points(unit)
             gain = self._best - sign * surface.predict(points)
-            return -log_expected_improvement(gain, surface.std(points))
+            return -log_expected_improvement(gain, DOUBT * surface.std(points))
 
         super().__init__(surface, explore(cost, starts(surface))[0], APART)
         self._means = sign * surface.predict(self.points)
 
     def worth(self) -> Floats:
-        return log_expected_improvement(self._best - self._means, np.sqrt(self.variances))
+        return log_expected_improvement(self._best - self._means, DOUBT * np.sqrt(self.variances))
 
     def run(self, chosen: int) -> None:
         super().run(chosen)
