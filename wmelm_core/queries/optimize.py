@@ -50,7 +50,7 @@ def optimize(
     return Optimum(surface.row(point[0]), prediction, float(lower[0]), float(upper[0]), warnings)
 
 
-def starts(surface: Surface) -> Floats:
+def starts(surface: Surface, count: int = STARTS) -> Floats:
     """Places all over the cube, and those of the runs, where a narrow peak would be."""
-    runs = surface.places(subsample(surface.runs, STARTS))
-    return np.vstack([even_places(STARTS, len(surface.axes)), runs])
+    runs = surface.places(subsample(surface.runs, count))
+    return np.vstack([even_places(count, len(surface.axes)), runs])

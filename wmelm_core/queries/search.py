@@ -19,13 +19,13 @@ POLISHED, POLISH_STEPS = 2, 60
 DIFFERENCE = 1e-5  # the step of central differences
 
 
-def explore(cost: Cost, starts: Floats, seed: int = 0) -> tuple[Floats, Floats]:
+def explore(cost: Cost, starts: Floats, seed: int = 0, moves: int = MOVES) -> tuple[Floats, Floats]:
     """Every place that a stochastic hill climb tried, and its cost, the lowest first."""
     rng, n_axes = np.random.default_rng(seed), starts.shape[1]
     tried, costs = [starts], [cost(starts)]
     chosen = _spaced(starts, costs[0], CLIMBERS)
     best, lowest, rows = starts[chosen], costs[0][chosen], np.arange(len(chosen))
-    shape = (len(chosen), MOVES, n_axes)
+    shape = (len(chosen), moves, n_axes)
     for _ in range(ROUNDS):
         stride = np.exp(rng.uniform(*np.log(STRIDES), (*shape[:2], 1)))
         draws = rng.random(shape)  # one axis always moves, and a random share of the others

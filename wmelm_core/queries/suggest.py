@@ -25,7 +25,8 @@ from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats
 
 MAX_RUNS = 100  # in a batch
-CANDIDATES = 1024  # without a goal; every pair of them is compared
+CANDIDATES = 1024  # without a goal, every pair of them is compared
+MOVES = 12  # fewer than usual: a standard deviation can cost as much as fifty predictions
 MOST_PAST = 4096  # runs that distances are measured to
 # The share of the curve's deviation that a search for an optimum heeds. With all of it, searches on
 # seven test functions took 9% more runs; a quarter gained nothing more.
@@ -131,7 +132,11 @@ class _Improving(_Batch):
             gain = self._best - sign * surface.predict(points)
             return -log_expected_improvement(gain, DOUBT * surface.std(points))
 
-        super().__init__(surface, explore(cost, starts(surface))[0], APART)
+        tried = explore(cost, starts(surface, CANDIDATES), moves=MOVES)[0]
+        # They come best first. The rest of a batch needs others too.
+        super().__init__(
+            surface, np.vstack([tried[: CANDIDATES // 4], subsample(tried, CANDIDATES)]), APART
+        )
         self._means = sign * surface.predict(self.points)
 
     def worth(self) -> Floats:

@@ -166,7 +166,7 @@ class Pieces(Approximation):
 
 
 @cache
-def _least_squares(n_axes: int) -> tuple[Floats, Floats]:
+def _least_squares(n_axes: int) -> tuple[Floats, np.ndarray]:
     """Chebyshev points from 0 to 1, and the matrix that turns values there into coefficients."""
     nodes = chebyshev.chebpts2(SAMPLES[n_axes])
     return (nodes + 1) / 2, np.linalg.pinv(chebyshev.chebvander(nodes, DEGREES[n_axes]))

@@ -24,8 +24,9 @@ def as_table(grid: Grid, error: float) -> str:
     names = [*(axis.name for axis in grid.axes), grid.surface.target]
     cells = [inert(" ".join(name.split())) for name in names]
     bare = all(cell.isidentifier() for cell in cells)  # quotes keep a # or ; within its cell
-    quoting = csv.QUOTE_MINIMAL if bare else csv.QUOTE_ALL
-    csv.writer(text, lineterminator="\n", quoting=quoting).writerow(cells)
+    csv.writer(
+        text, lineterminator="\n", quoting=csv.QUOTE_MINIMAL if bare else csv.QUOTE_ALL
+    ).writerow(cells)
     points = product(*(knots.tolist() for knots in grid.knots))
     rows = zip(points, grid.table.ravel().tolist(), strict=True)
     csv.writer(text, lineterminator="\n").writerows((*point, value) for point, value in rows)
