@@ -155,6 +155,7 @@ def _bisect(
     left = np.ptp(miss, axis=1)
     share = np.divide(abs(miss[:, 0]), left, out=np.zeros(len(y)), where=left > 0)
     skipped = left > rise * 2 ** (-HALVINGS / 2)
+    share[skipped] = share[skipped].round()  # the side of a step that is nearer the reading
     if skipped.any():
         below, above = surface.band(x[skipped].reshape(-1, 1), interval)
         twice = y[skipped].repeat(2)

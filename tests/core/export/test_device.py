@@ -60,13 +60,14 @@ def n_bytes(header):
 
 
 def uniform(low, high):
-    return np.random.default_rng(1).uniform(low, high, (50_000, len(low)))
+    return np.vstack([low, high, np.random.default_rng(1).uniform(low, high, (50_000, len(low)))])
 
 
 SHAPES = {
     "smooth": (lambda x: np.exp(x[:, 0]) + np.sin(3 * x[:, 0]), [-1], [2]),
     "kink and jump": (lambda x: abs(x[:, 0] - 0.3) + (x[:, 0] > 0.71), [0], [1]),
     "narrow peak": (lambda x: np.exp(-(((x[:, 0] - 0.37) / 3e-4) ** 2)), [0], [1]),
+    "jumps at the ends": (lambda x: np.ceil(x[:, 0]) + np.floor(x[:, 0]), [-2], [0]),
     "constant": (lambda x: 0 * x[:, 0] + 2, [0], [1]),
     "surface": (lambda x: np.sin(4 * x[:, 0]) * np.exp(x[:, 1]), [0, -1], [1, 1]),
     "block": (lambda x: x[:, 0] ** 2 + (x[:, 0] > 0.4) * (x[:, 1] > 0.6), [0, 0], [1, 1]),
@@ -109,7 +110,7 @@ def test_inputs_beyond_the_range_are_clamped_and_nan_stays_nan(step, in_c):
     header = step.export(bounds={"x0": [0.5, 0.75]})
     assert "from 0.5 to 0.75" in header
     y = in_c(header, np.array([[-9], [0.5], [0.75], [np.inf], [np.nan]]))
-    assert y[0] == y[1] < y[2] == y[3] and np.isnan(y[4])
+    assert y[0] == y[1] < y[2] == pytest.approx(y[3], abs=1e-12) and np.isnan(y[4])
 
 
 def test_counts_and_dates_are_numbers_once_a_category_is_fixed(process, in_c):

@@ -44,6 +44,8 @@ class Pieces(Approximation):
     def __init__(self, surface: Surface, aim: float, dtype: Any, room: float) -> None:
         super().__init__(surface, aim, dtype, room)
         low, high = self.rounded([[axis.low, axis.high] for axis in self.axes]).T
+        # No box holds its own high end, and the range's last value may need a leaf to itself.
+        high = self.rounded(np.nextafter(high.astype(dtype), dtype(np.inf)))
         self.root = Node(low, high, np.empty((0, len(low))), np.empty(0))
         self._n_fits = self._n_terms = 0
 
@@ -94,8 +96,7 @@ class Pieces(Approximation):
 
     def _last(self, leaf: Node) -> Floats:
         """The greatest values that belong to the leaf, and not to its neighbour."""
-        before = np.nextafter(leaf.high.astype(self.dtype), self.dtype(-np.inf))
-        return np.where(leaf.high == self.root.high, leaf.high, before)
+        return self.rounded(np.nextafter(leaf.high.astype(self.dtype), self.dtype(-np.inf)))
 
     def _fit(self, leaf: Node) -> Floats | None:
         """Give the leaf its series. If none meets the aim, return where the longest errs most."""
