@@ -25,9 +25,9 @@ def test_a_preview_gives_types_gaps_and_first_rows(server):
     text = "Run 7\nday;site;level\n31.01.2024;a;1,5\n01.02.2024;b;-200\n02.02.2024;a;2\n"
     preview = server.http.post("/preview?missing_values=-200", content=text).json()
     assert [tuple(column.values()) for column in preview["columns"]] == [
-        ("day", "date", 0),
-        ("site", "text", 0),
-        ("level", "number", 1),
+        ("day", "date", 0, False),
+        ("site", "text", 0, False),
+        ("level", "number", 1, False),
     ]
     assert preview["rows"][0][0].startswith("2024-01-31") and preview["rows"][0][1:] == ["a", 1.5]
     assert (preview["reading"]["rows"], preview["reading"]["separator"]) == (3, ";")

@@ -165,7 +165,7 @@ REFUSALS = [
     (form(target="t", features="a,t"), "'t'"),
     (form(target="t", params="{oops"), "params"),
     (form(b"", target="t"), "no rows"),
-    (form(b"t\n1\n2\n3\n", target="t"), "no column left"),
+    (form(b"t\n1\n2\n3\n", target="t"), "only one column"),
     (form(npz(X=X, y=Y)[:-40]), "npz"),
     (form(npz(X=X.astype(object), y=Y)), "npz"),
     ({"files": [("file", CSV), ("file", CSV)]}, "one file"),
