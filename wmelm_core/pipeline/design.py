@@ -99,7 +99,8 @@ def _small_design(
 def _fit_warped(
     rows: Rows, marks: np.ndarray, codes: np.ndarray, recipe: Recipe, run: Run
 ) -> Designed:
-    logarithms = log_axes(rows)
+    # Few groups fall back on the linear model, and their sizes spread over decades by chance.
+    logarithms = log_axes(rows) if rows.groups is None or len(marks) == 1 else None
     warp = logarithms or squeeze(rows.x, rows.y)
     seen = replace(rows, x=rounded(rows.x.copy() if warp is None else warp(rows.x)))
     if warp is None:
