@@ -28,6 +28,7 @@ from wmelm_core.validation.replicates import Replicates
 
 # Of the target's spread. Smaller errors may be lopsided because sharp peaks are not yet fitted.
 LARGE_NOISE = 0.35
+FEW_ROWS, LARGE_ON_FEW_ROWS = 200, 0.8  # below this noise, few rows gained nothing from the change
 POOLED_NOISE = 0.2  # lower, since held-out rows judge the pooled fit, which costs only time
 HEAVY_KURTOSIS = 10.0  # normal noise has 3
 MIN_CELLS, MAX_CELLS, CELL_ROWS = 20, 1000, 20
@@ -38,7 +39,8 @@ EVEN_ROWS, MAX_EVENNESS = 100, 0.5
 def applies(cv: CrossValidation, process: Candidate) -> bool:
     y = cv.centred[cv.held_out, 0]
     errors = y - process.out_of_fold[:, 0]
-    return bool(errors.std() > LARGE_NOISE * y.std()) and is_lopsided(errors)
+    large = LARGE_NOISE if len(cv.rows) > FEW_ROWS else LARGE_ON_FEW_ROWS
+    return bool(errors.std() > large * y.std()) and is_lopsided(errors)
 
 
 def blender(cv: CrossValidation, processes: list[Candidate], run: Run) -> Blender:
