@@ -133,8 +133,8 @@ class WaveletFolds:
             return self.refitted(fold, grown, stage)
 
         fits = in_threads(grow, range(min(n_folds, 2)))
-        wanted = every_fold or not all(map(_same, *fits))
-        if n_folds > 2 and wanted and not run.expired:
+        wanted = n_folds > 2 and (every_fold or not all(map(_same, *fits)))
+        if wanted and not run.expired:
             fits += in_threads(grow, range(2, n_folds))
         cv = replace(self.cv, folds=self.cv.folds[: len(fits)])
         by_form = zip(forms, zip(*fits, strict=True), strict=True)
