@@ -27,15 +27,21 @@ SETTINGS_PER_INPUT = 10  # fewer than this, and as many again, are too few where
 # If the curve's variance is below this share of the noise's, and there are this many rows, the
 # residuals describe the errors better than the posterior does, since they need not be Gaussian.
 NEGLIGIBLE, MANY_ROWS = 0.2, 60
+FREEDOM = 3, 20
 PROBES, MAX_HELD_OUT = 400, 5000
 
 
 def applies(settings: Rows) -> bool:
-    """One input of a grid may be a reading, if the target was set in its place."""
-    d = settings.x.shape[1]
-    were_set = sum(len(np.unique(each)) <= MAX_LEVELS for each in (*settings.x.T, settings.y))
-    is_grid = d > 1 and were_set >= d and len(settings) <= MAX_GRID
-    return is_grid or len(settings) < SETTINGS_PER_INPUT * (d + 1)
+    return is_on_levels(settings) or len(settings) < SETTINGS_PER_INPUT * (settings.x.shape[1] + 1)
+
+
+def is_on_levels(settings: Rows) -> bool:
+    """Whether these are set points or a grid. An input may be a reading, if the target was set."""
+    n, d = settings.x.shape
+    if d == 1 or d > 3 or n > MAX_GRID:
+        return d == 1 and n <= MAX_LEVELS
+    most = min(MAX_LEVELS, n / 2)
+    return sum(len(np.unique(each)) <= most for each in (*settings.x.T, settings.y)) >= d
 
 
 def fit(replicates: Replicates, run: Run) -> Fit:
@@ -53,11 +59,26 @@ def fit(replicates: Replicates, run: Run) -> Fit:
         found = Fit(found.layers, held, rows.y[held] - residuals)
         validation |= {"held_out": "rows", "method": "leave one out"}
     else:
-        found = replace(found, rmse=float(np.sqrt(curve + noise)))
+        found = replace(
+            found, rmse=float(np.sqrt(curve + noise)), freedom=_freedom(replicates, curve, noise)
+        )
     report = describe_nodes(found, rows, [], noise**0.5)
     nodes = report["history"][-1]["nodes"]
     parts = [{"name": bayesian.NAME, "weight": 1.0, "nodes": nodes, "history": []}]
     return replace(found, report=report | {"parts": parts, "validation": validation})
+
+
+def _freedom(replicates: Replicates, curve: float, noise: float) -> float:
+    """How well the posterior's variance is itself known, by Satterthwaite's approximation.
+
+    The noise rests on the replicates and on a third of the settings, since the curve uses up the
+    rest. The curve's part rests on the inner levels of the input that has fewest.
+    """
+    x = replicates.settings.x
+    levels = [count for column in x.T if (count := len(np.unique(column))) > 2]
+    of_noise, of_curve = len(replicates.rows) - 2 * len(x) / 3, min(levels, default=3) - 2
+    both = (curve + noise) ** 2 / (curve**2 / of_curve + noise**2 / of_noise)
+    return float(np.clip(both, *FREEDOM))
 
 
 def _is_inverse(replicates: Replicates) -> bool:

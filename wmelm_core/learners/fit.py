@@ -18,7 +18,8 @@ class Fit:
     any depth, are in the units of `Rows.y`.
 
     Where held-out rows cannot show the error at new ones, a `posterior` gives the intervals, and
-    `rmse` is the error that it expects.
+    `rmse` is the error that it expects. Errors over its deviation are taken to follow Student's t
+    with this many degrees of `freedom`.
     """
 
     layers: tuple[Layer, ...]
@@ -27,3 +28,4 @@ class Fit:
     report: dict[str, Any] = field(default_factory=dict)
     posterior: Posterior | Kriging | None = None
     rmse: float | None = None
+    freedom: float = 10

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core.ensemble import noise_free
+from wmelm_core.ensemble import noise_free, small_design
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import tie_wide_lines
 from wmelm_core.learners.fit import Fit
@@ -66,6 +66,8 @@ def fit_network(given: Rows, roles: tuple[str, ...], recipe: Recipe, run: Run) -
 
 def _kriged(cleaned: Cleaned, roles: tuple[str, ...], recipe: Recipe, run: Run) -> Fitted | None:
     if not is_default(recipe) or "missing" in roles or not noise_free.is_possible(cleaned.rows):
+        return None
+    if small_design.is_on_levels(cleaned.rows):  # too few levels to rule out noise or a kink
         return None
     designed = fit_without_noise(_scaled(cleaned.rows, roles)[1], run)
     return designed and _fit(cleaned, False, roles, recipe, run, designed)
@@ -182,7 +184,7 @@ def _fit(
 
 def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run) -> ErrorScale:
     if fit.posterior is not None:
-        return ErrorScale.of_posterior()
+        return ErrorScale.of_posterior(fit.freedom)
     link, held = network.link, scaled.x[fit.held_rows]
     centres = network.standardised(
         link.predictions(network.offset + network.scale * fit.held_values)

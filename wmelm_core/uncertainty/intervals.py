@@ -22,7 +22,6 @@ MIN_CELL = 8  # rows
 MIN_GAIN = 2.0
 MAX_ROWS = 6000
 SHRINKAGES = (0.0, 0.02, 0.1, 0.25, 0.5, 0.75, 1.0)  # towards one size for all rows
-POSTERIOR_FREEDOM = 10  # tails a little heavier than normal, since no prior is quite right
 TINY = 1e-12
 
 
@@ -68,11 +67,11 @@ class ErrorScale(Stored, kind="noise"):
         return cls(links, numbers, np.sort(scores), tails)
 
     @classmethod
-    def of_posterior(cls) -> Self:
+    def of_posterior(cls, freedom: float = 10) -> Self:
         """σ = 1 with the scores of Student's t, for errors over a posterior's deviation."""
         from scipy.special import stdtrit
 
-        scores = stdtrit(POSTERIOR_FREEDOM, np.linspace(0.5, 1, 1001)[1:-1])
+        scores = stdtrit(freedom, np.linspace(0.5, 1, 1001)[1:-1])
         return cls(np.zeros((PARTITIONS, 2), np.int64), np.ones(PARTITIONS), scores)
 
     def size(self, x: Floats, predicted: Floats) -> Floats:
