@@ -27,7 +27,7 @@ def explore(cost: Cost, starts: Floats, seed: int = 0, moves: int = MOVES) -> tu
     best, lowest, rows = starts[chosen], costs[0][chosen], np.arange(len(chosen))
     shape = (len(chosen), moves, n_axes)
     for _ in range(ROUNDS):
-        stride = np.exp(rng.uniform(*np.log(STRIDES), (*shape[:2], 1)))
+        stride = np.exp(rng.uniform(np.log(STRIDES[0]), np.log(STRIDES[1]), (*shape[:2], 1)))
         draws = rng.random(shape)  # one axis always moves, and a random share of the others
         moving = draws <= np.maximum(draws.min(axis=2), rng.random(shape[:2]) ** 2)[..., None]
         moved = (best[:, None] + moving * stride * rng.normal(size=shape)).clip(0, 1)
@@ -66,7 +66,8 @@ def minimise(cost: Cost, starts: Floats) -> Floats:
 
 def _spaced(places: Floats, costs: Floats, count: int) -> list[int]:
     """Up to `count` of the lowest places, no two of them close together."""
-    left, chosen = np.argsort(costs, kind="stable"), []
+    left = np.argsort(costs, kind="stable")
+    chosen: list[int] = []
     while len(left) and len(chosen) < count:
         chosen.append(int(left[0]))
         left = left[abs(places[left] - places[left[0]]).max(axis=1) > APART]

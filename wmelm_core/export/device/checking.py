@@ -20,8 +20,8 @@ from wmelm_core.stored import Floats
 
 SHARE_OF_RMSE = 0.25  # the default tolerance, which adds at most 3% to the model's error
 SHARES_OF_RANGE = np.array([1e-4, 5e-3])  # the least and the most that the default may be
-LOOSER = (1, 4, 16)  # multiples of the default, for a model too rough to meet it
-MODEST = 0.1  # the share of the limits on size past which the default is loosened
+# Multiples of the default to try in turn, each with its share of the limits on size.
+LOOSER = ((1, 0.1), (4, 1.0), (16, 1.0))
 # Approximations aim below the tolerance, and the error is stated above the worst that was found.
 AIM, ALLOWANCE = 0.85, 1.08
 CHECKS = 1 << 15  # fresh points in each round
@@ -69,8 +69,8 @@ def approximate(
     *first, last = _tolerances(surface, values, tolerance)
     for each in first:
         with suppress(InputError):
-            return _within(kind, surface, points, values, each, dtype, MODEST)
-    return _within(kind, surface, points, values, last, dtype, 1.0)
+            return _within(kind, surface, points, values, dtype, *each)
+    return _within(kind, surface, points, values, dtype, *last)
 
 
 def _within(
@@ -78,8 +78,8 @@ def _within(
     surface: Surface,
     points: Floats,
     values: Floats,
-    tolerance: float,
     dtype: Any,
+    tolerance: float,
     room: float,
 ) -> tuple[Kind, float]:
     rounding = _rounding(surface, points, values, tolerance, dtype)
@@ -112,16 +112,16 @@ def _runs(surface: Surface) -> Floats:
     return surface.places(subsample(surface.runs, MOST_RUNS))
 
 
-def _tolerances(surface: Surface, values: Floats, given: Any) -> list[float]:
-    """Those to try, in turn."""
+def _tolerances(surface: Surface, values: Floats, given: Any) -> list[tuple[float, float]]:
+    """Those to try in turn, each with its room."""
     if given is None:
         rmse = surface.model.metrics.get("rmse") or 0.0
         size = max(np.ptp(values), 1e-9 * abs(values).max()) if np.ptp(values) else abs(values[0])
         default = np.clip(SHARE_OF_RMSE * rmse, *SHARES_OF_RANGE * (size or 1.0))
-        return [_rounded_up(default * factor) for factor in LOOSER]
+        return [(_rounded_up(default * factor), room) for factor, room in LOOSER]
     if isinstance(given, bool) or not (isinstance(given, Real) and 0 < float(given) < math.inf):
         raise invalid(f"tolerance must be above 0, in the target's units; got {quote(given)}.")
-    return [float(given)]
+    return [(float(given), 1.0)]
 
 
 def _rounding(
