@@ -158,4 +158,4 @@ def _check_cells(chunk: pl.DataFrame, task: str) -> None:
     if (groups := batches.groups(chunk)) is not None:
         X, _, given = batches.split(chunk)
         counted = given is None or chunk[batches.WEIGHT].cast(pl.Float64).to_numpy() > 0
-        read_groups(X, groups, ~np.isnan(targets.values).all(axis=1) & counted)
+        read_groups(X, groups, (np.isfinite(targets.values).sum(axis=1) > 0) & counted)

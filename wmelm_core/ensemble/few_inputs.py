@@ -79,7 +79,8 @@ def _fit_grouped(rows: Rows, large: bool, run: Run) -> Fit:
 
 def _described(blender: Blender, growth: Growth) -> Fit:
     fit = blender.fit()
-    noise = blender.candidates[np.argmax([part["weight"] for part in fit.report["parts"]])].noise
+    heaviest = int(np.argmax([part["weight"] for part in fit.report["parts"]]))
+    noise = blender.candidates[heaviest].noise
     return replace(fit, report=fit.report | describe_nodes(fit, blender.cv.rows, growth, noise))
 
 

@@ -38,6 +38,7 @@ def fit_by_lines(
     if lines is None:
         return *choose_and_fit(rows, marks, recipe, run), rows.groups
     together, last = replace(rows, groups=lines.labels, on_lines=True), run.stage(1, 1)
+    kernel: Kernel
     if rows.x.shape[1] <= FEW_INPUTS:
         algorithm, fit = choose_and_fit(together, marks, recipe, run)
         held, kernel = fit.held_rows, kernel_of_sample(rows, last)

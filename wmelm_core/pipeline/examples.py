@@ -23,7 +23,7 @@ def with_groups(examples: Rows, X: Any, groups: Any) -> Rows:
     """`groups` is None, a label for each row, or the name of a column of X."""
     if groups is None:
         return examples
-    return replace(examples, groups=read_groups(X, groups, usable(examples).any(axis=1)))
+    return replace(examples, groups=read_groups(X, groups, usable(examples).sum(axis=1) > 0))
 
 
 def require_two_groups(examples: Rows, names: list[str]) -> None:

@@ -126,7 +126,7 @@ def _sides(x: Floats, point: Floats, along: Floats) -> list[Floats]:
     offsets = x - point
     squares = np.einsum("ij,ij->i", offsets, offsets)
     own = np.partition(squares, NEIGHBOURS)[NEIGHBOURS - 1]
-    beside, steps = (squares > own) & (4 * (offsets @ along) ** 2 < squares), []
+    beside, steps = (squares > own) & (4 * (offsets @ along) ** 2 < squares), list[Floats]()
     while beside.any() and len(steps) < 2:
         steps.append(offsets[np.where(beside, squares, np.inf).argmin()])
         beside &= offsets @ steps[0] < 0
