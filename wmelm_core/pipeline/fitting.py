@@ -77,7 +77,8 @@ def _beats(kriged: Fitted, rival: Fitted, given: Rows) -> bool:
     """On the rows that both held out."""
     rows, *places = np.intersect1d(kriged.held_rows, rival.held_rows, return_indices=True)
     held = (each.held_values[at, 0] for each, at in zip((kriged, rival), places, strict=True))
-    return noise_free.beats(*(given.w[rows] @ (given.y[rows] - y) ** 2 for y in held), given)
+    own, other = (float(given.w[rows] @ (given.y[rows] - y) ** 2) for y in held)
+    return noise_free.beats(own, other, given)
 
 
 def _with_noise(

@@ -21,6 +21,9 @@ from wmelm_core.learners.gaussian_process.kriging.process import LogAxes, Proces
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats
 
+# Held-out predictions come from fold models, which vary more than the final one. On noisy curves,
+# surfaces and tables, its variance was about this share of theirs.
+FINAL = 0.7
 EXACT = 0.9  # with a larger share than this, the rows are taken to have no noise
 RATE = 0.8  # the variance of a smooth curve falls as this power of the number of rows
 MAX_ROWS = 1000  # of the process, since each variance costs their square
@@ -52,6 +55,7 @@ class CurveShare:
         # Among many rows each c is too small to measure well, so the process has a say too.
         modelled = own.mean() / total.mean() * (len(rows) / n_rows) ** RATE
         share = np.clip(share, modelled * (1 if n_rows > len(rows) else 1 / 3), 1)
+        share *= FINAL + (1 - FINAL) * share
         # Rows that the process was not given lie in its gaps, so those are no less certain.
         typical = np.mean(np.sqrt(own)) ** 2
         floor = typical * (n_rows > len(rows))

@@ -79,7 +79,8 @@ class Kriging(Layer, kind="kriging"):
         shapes = {"x": (m, n_inputs), "w": (m,), "alphas": (count, m), "weights": (count,)}
         for name, shape in shapes.items():
             expect(getattr(self, name), shape)
-        for part in (self.axes, *self.hypers):
-            part.check(n_inputs)
+        self.axes.check(n_inputs)
+        for hyper in self.hypers:
+            hyper.check(n_inputs)
         if not (2 <= m <= MAX_ROWS and 1 <= count <= MAX_PROCESSES and n_outputs == 1):
             raise ValueError("kriging needs one output, 2 to 1,000 rows and 1 to 10 processes")

@@ -86,7 +86,7 @@ class Prior:
         pulls = scores.copy()
         together = pulls[: 2 * d].reshape(2, d)
         together -= together.sum(axis=1, keepdims=True) / (d + 1 / COMMON)
-        return scores @ pulls / 2, pulls / self.deviation
+        return float(scores @ pulls / 2), pulls / self.deviation
 
     @property
     def starts(self) -> Floats:
