@@ -8,12 +8,14 @@ out. Only the ratio comes from the process: the size and the shape of the errors
 from dataclasses import replace
 
 import numpy as np
+from scipy.linalg import solve_triangular
 
 from wmelm_core.ensemble.few_inputs_large import kernel_of_sample
 from wmelm_core.layers import base
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.ard.likelihood import Likelihood
 from wmelm_core.learners.gaussian_process.kernel import Kernel
+from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.solvers import Exact, held_out_residuals
 from wmelm_core.numerics import cholesky
 from wmelm_core.pipeline.choice import FEW_INPUTS, choose_and_fit
@@ -25,6 +27,8 @@ from wmelm_core.validation.cross_validation import CrossValidation
 from wmelm_core.validation.lines import Lines, find_lines
 
 NEIGHBOURS, REACH = 160, 2000  # a deviation is taken from so many of this many nearest rows
+STRAYING = 2.0  # times the scaled error; the process's mean is itself only approximate
+ALIASED = 4.0  # times the process's deviation
 KERNEL_BLOCK, KERNEL_STEPS = 200, 80
 PROCESS_ROWS = 1300  # for the exact process of a grid of many inputs
 
@@ -54,7 +58,14 @@ def fit_by_lines(
         process = Exact.of(kernel, sample.x, sample.w)
         missed = held_out_residuals(process, sample.y[:, None], sample.groups, last)[:, 0]
 
-    missed *= _ratios(kernel, rows, lines, lines.labels[held])
+    ratios, means, deviation = _between(kernel, rows, lines, lines.labels[held])
+    # A network that strays from the process between the lines does not gain as the process does.
+    # If it strays further than the process could err, it has a wave that every line misses.
+    strayed = _rms(base.values(fit.layers, lines.places)[:, 0] - means)
+    aliased = isinstance(kernel, MultiscaleKernel) and strayed > ALIASED * kernel.noise * deviation
+    strayed = strayed if aliased else min(strayed, _rms(missed))
+    missed *= ratios
+    missed *= strayed / _rms(missed) if strayed > STRAYING * _rms(missed) else 1
     # What the network misses on the lines themselves does not shrink with the gap.
     predicted = rows.y[held] - np.where(abs(least) > abs(missed), least, missed)
     report = fit.report | {
@@ -73,30 +84,42 @@ def _ard_kernel(rows: Rows, run: Run) -> Kernel:
     return likelihood.kernel(likelihood.optimised(start, numbers, KERNEL_BLOCK, KERNEL_STEPS, run))
 
 
-def _ratios(kernel: Kernel, rows: Rows, lines: Lines, wanted: Ints) -> Floats:
-    """For each `wanted` line, the deviation at some place of use over its own when left out."""
-    seen, n_inputs = subsample(np.arange(len(rows))), rows.x.shape[1]
-    points, w, labels = kernel.points(rows.x[seen]), rows.w[seen], lines.labels[seen]
+def _between(
+    kernel: Kernel, rows: Rows, lines: Lines, wanted: Ints
+) -> tuple[Floats, Floats, float]:
+    """For each `wanted` line, the deviation at some place of use over its own when left out.
+
+    Also the process's mean at each of those places, and its deviation there over the noise's.
+    """
+    seen = subsample(np.arange(len(rows)))
+    known, labels, points = rows.take(seen), lines.labels[seen], kernel.points(rows.x[seen])
     own, count = lines.labels[lines.probes], lines.labels.max() + 1
-    used = [_variance(kernel, points, w, at, n_inputs) for at in kernel.points(lines.places).T]
+    places, probes = kernel.points(lines.places).T, kernel.points(rows.x[lines.probes]).T
+    means, used = np.transpose([_predicted(kernel, points, known, at) for at in places])
     held = [
-        _variance(kernel, points[:, labels != line], w[labels != line], at, n_inputs)
-        for line, at in zip(own, kernel.points(rows.x[lines.probes]).T, strict=True)
+        _predicted(kernel, points[:, labels != line], known.take(labels != line), at)[1]
+        for line, at in zip(own, probes, strict=True)
     ]
     sums, probed = np.bincount(own, held, count), np.bincount(own, minlength=count)
     by_line = np.where(probed, sums / np.maximum(probed, 1), np.median(held))
-    return np.sqrt(np.random.default_rng(0).choice(used, len(wanted)) / by_line[wanted])
+    ratios = np.sqrt(np.random.default_rng(0).choice(used, len(wanted)) / by_line[wanted])
+    return ratios, means, float(used.mean() ** 0.5)
 
 
-def _variance(kernel: Kernel, points: Floats, w: Floats, at: Floats, n_inputs: int) -> float:
-    """The predictive variance at one point, over the noise's.
+def _predicted(kernel: Kernel, points: Floats, rows: Rows, at: Floats) -> tuple[float, float]:
+    """The predictive mean at one point, and its variance over the noise's.
 
-    It is conditioned on the nearest rows, and on ever fewer of the farther ones, each of which
+    They are conditioned on the nearest rows, and on ever fewer of the farther ones, each of which
     weighs as much as those that it stands for.
     """
-    order = np.argsort(((points - at[:, None]) ** 2)[:n_inputs].sum(axis=0))[:REACH]
+    order = np.argsort(((points - at[:, None]) ** 2)[: rows.x.shape[1]].sum(axis=0))[:REACH]
     ranks = np.unique(np.geomspace(1, len(order), NEIGHBOURS).astype(np.int64)) - 1
     near = np.column_stack([points[:, order[ranks]], at])
-    weights = np.r_[w[order[ranks]] * np.diff(ranks, prepend=-1), 1]
+    weights = np.r_[rows.w[order[ranks]] * np.diff(ranks, prepend=-1), 1]
     lower = cholesky.factor(kernel.matrix(near, near), kernel.noise_variances(near, weights))
-    return float(lower[-1, -1] ** 2)
+    innovations = solve_triangular(lower[:-1, :-1], rows.y[order[ranks]], lower=True)
+    return float(lower[-1, :-1] @ innovations), float(lower[-1, -1] ** 2)
+
+
+def _rms(values: Floats) -> float:
+    return float(np.mean(values**2) ** 0.5) + 1e-300

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from wmelm_core import AutoELMRegressor, ELMRegressor, RLELMRegressor
+from wmelm_core import AutoELMRegressor, ELMRegressor, RLELMRegressor, WMELMRegressor
 
 rng = np.random.default_rng(0)
 FREQUENCIES = rng.normal(size=(2, 200)) * np.exp(rng.uniform(0, 4, 200))
@@ -63,3 +63,14 @@ def test_intervals_hold_between_the_lines_of_a_noise_free_grid():
     lower, upper = AutoELMRegressor().fit(x, f(x)).predict_interval(new)
     assert np.mean((lower <= f(new)) & (f(new) <= upper)) > 0.75
     assert np.mean(upper - lower) < 0.01
+
+
+def test_a_network_that_errs_more_than_the_process_between_the_lines_says_so():
+    def ripples(x):
+        return smooth(x) + 0.2 * np.sin(31 * x[:, 1] + 20 * x[:, 0])
+
+    rng = np.random.default_rng(0)
+    x, new = np.c_[rng.random(4000), np.repeat(np.linspace(0, 1, 20), 200)], rng.random((1000, 2))
+    model = WMELMRegressor(wavelet="bspline", random_state=0)
+    model.fit(x, ripples(x) + rng.normal(0, 0.01, len(x)))
+    assert model.metrics_["rmse"] > 0.6 * np.std(model.predict(new) - ripples(new))
