@@ -4,8 +4,8 @@ import numpy as np
 
 from wmelm_core.learners.trees.growing import SplitLimits, grow_tree, hashed
 from wmelm_core.learners.trees.histograms import Derivatives, Singles
-from wmelm_core.learners.trees.layer import TILE, Shorts, find_leaves
-from wmelm_core.numerics.compiled import kernel
+from wmelm_core.learners.trees.ranks import TILE, Bytes, Shorts
+from wmelm_core.numerics.compiled import inlined, kernel
 from wmelm_core.numerics.elementary import exp
 from wmelm_core.stored import Floats, Ints
 
@@ -33,6 +33,21 @@ def _derivatives(
             gradient = targets[output, row] - probability
             hessian = probability * (1 - probability) + 1e-9
             derivatives[output, row] = complex(w[row] * gradient, w[row] * hessian)
+
+
+@inlined
+def _find_leaves(
+    ranks: Shorts, start: int, parents: Shorts, inputs: Shorts, cuts: Shorts, leaves: Bytes
+) -> None:
+    """Fill `leaves` with those of one tree for the TILE rows from `start`, without branching."""
+    for row in range(TILE):
+        leaves[row] = 0
+    for split in range(1, len(parents)):
+        column, cut = ranks[inputs[split], start:], cuts[split]
+        parent, new = np.uint8(parents[split]), np.uint8(split)
+        for row in range(TILE):
+            moves = (leaves[row] == parent) & (column[row] > cut)
+            leaves[row] = max(leaves[row], np.uint8(new * moves))
 
 
 @kernel
@@ -70,7 +85,7 @@ def add_trees(
             jitter, seed, binned, tree_splits,
         )  # fmt: skip
         for start in range(0, n, TILE):
-            find_leaves(
+            _find_leaves(
                 ranks, start, tree_splits[0], tree_splits[1], tree_splits[2], leaves[start:]
             )
         for output in range(k):

@@ -10,7 +10,8 @@ import numpy as np
 from wmelm_core.learners.trees.adding import add_trees
 from wmelm_core.learners.trees.growing import SplitLimits
 from wmelm_core.learners.trees.histograms import SLOTS
-from wmelm_core.learners.trees.layer import Shorts, Trees, ranked
+from wmelm_core.learners.trees.layer import Trees
+from wmelm_core.learners.trees.ranks import Shorts, ranked
 from wmelm_core.rows import subsample
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints

@@ -17,7 +17,8 @@ from wmelm_core.learners.trees.histograms import (
     fill_histograms,
     refined_cut,
 )
-from wmelm_core.learners.trees.layer import UNUSED, Bytes, Shorts
+from wmelm_core.learners.trees.layer import UNUSED
+from wmelm_core.learners.trees.ranks import Bytes, Shorts
 from wmelm_core.numerics.compiled import inlined, kernel
 from wmelm_core.stored import Ints
 

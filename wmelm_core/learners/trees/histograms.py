@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wmelm_core.learners.trees.layer import Bytes, Shorts
+from wmelm_core.learners.trees.ranks import Bytes, Shorts
 from wmelm_core.numerics.compiled import inlined, kernel
 
 Singles = NDArray[np.float32]

@@ -11,19 +11,16 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.numerics.compiled import inlined, kernel
+from wmelm_core.learners.trees import bulk
+from wmelm_core.learners.trees.ranks import Shorts, rank
+from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, expect
-
-Shorts = NDArray[np.uint16]
-Bytes = NDArray[np.uint8]
 
 UNUSED = 65_535  # as a parent: this split, and the later ones of its tree, were never made
 UPDATE_GROUPS = 12  # an update rescales about this many groups of consecutive trees
-TILE = 512  # rows that pass through a tree together
-_FEW_ROWS = 24  # below this, prediction is vectorised across trees instead of across rows
+_FEW_ROWS = 10  # below this, prediction is vectorised across trees instead of across rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +46,14 @@ class Trees(Layer, kind="steps"):
     def _by_split(self) -> tuple[Shorts, ...]:
         return self.parents.T.copy(), self.inputs.T.copy(), self.cuts.T.copy()
 
+    @cached_property
+    def _bulk_tables(self) -> tuple[np.ndarray, ...]:
+        return self._tables(slice(None))
+
+    def _tables(self, trees: slice) -> tuple[np.ndarray, ...]:
+        arrays = self.parents, self.inputs, self.cuts, self.weights
+        return bulk.tables(len(self.edges), *(array[trees] for array in arrays))
+
     def without_unused_edges(self) -> Self:
         """The same trees in less memory, and with fewer thresholds to search."""
         used = np.zeros(self.edges.shape, bool)
@@ -62,11 +67,7 @@ class Trees(Layer, kind="steps"):
         if len(x) < _FEW_ROWS:
             _add_each_row(x, self.edges, *self._by_split, self.weights, out)
         else:
-            self._add_group(x, slice(None), out)
-
-    def _add_group(self, x: Floats, group: slice, out: Floats) -> None:
-        splits = self.parents[group], self.inputs[group], self.cuts[group]
-        _add_many_rows(x, self.edges, *splits, self.weights[group], out)
+            bulk.add_values(x, self.edges, *self._bulk_tables, out)
 
     def add_gradient(self, x: Floats, out: Floats) -> None:
         used = np.unique(self.inputs[:, 1:][self.parents[:, 1:] != UNUSED])
@@ -90,7 +91,7 @@ class Trees(Layer, kind="steps"):
         groups = self._groups
         sums = np.zeros((len(groups), len(x), self.weights.shape[2]))
         for group, out in zip(groups, sums, strict=True):
-            self._add_group(x, group, out)
+            bulk.add_values(x, self.edges, *self._tables(group), out)
         return np.hstack(list(sums))
 
     @property
@@ -114,77 +115,6 @@ class Trees(Layer, kind="steps"):
             raise ValueError("the step of a gradient must lie within the box")
         if self.inputs.max() >= n_inputs or not self.cuts.max() < self.edges.shape[1] < UNUSED:
             raise ValueError("a split names an input or an edge that does not exist")
-
-
-def ranked(x: Floats, edges: Floats) -> Shorts:
-    """(d, n rounded up to whole tiles): how many of its input's edges each value exceeds."""
-    ranks = np.zeros((x.shape[1], -(-len(x) // TILE) * TILE), np.uint16)
-    for start in range(0, len(x), TILE):
-        rank(x[start : start + TILE], edges, ranks, start)
-    return ranks
-
-
-@kernel
-def rank(x: Floats, edges: Floats, out: Shorts, start: int) -> None:
-    """Bisection, into `out[:, start:]`, with the rows innermost so that their loads overlap."""
-    low, at = np.empty(len(x), np.uint64), np.empty(len(x))
-    for axis in range(x.shape[1]):
-        thresholds, size = edges[axis], edges.shape[1]
-        while size > 1 and thresholds[size // 2] > 1:  # padding lies beyond the box
-            size = (size + 1) // 2
-        for row in range(len(x)):
-            low[row], at[row] = 0, x[row, axis]
-        while size > 1:
-            half = np.uint64(size // 2)
-            for row in range(len(x)):
-                low[row] += half * np.uint64(at[row] > thresholds[low[row] + half])
-            size -= size // 2
-        for row in range(len(x)):
-            out[axis, start + row] = low[row] + np.uint64(at[row] > thresholds[low[row]])
-
-
-@inlined
-def find_leaves(
-    ranks: Shorts, start: int, parents: Shorts, inputs: Shorts, cuts: Shorts, leaves: Bytes
-) -> None:
-    """Fill `leaves` with those of one tree for the TILE rows from `start`, without branching."""
-    for row in range(TILE):
-        leaves[row] = 0
-    for split in range(1, len(parents)):
-        column, cut = ranks[inputs[split], start:], cuts[split]
-        parent, new = np.uint8(parents[split]), np.uint8(split)
-        for row in range(TILE):
-            moves = (leaves[row] == parent) & (column[row] > cut)
-            leaves[row] = max(leaves[row], np.uint8(new * moves))
-
-
-@kernel
-def _add_many_rows(
-    x: Floats, edges: Floats, parents: Shorts, inputs: Shorts, cuts: Shorts, weights: Floats,
-    out: Floats,
-) -> None:  # fmt: skip
-    """Predict a tile of rows at a time, so that the inner loops run over rows."""
-    buffer = np.zeros(x.shape[1] * TILE + 32, np.uint16)
-    aligned = buffer[(64 - np.int64(buffer.ctypes.data) % 64) // 2 :]  # to a cache line, for speed
-    ranks = aligned[: x.shape[1] * TILE].reshape(-1, TILE)
-    leaves, sums = np.empty((2, TILE), np.uint8), np.empty((out.shape[1], TILE))
-    for start in range(0, len(x), TILE):
-        some = x[start : start + TILE]
-        rank(some, edges, ranks, 0)
-        sums.fill(0)
-        for one in range(0, len(weights), 2):  # two trees a pass halve the stores
-            two = min(one + 1, len(weights) - 1)
-            find_leaves(ranks, 0, parents[one], inputs[one], cuts[one], leaves[0])
-            find_leaves(ranks, 0, parents[two], inputs[two], cuts[two], leaves[1])
-            for output in range(len(sums)):
-                first, second = weights[one, :, output], weights[two, :, output]
-                for row in range(len(some)):
-                    sums[output, row] += (
-                        first[leaves[0, row]] + (two - one) * second[leaves[1, row]]
-                    )
-        for row in range(len(some)):
-            for output in range(len(sums)):
-                out[start + row, output] += sums[output, row]
 
 
 @kernel

@@ -47,6 +47,16 @@ def test_with_a_step_the_gradient_is_that_of_the_trend():
     np.testing.assert_allclose(base.gradient([layer], x, 2), np.stack(rises, 2) / 0.1, atol=1e-9)
 
 
+def test_trees_of_the_most_leaves_follow_the_formula(rng):
+    shape, x = (11, 255), rng.random((700, 3))
+    parents = rng.integers(np.arange(255).clip(1), size=shape)
+    parents[1, 100:] = UNUSED
+    indices = np.array([parents, rng.integers(3, size=shape), rng.integers(600, size=shape)])
+    edges = np.sort(rng.random((3, 600)))
+    layer = Trees(edges, *indices.astype(np.uint16), rng.normal(size=(*shape, 2)), 1.0)
+    np.testing.assert_allclose(base.values([layer], x, 2), plain_trees(layer, x), atol=1e-12)
+
+
 @pytest.mark.parametrize("field", ["inputs", "cuts"])
 def test_a_split_beyond_the_edges_is_refused(field):
     layer = random_trees(np.random.default_rng(0), 4, 1)
