@@ -213,7 +213,7 @@ def hourly(first, n_rows):
 def test_a_series_on_each_side_of_the_switch_to_one_scale(monkeypatch, past):
     monkeypatch.setattr("wmelm_core.forecasting.fitting.BOTH_SCALES", -past * np.inf)
     model = live([hourly(0, 300), hourly(300, 24), hourly(324, 24)], {}, exportable=False)
-    assert len(model.report["parts"]) == (4 if past < 0 else 2)
+    assert len(model.report["parts"]) == (6 if past < 0 else 3)
 
 
 @pytest.mark.parametrize("past", [-1, 1])

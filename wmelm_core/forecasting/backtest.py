@@ -15,7 +15,7 @@ TRUSTED_REPEATS = 6
 # The terms and variances were chosen with all the rows in view, which flatters the backtest by
 # about this over the root of their number.
 HINDSIGHT = 1.5
-MOST_GROWTH = 3.0
+MOST_GROWTH = 1.5  # a series that grew more than this may fall again
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,8 @@ class Backtest:
                 max(factor**share * pooled ** (1 - share), factor * (middle > line.horizon))
             )
         ahead = np.sqrt(growth) * np.interp(line.horizons, middles or [0], factors or [pooled])
-        ahead *= 1 + HINDSIGHT / np.sqrt(len(self.y))
+        hindsight = 1 + HINDSIGHT / len(self.y) ** 0.5
+        ahead, between = hindsight * ahead, hindsight * between
         ahead *= 1 + (line.horizons - line.reach).clip(0) / line.span
         return Errors(
             np.unique(line.times),

@@ -24,9 +24,10 @@ ALL = [LEVEL, SLOPE, SLOPE_LIFE, *SHORT_TERM]
 SEARCHED_ROWS = 1500  # the latest; more would only cost time
 TRIALS = 60  # of a search without terms
 SEASON_WORK = 3e6  # rows times states squared, to spend on a search with them
-LEAST_NOISE = 1e-10  # of the target's variance; the filter loses its precision below that
-BLOCKS = 7  # to a usual horizon
-LONG_BLOCK = 20  # steps; with a horizon of such blocks, the next step says little about the trend
+LEAST_NOISE = 1e-8  # of the target's variance; the filter loses its precision below that
+BLOCKS, LONG_BLOCK = 7, 20  # blocks to a usual horizon, and steps to a long one
+TURN = 16.0  # steps for which a slope about the straight line lasts
+SEASON_DRIFT = 4.0  # what the seasons usually wander over the span, in variances of a step
 
 
 def first_guess(line: Timeline) -> Floats:
@@ -54,32 +55,51 @@ def fit_dynamics(
     return found
 
 
-def with_drift(line: Timeline, w: Floats, y: Floats, start: Floats) -> Floats:
-    """The dynamics about a straight line, without a slope that wanders."""
-    start = start.copy()
-    start[LEVEL], start[SLOPE] = start[LEVEL] + 4 * start[SLOPE], 0
+def without_trend(y: Floats) -> Floats:
+    """Dynamics for too few rows to estimate any: noise, about a level that wanders a little."""
+    variance = y.var(ddof=1) + LEAST_NOISE
+    return np.array([variance, 0.05 * variance, 0, 1, 0, 1, 0])
+
+
+def with_drift(line: Timeline, w: Floats, y: Floats, start: Floats, turning: bool) -> Floats:
+    """The dynamics about a straight line, with a short-lived slope if the trend is `turning`."""
+    start, free = start.copy(), [LEVEL, *SHORT_TERM] + [SLOPE] * turning
+    if turning:
+        start[SLOPE], start[SLOPE_LIFE] = max(start[SLOPE], 0.01 * _size(start)), TURN
+    else:
+        start[LEVEL], start[SLOPE] = start[LEVEL] + 4 * start[SLOPE], 0
     drift = least_squares(moments(line.steps, w, np.column_stack([line.steps, y]), start))
-    return fit_dynamics(line.steps, w, y - drift * line.steps, start, [LEVEL, *SHORT_TERM])
+    return fit_dynamics(line.steps, w, y - drift * line.steps, start, free)
 
 
 def with_slope(line: Timeline, w: Floats, y: Floats, start: Floats) -> Floats:
     """The dynamics with a slope that wanders, and lasts about as long as the series has."""
-    start, block = start.copy(), line.horizon / BLOCKS
+    start = start.copy()
     start[SLOPE_LIFE] = line.span
-    if block < LONG_BLOCK:
+    if not is_fine(line):
         start[SLOPE] = max(start[SLOPE], 1e-3 * _size(start))
         return fit_dynamics(line.steps, w, y, start, [LEVEL, SLOPE, *SHORT_TERM])
     # The level and the slope are estimated from the means of blocks, and the rest from the rows.
+    block = line.horizon / BLOCKS
     cells = np.unique(line.steps // block, return_inverse=True)[1]
     totals = np.bincount(cells, w)
     middles, means = (np.bincount(cells, w * values) / totals for values in (line.steps, y))
-    coarse = np.array([1, 0.1 / block, 0.1 / block / line.span, line.span, 1, block, 0])
-    coarse = fit_dynamics(
-        middles, totals / totals.mean(), means, coarse, [LEVEL, SLOPE, *SHORT_TERM]
-    )
+    coarse = np.array([1, 1 / block, 0.1 / block / line.span, line.span, 0, block, 0])
+    coarse = fit_dynamics(middles, totals / totals.mean(), means, coarse, [LEVEL, SLOPE, NOISE])
     start[[LEVEL, SLOPE]] = coarse[[LEVEL, SLOPE]]
-    start[TRANSIENT] += coarse[TRANSIENT]
     return fit_dynamics(line.steps, w, y, start, SHORT_TERM, rescale=False)
+
+
+def is_fine(line: Timeline) -> bool:
+    """Whether the usual horizon is so many steps that the next one says little about it."""
+    return line.horizon > LONG_BLOCK * BLOCKS
+
+
+def without_transient(line: Timeline, dynamics: Floats) -> Floats:
+    """With the transient as white noise that moves the mean of a block as much."""
+    stiff, life = dynamics.copy(), min(dynamics[TRANSIENT_LIFE], line.horizon / BLOCKS / 2)
+    stiff[NOISE], stiff[TRANSIENT] = stiff[NOISE] + 2 * life * stiff[TRANSIENT], 0
+    return stiff
 
 
 def with_seasons(
@@ -96,7 +116,7 @@ def with_seasons(
         return 0.5 * (np.log(variances).sum() + errors @ (errors / variances))
 
     start, budget = start.copy(), min(int(SEASON_WORK / gains.size / gains.shape[1]), 30)
-    start[SEASONS] = _size(start) / len(h)
+    start[SEASONS] = SEASON_DRIFT * _size(start) / len(h)
     free = [SEASONS, NOISE, TRANSIENT, LEVEL] if budget > 8 else [SEASONS]
     return search(loss, start, free, _bounds(start, line.span), budget) if budget else start
 
@@ -145,7 +165,7 @@ def _size(dynamics: Floats) -> float:
 
 def _bounds(dynamics: Floats, span: float) -> Floats:
     bounds = np.outer([1e-9, 1e4], np.full(len(dynamics), _size(dynamics)))
-    bounds[0, NOISE] = 1e-4 * _size(dynamics)
+    bounds[0, NOISE] = max(1e-4 * _size(dynamics), LEAST_NOISE)
     bounds[:, SLOPE_LIFE] = 2, max(span, 3)
     bounds[:, TRANSIENT_LIFE] = 0.5, max(span / 10, 3)
     return bounds

@@ -5,7 +5,7 @@ from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
-from scipy.ndimage import median_filter
+from scipy.ndimage import median_filter, uniform_filter1d
 
 from wmelm_core.forecasting import proposing
 from wmelm_core.forecasting.backtest import Backtest
@@ -18,7 +18,7 @@ from wmelm_core.preprocessing.columns.timestamps import DAY
 from wmelm_core.rows import Rows
 from wmelm_core.stored import Floats
 
-PREFERENCE = 3  # a model's weight goes as its backtest's mean squared error to minus this power
+PREFERENCE = 3  # a model's weight falls as this power of its backtest's squared error
 LEAST_LOG = 0.1  # of the mean: the target is shifted up to this before its logarithm is taken
 BOTH_SCALES = 2e7  # rows times terms squared; a larger model is fitted on the better scale only
 # A residual is far out beyond both of these multiples of the sizes' 90% and 98% quantiles.
@@ -50,13 +50,17 @@ class Scale(NamedTuple):
 
 @dataclass(frozen=True)
 class SeriesFit:
-    """`parts` are the weights of the models that were averaged, and `used` the kinds of terms."""
+    """`parts` are the weights of the models that were averaged, and `used` the kinds of terms.
+
+    `swings` is what is left of y after terms of fixed weights and a level that moves only slowly.
+    """
 
     series: Series
     backtest: Backtest
     outliers: np.ndarray
     parts: dict[str, float]
     used: list[str]
+    swings: Floats
 
 
 def fit_series(rows: Rows, layout: Layout, keep_outliers: bool) -> SeriesFit:
@@ -78,9 +82,9 @@ def fit_series(rows: Rows, layout: Layout, keep_outliers: bool) -> SeriesFit:
     kept = np.any([structure.prior.variances > 0 for _, structure in pairs], axis=0)
     proposal, outliers = proposal.take(kept), trust < OUTLIER_WEIGHT
     members = {
-        (scale, steady): structure.member(steady)
+        (scale, trend): member
         for scale, structure in pairs
-        for steady in (True, False)
+        for trend, member in structure.members().items()
     }
     w, shift = w * ~outliers, scales[-1].shift
     tests = np.array([scale.restored(member.tested) for (scale, _), member in members.items()])
@@ -103,8 +107,11 @@ def fit_series(rows: Rows, layout: Layout, keep_outliers: bool) -> SeriesFit:
         line.step,
         backtest.errors(growth, (1 - log_share) * plain.noise + log_share * log.noise),
     )
-    parts = {_name(*key): float(share) for key, share in shares.items()}
-    return SeriesFit(series, backtest, outliers, parts, list(dict.fromkeys(proposal.names)))
+    parts = {f"{trend} trend{' of log y' * s.log}": float(v) for (s, trend), v in shares.items()}
+    window = 1 + 2 * round(len(y) * line.horizon / line.span)
+    rest = scales[0].spread * np.where(outliers, np.median(first.rest), first.rest)
+    swings = rest - uniform_filter1d(rest, window, mode="reflect")
+    return SeriesFit(series, backtest, outliers, parts, list(dict.fromkeys(proposal.names)), swings)
 
 
 def _first_structure(line: Timeline, rows: Rows, layout: Layout) -> Structure:
@@ -112,7 +119,7 @@ def _first_structure(line: Timeline, rows: Rows, layout: Layout) -> Structure:
     proposal = proposing.propose(line.times, line.step, rows.x, layout)
     first = Structure.of(line, rows.y, rows.w, proposal.terms(line.times, rows.x), proposal)
     first = first.reweighted(rows.w * (trust := _trust(first, rows.w)))
-    if not layout.zone or line.step > 1.5 * DAY or np.ptp(line.times) < proposing.MIN_CYCLES * YEAR:
+    if not layout.zone or line.step > 1.5 * DAY or np.ptp(line.times) < YEAR / 4:
         return first
     if not len(
         days := proposing.special_days(layout.zone.local(line.times), first.residuals, trust)
@@ -135,19 +142,21 @@ def _trust(structure: Structure, w: Floats) -> Floats:
 
 def _shares(line: Timeline, y: Floats, w: Floats, tests: Floats) -> tuple[Floats, Floats]:
     """The models' weights, from their predictions `tests`, (models, trials); and for each trial
-    those that would have been given at its origin."""
+    those that the rows outside its own forecast would give."""
     origin, row, _ = line.trials
     squares = w[row] * line.usual * (y[row] - tests) ** 2
     by_row = np.array([np.bincount(row, each, len(y)) for each in squares])
-    losses = by_row.cumsum(axis=1)[:, np.r_[line.origins, -1]] + 1e-300
+    sums, ends = by_row.cumsum(axis=1), line.steps[line.origins] + line.horizon
+    own = sums[:, line.steps.searchsorted(ends, "right") - 1] - sums[:, line.origins]
+    losses = np.column_stack([sums[:, -1:] - own, sums[:, -1]]) + 1e-300
     shares = (losses.min(axis=0) / losses) ** PREFERENCE + 1e-100
     shares /= shares.sum(axis=0)
     return shares[:, -1], shares[:, origin]
 
 
 def _averaged(
-    members: dict[tuple[Scale, bool], Member],
-    shares: dict[tuple[Scale, bool], float],
+    members: dict[tuple[Scale, str], Member],
+    shares: dict[tuple[Scale, str], float],
     scale: Scale,
     y: Floats,
     w: Floats,
@@ -164,7 +173,3 @@ def _averaged(
         centre += np.log(w @ (y + scale.shift) / (w @ (scale.restored(left_out) + scale.shift)))
     level, left_out, tested = (centre + spread * z for z in (level, left_out, tested))
     return Member(level, spread * weights, left_out, tested, growth, float(noise))
-
-
-def _name(scale: Scale, steady: bool) -> str:
-    return f"{'steady' if steady else 'wandering'} trend{' of log y' * scale.log}"

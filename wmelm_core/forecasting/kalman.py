@@ -137,11 +137,15 @@ def forward(
                 variance += total * z[i]
                 error -= state[i] * z[i]
             variance = max(variance, 0.0) + dynamics[NOISE] / w[row]
+            root = 1 / np.sqrt(variance)
             for i in range(size):
-                gain = gains[row, i] = seen[i] / variance
-                state[i] += gain * error
+                gains[row, i] = seen[i] / variance
+                state[i] += gains[row, i] * error
+                seen[i] *= root  # so that rounding leaves the covariance symmetric
+            for i in range(size):
+                own = seen[i]
                 for j in range(size):
-                    cover[i, j] -= gain * seen[j]
+                    cover[i, j] -= own * seen[j]
             errors[row], variances[row] = error, variance
         while n_kept < len(origins) and origins[n_kept] == row:
             kept[n_kept] = state

@@ -20,6 +20,7 @@ MAX_ROWS, MAX_EFFECTS, MAX_SERIES = 200_000, 100, 1000
 FEW_FEATURES = 3  # with more, and several rows a date, new rows are taken to be like the old
 REPEATED = 0.05  # the share of a series' rows that may repeat a date
 PERSISTENT = 0.15  # the correlation of successive residuals that marks a series of its own
+FEW_YEARS = 4.5  # a shorter period of decimal years is taken for a multiple or a part of the year
 UNDATED = 0.1  # the share of the rows that may lack one
 # For steps up to each length, how far ahead such a series is usually forecast.
 HORIZONS = {0.6 * DAY: WEEK, 5 * DAY: 13 * WEEK, 27 * DAY: YEAR, 0.6 * YEAR: 2 * YEAR}
@@ -86,7 +87,7 @@ def find_layout(rows: Rows, schema: Schema) -> Layout | None:
         return None
     longest = max(members, key=len)
     period = find_period(rows.x[longest, column], rows.y[longest], step)
-    if _are_years(dates) and period is not None and abs(period - 1) < 0.01:
+    if _are_years(dates) and step < 0.3 and (period is None or period < FEW_YEARS):
         period = 1.0
     counts = (period == 1 and _are_years(dates)) or (step == 1 and not (dates % 1).any())
     is_clock = bool(counts and len(dates) * step > (1 - REPEATED) * np.ptp(dates))

@@ -9,7 +9,7 @@ MIN_CYCLES = 3.5
 FULL = 0.6  # the least share of the grid's points that have a row
 CLEAR = 0.5  # the least share of the detrended variance that earlier cycles explain in later ones
 PADDING = 16  # frequencies tried, to each one that the span resolves
-SUBHARMONICS = (1, 2, 3, 4)  # the strongest frequency may be a multiple of the true one
+SUBHARMONICS = range(1, 7)  # the strongest frequency may be a multiple of the true one
 
 
 def grid_step(values: Floats) -> float | None:
@@ -43,7 +43,7 @@ def find_period(times: Floats, y: Floats, step: float) -> float | None:
         if abs(cycle - round(cycle)) * size / cycle**2 < 0.1:  # a tenth of a turn in the whole span
             cycle = round(cycle)
         if size >= MIN_CYCLES * cycle and (share := _repeated_share(even, cycle)) > best:
-            best, found = share + 0.2 * (1 - share), cycle * step
+            best, found = share + 0.3 * (1 - share), cycle * step
     return found
 
 
@@ -67,5 +67,5 @@ def _repeated_share(even: Floats, cycle: float) -> float:
     predicted = (np.bincount(bins[:half], rest[:half], n_bins) / counts)[bins[half:]]
     share = 1 - np.sum((rest[half:] - predicted) ** 2) / (np.sum(rest[half:] ** 2) + 1e-300)
     # A pattern in a few rows, or in what is only a ripple on the curve, is no clear period.
-    telling = share > 12 / len(even) ** 0.75 and rest.var() > 0.02 * even.var()
+    telling = share > 12 / len(even) ** 0.75 and rest.var() > 0.005 * even.var()
     return float(share) if telling else 0.0

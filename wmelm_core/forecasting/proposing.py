@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from wmelm_core.forecasting.layout import Layout
+from wmelm_core.forecasting.layout import MIN_DATES, Layout
 from wmelm_core.forecasting.terms import EVERY_DAY, MONTHS, N_RULES, WEEKEND, Terms, day_codes
 from wmelm_core.preprocessing.calendar import WEEK, YEAR, Days
 from wmelm_core.preprocessing.columns.timestamps import DAY
@@ -44,6 +44,8 @@ def propose(times: Floats, step: float, x: Floats, layout: Layout) -> Proposal:
         seasons = _calendar_seasons(times if zone is None else zone.local(times), step)
     else:
         seasons = [("period", period, _harmonics(period / step), [EVERY_DAY])]
+    if len(x) < MIN_DATES:
+        seasons, inputs = [], inputs[:0]
     waves, weekdays, ramps, sources, keys = [], [], [], [], []
     for name, length, harmonics, masks in seasons:
         for harmonic in harmonics:
@@ -110,7 +112,7 @@ def _ramps(values: Floats, pieces: int) -> list[tuple[float, ...]]:
 
 
 def special_days(local: Floats, residuals: Floats, trust: Floats) -> Ints:
-    """The codes of the days, such as holidays, that stand out in the same way year after year.
+    """The codes of the days, such as holidays, that stand out in the same way each time.
 
     Rows count towards the usual size of a residual by their `trust`.
     """

@@ -13,7 +13,7 @@ from wmelm_core.stored import Floats, Ints
 SCREENED_ROWS = 10_000
 PHASES = {"day": (6, 24), "week": (7,), "year": (4, 12)}  # the bins that each cycle is cut into
 STANDARD_ERRORS = 3.0
-WORTH_INPUTS, WORTH_AN_ENSEMBLE = 0.01, 0.1  # shares of the residuals' variance
+WORTH_INPUTS = 0.01  # of the residuals' variance
 
 
 def explained(residuals: Floats, cells: Ints, halves: Ints) -> float:
@@ -75,17 +75,19 @@ def helpful_calendar(rows: Rows, schema: Schema) -> tuple[CalendarInput, ...]:
     )
 
 
-def needs_ensemble(x: Floats, residuals: Floats, inputs: Ints, parts: list[CalendarInput]) -> bool:
-    """Whether the residuals depend on an input, alone or together with another or with a cycle."""
+def dependence(
+    x: Floats, residuals: Floats, blocks: Ints, inputs: Ints, parts: list[CalendarInput]
+) -> float:
+    """The most of the residuals' variance that an input explains: alone, with another, or with a
+    cycle. Rows in odd `blocks` are predicted from those in even ones, and the other way round."""
     some = subsample(np.arange(len(x)), SCREENED_ROWS)
     x, residuals = x[some], residuals[some, None].clip(*np.quantile(residuals, [0.01, 0.99]))
-    halves = np.random.default_rng(0).integers(2, size=len(x))
     coarse = [_bins(x[:, column], 4) for column in inputs]
     phases = [_phases(part.turns(x), PHASES[part.cycle][0]) for part in parts]
     trials = [_bins(x[:, column], min(len(x) // 20 + 2, 64)) for column in inputs]
     trials += [a * 8 + b for a, b in combinations(coarse[:12], 2)]
     trials += [a * 8 + b for a in coarse for b in phases]
-    return any(explained(residuals, cells, halves) > WORTH_AN_ENSEMBLE for cells in trials)
+    return max(explained(residuals, cells, blocks[some] % 2) for cells in trials)
 
 
 def _phases(turns: Floats, n_bins: int) -> Ints:

@@ -7,13 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from wmelm_core.forecasting import estimating, kalman
-from wmelm_core.forecasting.kalman import LEVEL, N_STATES, NOISE, SLOPE, SLOPE_LIFE
+from wmelm_core.forecasting.kalman import LEVEL, N_STATES, NOISE, SLOPE, SLOPE_LIFE, TRANSIENT
+from wmelm_core.forecasting.layout import MIN_DATES
 from wmelm_core.forecasting.proposing import Proposal
 from wmelm_core.forecasting.relevance import Prior, relevance
 from wmelm_core.forecasting.timeline import Timeline
-from wmelm_core.stored import Floats, Ints
+from wmelm_core.stored import Floats
 
 REFIT = 1.5  # the change in the logarithm of a weight that is worth a new estimate
+NONE = np.empty(0)
 DRIFT_PRIOR = 100.0  # the variance of the rise over the whole span: almost no opinion
 
 
@@ -71,9 +73,7 @@ class Structure:
     @cached_property
     def residuals(self) -> Floats:
         """Leave-one-out residuals, with the terms' weights held fixed."""
-        h, none = np.empty((len(self.y), 0)), np.empty(0)
-        fixed = self.line.steps, self.w, self.rest, h
-        return _smooth(*fixed, self.dynamics, none, none, np.empty(0, np.int64))[1]
+        return self._smooth(self.rest, self.h[:, :0], self.dynamics, NONE, NONE)[1]
 
     def reweighted(self, w: Floats) -> Self:
         """The model with other weights, estimated afresh if any differs much."""
@@ -81,70 +81,82 @@ class Structure:
             return replace(self, w=w)
         return self.of(self.line, self.y, w, self.h, self.proposal)
 
-    def member(self, steady: bool) -> Member:
-        """With a `steady` trend, the average of the whole span; or else with one that wanders."""
-        line, kept = self.line, self.prior.variances > 0
+    def members(self) -> dict[str, Member]:
+        """A model for each kind of trend. A steady one is the average of the whole span, a turning
+        one leaves that for a while and comes back, and a wandering one has no such average."""
+        series = self.line, self.w, self.rest, self.dynamics
+        if len(self.y) < MIN_DATES:  # a newcomer among longer series
+            return {"no": self._member(estimating.without_trend(self.rest), steady=False)}
+        found = {
+            "steady": self._member(estimating.with_drift(*series, turning=False), steady=True),
+            "wandering": self._member(estimating.with_slope(*series), steady=False),
+        }
+        if not estimating.is_fine(self.line):
+            found["turning"] = self._member(estimating.with_drift(*series, turning=True), True)
+        return found
+
+    def _member(self, whole: Floats, steady: bool) -> Member:
+        line, kept, dynamics = self.line, self.prior.variances > 0, whole
         trend = (line.steps - line.steps.mean()) / line.span
         h = np.column_stack([self.h[:, kept], trend])
         prior = np.r_[self.prior.variances[kept], DRIFT_PRIOR * steady]
         # The stronger a periodic node is, the faster its weight wanders.
         periodic = np.arange(len(kept)) < len(self.proposal.terms.waves)
         wander = np.r_[(periodic * np.sqrt(self.prior.variances))[kept], 0.0]
-        if steady:
-            dynamics = estimating.with_drift(line, self.w, self.rest, self.dynamics)
-        else:
-            dynamics = estimating.with_slope(line, self.w, self.rest, self.dynamics)
+        # A model that follows each step of a fine series learns only short-term effects.
+        if stiff := not steady and estimating.is_fine(line):
+            dynamics = estimating.without_transient(line, whole)
         if wander.any():
             wander /= wander.sum()
             dynamics = estimating.with_seasons(line, self.w, self.y, h, dynamics, prior, wander)
 
-        (w, y), on_grid = np.zeros((2, len(line.grid))), np.zeros((len(line.grid), h.shape[1]))
-        w[line.rows], y[line.rows], on_grid[line.rows] = self.w, self.y, h
-        states, residuals, known = _smooth(
-            line.grid, w, y, on_grid, dynamics, prior, wander, line.rows[line.origins]
-        )
-        residuals = residuals[line.rows]
-        damped = np.minimum(line.grid, 0) + line.span * np.tanh(line.grid.clip(0) / line.span)
+        states, residuals, known = self._smooth(self.y, h, dynamics, prior, wander)
+        damped = line.grid - _damping(line, line.grid.clip(0))
         rise = states[:, -1] * (damped - line.steps.mean()) / line.span
-        weights = np.zeros((len(line.knots), len(kept)))
+        level, weights = states[:, 0] + states[:, 2] + rise, np.zeros((len(line.knots), len(kept)))
         weights[:, kept] = states[line.knots, N_STATES:-1]
         origin, row, horizon = line.trials
         push, left, _ = kalman.ahead(dynamics, horizon)
-        tested = (h @ known[:, N_STATES:].T)[row, origin] + known[origin, 0]
-        tested += push * known[origin, 1] + left * known[origin, 2]
+        from_origins = h @ known[:, N_STATES:].T + known[:, 0]
+        tested = from_origins[row, origin] + push * known[origin, 1] + left * known[origin, 2]
+        tested -= known[origin, -1] * _damping(line, horizon) / line.span
+        if stiff:  # the transient is then fitted to what is left
+            dynamics, at_rows = whole, states[line.rows]
+            missed = self.y - at_rows[:, 0] - np.einsum("ij,ij->i", h, at_rows[:, N_STATES:])
+            only_transient = whole * ~np.isin(np.arange(len(whole)), [LEVEL, SLOPE])
+            states, residuals, _ = self._smooth(missed, h[:, :0], only_transient, NONE, NONE)
+            level += states[:, 0] + states[:, 2]
+            last = self.y[line.origins] - from_origins[line.origins].diagonal()
+            share = whole[TRANSIENT] / (whole[TRANSIENT] + whole[NOISE])
+            tested += share * kalman.ahead(whole, horizon)[1] * last[origin]
         spread = np.average(residuals**2, weights=self.w) + estimating.LEAST_NOISE
-        return Member(
-            states[:, 0] + states[:, 2] + rise,
-            weights,
-            self.y - residuals,
-            tested,
-            1 + _added_variance(line, dynamics, spread, steady) / spread,
-            min(dynamics[NOISE] / spread, 1.0),
-        )
+        growth = 1 + _added_variance(line, dynamics, spread, steady) / spread
+        noise = min(dynamics[NOISE] / spread, 1.0)
+        return Member(level, weights, self.y - residuals, tested, growth, noise)
+
+    def _smooth(
+        self, y: Floats, h: Floats, dynamics: Floats, prior: Floats, wander: Floats
+    ) -> tuple[Floats, Floats, Floats]:
+        """The smoothed states, leave-one-out residuals, and the filtered states at the origins."""
+        line, start = self.line, kalman.first_variances(dynamics, prior)
+        (w, target), terms = np.zeros((2, len(line.grid))), np.zeros((len(line.grid), h.shape[1]))
+        w[line.rows], target[line.rows], terms[line.rows] = self.w, y, h
+        states, origins = np.empty((len(w), len(start))), line.rows[line.origins]
+        model = terms, dynamics, start, wander
+        *errors, known = kalman.forward(line.grid, w, target, *model, origins, states)
+        return states, kalman.backward(line.grid, w, *model, *errors, states)[line.rows], known
+
+
+def _damping(line: Timeline, horizons: Floats) -> Floats:
+    """The steps of a steady trend that are lost by each horizon. At most a span's are left."""
+    return horizons - line.span * np.tanh(horizons / line.span)
 
 
 def _added_variance(line: Timeline, dynamics: Floats, spread: float, steady: bool) -> Floats:
     """At each horizon: from what will yet happen, and from not knowing the present trend."""
     push, _, grown = kalman.ahead(dynamics, line.horizons)
     if steady:
-        unsure = dynamics[LEVEL] / line.span + 12 * spread / len(line.steps) / line.span**2
-        return grown + unsure * line.horizons**2
+        wandered = kalman.ahead(dynamics, np.array([line.span]))[2, 0]
+        grown += (wandered + 12 * spread / len(line.steps)) * (line.horizons / line.span) ** 2
     a_step = 2 * dynamics[SLOPE] / dynamics[SLOPE_LIFE]
     return grown + push**2 * min(dynamics[SLOPE], np.sqrt(a_step * dynamics[LEVEL]) + a_step)
-
-
-def _smooth(
-    steps: Floats,
-    w: Floats,
-    y: Floats,
-    h: Floats,
-    dynamics: Floats,
-    prior: Floats,
-    wander: Floats,
-    origins: Ints,
-) -> tuple[Floats, Floats, Floats]:
-    """The smoothed states, the leave-one-out residuals, and the filtered states at the origins."""
-    start = kalman.first_variances(dynamics, prior)
-    states = np.empty((len(y), len(start)))
-    *errors, known = kalman.forward(steps, w, y, h, dynamics, start, wander, origins, states)
-    return states, kalman.backward(steps, w, h, dynamics, start, wander, *errors, states), known

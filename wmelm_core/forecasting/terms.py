@@ -12,7 +12,7 @@ from wmelm_core.stored import Floats, Ints, Stored, expect
 
 EVERY_DAY, WEEKEND = 0b1111111, 0b1100000  # a bit for each weekday, from Monday up
 MONTHS = 0.0  # in place of a period: a year of twelve equal months, whatever their days
-N_RULES = 4  # the ways in which `day_codes` names a day
+N_RULES = 5  # the ways in which `day_codes` names a day
 CODES_A_RULE = 12 * 35
 
 
@@ -82,10 +82,12 @@ class Terms(Stored, kind="terms"):
 
 def day_codes(days: Days) -> Ints:
     """(n, N_RULES): each day as a date, such as 25 December; as that date on a working day; as the
-    fourth Thursday of November, say; and as the last Monday of May, say. −1 where none applies."""
+    fourth Thursday of November, say; as the last Monday of May, say; and as a day of any month,
+    such as its last. −1 where none applies."""
     month, weekday = 35 * days.month, days.weekday
     codes = np.column_stack([days.day, days.day, days.day // 7 * 7 + weekday, weekday])
-    codes += month[:, None] + CODES_A_RULE * np.arange(N_RULES)
+    monthly = np.where(days.day == days.length - 1, 30, days.day)
+    codes = np.column_stack([codes + month[:, None], monthly]) + CODES_A_RULE * np.arange(N_RULES)
     codes[weekday > 4, 1] = -1
     codes[days.length - days.day > 7, 3] = -1
     return codes

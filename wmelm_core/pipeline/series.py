@@ -31,12 +31,13 @@ from wmelm_core.uncertainty.support import Support
 # Beside other inputs, the time must move the target by this share of the errors' variance.
 # Beside many it must do more, since the ensemble learns those better by itself.
 TIME_MATTERS, TIME_LEADS = 0.25, 2.0
+WORTH_AN_ENSEMBLE, STRONGER = 0.1, 0.3  # shares of the residuals' variance that inputs explain
 ENSEMBLE_GAIN = 0.97  # of the error without it, which the ensemble must get below
 MOSTLY_NOISE = 0.85  # of the error between dates, where the level hardly wanders
 MAX_SCORES = 2000
-# Successive changes of a curve that is read with noise have a correlation near −0.5, and those of
-# an exact curve near 1. A level that wanders lies between.
-WANDERING = (-0.3, 0.9)
+# A wandering level's changes are hardly correlated. A smooth curve's are, and noise on it makes
+# neighbouring ones less so than those two steps apart. Either of these marks a curve.
+SMOOTH, NOISY = 0.38, 0.22
 
 
 def fit_forecaster(
@@ -46,6 +47,8 @@ def fit_forecaster(
     fits = _fit_each(rows, layout, recipe, run.stage(0, 0.1))
     if finer := split_further(layout, rows.x, _residuals(rows, layout, fits), schema):
         layout, fits = finer, _fit_each(rows, finer, recipe, run.stage(0.1, 0.2))
+    if layout.period and not any("period" in fit.used for fit in fits):
+        return None
     if layout.n_features and not _time_matters(rows, layout, fits):
         return None
     rest, offsets, history = None, np.zeros(len(rows)), dict[str, object]()
@@ -131,10 +134,16 @@ def _fit_rest(
     recipe = replace(
         recipe, params=recipe.params | {"target_range": [None, None], "outliers": "keep"}
     )
-    if layout.n_features > FEW_FEATURES or screening.needs_ensemble(
-        x, residuals, layout.inputs, parts
-    ):
-        left = replace(rows, y=residuals)
+    left, swings, blocks = replace(rows, y=residuals), np.zeros(len(rows)), np.zeros(len(rows), int)
+    for own, found in zip(layout.members, fits, strict=True):
+        line = found.backtest.line
+        swings[own], blocks[own] = found.swings, -line.steps // (line.horizon / 3)
+    singly = np.random.default_rng(0).permutation(len(rows))
+    quick = screening.dependence(x, residuals, singly, layout.inputs, parts)
+    # The level and the seasons follow what a slow input does, which then shows only in the swings.
+    if slow := screening.dependence(x, swings, blocks, layout.inputs, parts) > quick + STRONGER:
+        left, residuals = replace(rows, y=swings, groups=blocks), swings
+    if slow or quick > WORTH_AN_ENSEMBLE or layout.n_features > FEW_FEATURES:
         fit = fit_with_calendar(left, tuple(parts), schema, recipe, run, unseen=layout.column)
         offsets = fit.network.predict(x)[:, 0]
         offsets[fit.held_rows] = fit.held_values[:, 0]
@@ -189,5 +198,5 @@ def _is_curve(fit: SeriesFit, layout: Layout) -> bool:
     changes = np.diff(fit.backtest.y[~fit.outliers])
     changes = changes.clip(*np.quantile(changes, [0.03, 0.97]))  # so that no jump decides
     changes -= changes.mean()
-    product, squares = changes[1:] @ changes[:-1], changes @ changes
-    return not WANDERING[0] * squares < product < WANDERING[1] * squares
+    own, near, far = (changes[lag:] @ changes[: len(changes) - lag] for lag in range(3))
+    return bool(max(near, far) >= SMOOTH * own or far - near > NOISY * own)

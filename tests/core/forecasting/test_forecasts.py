@@ -98,6 +98,13 @@ def test_each_series_has_its_own_level_trend_and_season(shops):
     assert new.lower[0] < 10 < 130 < new.upper[0]
 
 
+def test_a_series_of_three_rows_among_long_ones_gets_no_trend():
+    x, _, _ = dated(100)
+    x = pd.concat([x.assign(shop="a"), x.assign(shop="b"), x[-3:].assign(shop="new")])
+    model = fitted(x, np.r_[noise(100), 9 + noise(100, 1), 19, 20, 21])
+    assert model.predict({"date": ["2021-06-01"], "shop": ["new"]}) == pytest.approx(20, abs=0.5)
+
+
 def test_series_whose_stamps_never_coincide():
     x, t, at = dated(1500, "53min")
     x["probe"] = np.random.default_rng(0).choice(["in", "out"], 1500)
@@ -116,6 +123,20 @@ def test_the_ensemble_learns_what_inputs_do_together():
     assert rmse(model.predict(x[-60:]), truth[-60:]) < 0.7
     assert len(model.outside(x[-60:])) < 3
     assert model.outside(x[-1:].assign(price=9.0)).tolist() == [0]
+
+
+def test_a_slow_input_whose_effect_depends_on_the_hour():
+    x, t, at = dated(1200, "h")
+    x["heat"] = 8 * np.sin(t / 40) + noise(1200, 1)
+    truth = 50 + 3 * x.heat * np.sin(2 * np.pi * at.hour / 24)
+    model = fitted(x, truth + noise(1200), ahead=150)
+    assert rmse(model.predict(x[-150:]), truth[-150:]) < 1.5
+
+
+def test_an_exact_series_with_a_pay_day():
+    x, t, at = dated(400)
+    y = 5 + t / 10 + 2 * (at.day_of_week > 4) + 6 * at.is_month_end
+    assert fitted(x, y, ahead=40).predict(x[-40:]) == pytest.approx(y[-40:].to_numpy(), abs=0.05)
 
 
 def test_holidays_are_learnt_and_a_wild_reading_is_not():

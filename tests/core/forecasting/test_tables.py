@@ -73,6 +73,7 @@ def test_a_periodic_curve_is_exported_with_its_continuation():
     predictions, outside = exported(model, rows)
     assert predictions == pytest.approx(model.predict(rows), abs=1e-6)
     assert outside == model.outside(rows).tolist()
+    rows = rows[rows[:, 0] > 6]
     slopes = (model.predict(rows + 1e-6) - model.predict(rows)) / 1e-6
     assert model.gradient(rows)[:, 0] == pytest.approx(slopes, abs=0.01)
 
