@@ -15,6 +15,7 @@ from wmelm_core.learners.wavelets.formula import (
     PHASE,
     ROLES,
     SCRATCH,
+    SHARPNESS,
     TERMS,
     TILE,
     TURN,
@@ -93,8 +94,19 @@ class Wavelets(Layer, kind="atoms"):
         return centres.clip(0, 1), scale * np.sqrt(np.diagonal(spread, 0, 1, 2))
 
     def places(self) -> tuple[Floats, Floats] | None:
+        """A node with an edge sits on it, and is as narrow as the edge is sharp."""
         local = self.terms[:, [WINDOW, TURN]].any(axis=1)
         centres, half = self.windows()
+        d = centres.shape[1]
+        for node in np.flatnonzero(
+            self.terms[:, TURN] * self.coefs[:, EDGE, 1 : d + 1].any(axis=1)
+        ):
+            origin, scale = self.frames[node, 1, :d], self.frames[node, 1, d]
+            normal = self.coefs[node, EDGE, 1 : d + 1] / scale  # of q's linear part
+            q = self.coefs[node, EDGE, 0] + normal @ (centres[node] - origin)
+            centres[node] = (centres[node] - q * normal / (normal @ normal)).clip(0, 1)
+            steepness = np.exp(self.coefs[node, SHARPNESS, 0]) * abs(normal)
+            half[node] = 1 / np.maximum(steepness, 1 / half[node])
         return (centres[local], half[local]) if local.any() else None
 
 
