@@ -2,6 +2,7 @@
 
 import re
 import secrets
+import unicodedata
 from dataclasses import dataclass, fields
 from datetime import UTC, datetime
 from typing import Any, Literal
@@ -19,7 +20,9 @@ FACTS = (
 )
 
 ID = re.compile(r"[0-9a-f]{16}")
-NAME = re.compile(r"\w([\w .+-]{0,126}[\w+])?")
+# \w leaves out combining marks, without which Hindi or Thai cannot be written.
+_MARKS = "".join(c for c in map(chr, range(0x10000)) if unicodedata.category(c) in ("Mn", "Mc"))
+NAME = re.compile(rf"\w([\w{_MARKS} .+-]{{0,126}}[\w{_MARKS}+])?")
 _REFERENCE = re.compile(rf"(?P<name>{NAME.pattern})(@(?P<version>[0-9]{{1,9}}))?")
 
 
