@@ -33,6 +33,7 @@ class ColumnOut(BaseModel):
     type: str = Field(description="number, date, time or text.")
     missing: int
     labels_rows: bool = Field(description="It looks like a row number, an identifier or free text.")
+    task: str | None = Field(description="What it suits as a target. Null for dates and free text.")
 
 
 class ProblemOut(BaseModel):
@@ -96,6 +97,7 @@ def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
             type=kind_of(tidied(series)),
             missing=count,
             labels_rows=labels_rows(series),
+            task=_likely_task(tidied(series).drop_nulls()),
         )
         for series, count in zip(first, missing.row(0), strict=True)
     ]
@@ -105,6 +107,19 @@ def _look(upload: Upload, options: ReadOptions, limits: Limits) -> Preview:
         for name, error in check.faults.items()
     ]
     return Preview(reading=table.notes, columns=columns, rows=rows, problems=problems)
+
+
+def _likely_task(cells: pl.Series) -> str | None:
+    """Classes are 0 and 1, or labels that most rows share with another."""
+    kind = kind_of(cells)
+    if kind == "number":
+        binary = cells.n_unique() == 2 and set(cells.cast(float, strict=False)) == {0, 1}
+        return "classification" if binary else "regression"
+    return (
+        "classification"
+        if kind == "text" and 2 * cells.is_duplicated().sum() >= len(cells)
+        else None
+    )
 
 
 class _CellCheck:

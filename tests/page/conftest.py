@@ -5,7 +5,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.launch import PATIENCE
-from tests.service.conftest import server, start_server  # noqa: F401
+from tests.service.conftest import mixed, pair, server, start_server  # noqa: F401
 
 QUIET = [
     "--disable-gpu",
@@ -29,13 +29,16 @@ def browser():
 
 @pytest.fixture
 def page(browser):
-    """A tab that fails its test on an error, on a chart's warning or on a request to elsewhere."""
-    page = browser.new_page(permissions=["clipboard-read", "clipboard-write"])
+    """A tab that fails its test on an error, on a chart's warning or on a request to elsewhere.
+
+    Its locale writes decimal commas.
+    """
+    page = browser.new_page(locale="de-DE", permissions=["clipboard-read", "clipboard-write"])
     page.set_default_timeout(PATIENCE * 250)
     faults = []
 
     def logged(message):
-        refusal = "status of 4" in message.text  # Chromium logs every 4xx, expected or not
+        refusal = "Failed to load resource" in message.text  # logged whether expected or not
         if message.type in ("error", "warning") and not refusal:
             faults.append(message.text)
 

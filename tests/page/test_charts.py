@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from service.page.charts import CHARTS, Study
+from service.page.charts.labels import labels
 from wmelm_core.estimators import as_estimator
 from wmelm_core.pipeline.training import train
 from wmelm_core.settings import Recipe
@@ -78,17 +79,17 @@ def test_effects_come_in_order_of_importance_and_follow_each_kind_of_input():
 
 
 def test_the_confusion_matrix_adds_up_to_the_accuracy():
-    labels = np.digitize(A + 0.3 * B, [0.4, 0.9])
-    classes = study({"a": A}, labels, algorithm="auto", task="classification")
+    answers = np.digitize(A + 0.3 * B, [0.4, 0.9])
+    classes = study({"a": A}, answers, algorithm="auto", task="classification")
     cells = data(CHARTS["fit"](classes))
     right = cells["rows"][cells["actual"] == cells["predicted"]].sum() / cells["rows"].sum()
     assert right == pytest.approx(classes.model.metrics["accuracy"])
 
 
 def test_a_map_of_classes_holds_each_cells_class():
-    labels = np.where(A > B, "below", "above")
+    answers = np.where(A > B, "below", "above")
     cells = data(
-        CHARTS["regions"](study({"a": A, "b": B}, labels, algorithm="auto", task="classification"))
+        CHARTS["regions"](study({"a": A, "b": B}, answers, algorithm="auto", task="classification"))
     )
     assert set(cells["value"][cells["x"] > cells["y"] + 0.2]) == {"below"}
     assert set(cells["value"][cells["x"] < cells["y"] - 0.2]) == {"above"}
@@ -111,3 +112,61 @@ def test_a_constant_target_still_has_axes():
     charts = {name: make(constant) for name, make in CHARTS.items()}
     low, high = charts["fit"].panels[0]["layer"][0]["encoding"]["x"]["scale"]["domain"]
     assert low < 4.2 < high and charts["growth"] is None
+
+
+def test_the_confidence_band_lies_within_the_prediction_band():
+    curve = data(CHARTS["fit"](study({"a": A}, A + 0.3 * B)))
+    assert (curve["lower"] < curve["curve lower"]).all()
+    assert (curve["curve lower"] < curve["predicted"]).all()
+    assert (curve["curve upper"] < curve["upper"]).all()
+
+
+def test_residuals_are_held_out_errors_along_the_only_input():
+    line = study({"a": A}, A + 0.3 * B)
+    dots = data(CHARTS["residuals"](line))
+    assert np.sqrt(np.mean(dots["residual"] ** 2)) == pytest.approx(line.model.metrics["rmse"])
+    assert (
+        np.corrcoef(dots["residual"], B[np.argsort(A)][dots["x"].argsort().argsort()])[0, 1] > 0.9
+    )
+
+
+@pytest.mark.parametrize(
+    ("x", "kind"),
+    [(10 ** (4 * A), "log"), (np.r_[0, 10 ** (4 * A[1:])], "symlog"), (1e4 * A, None)],
+)
+def test_an_axis_is_logarithmic_where_the_data_spans_decades(x, kind):
+    chart = CHARTS["fit"](study({"dose": x}, 3 * x))
+    encoding = chart.panels[0]["layer"][0]["encoding"]
+    assert [encoding[axis]["scale"].get("type") for axis in "xy"] == [kind, kind]
+    curve = data(chart)
+    assert curve["x"].max() == pytest.approx(x.max())
+    assert ((curve["x"] < 100).mean() > 0.4) == bool(kind)
+    assert kind != "log" or curve["lower"].min() > 0
+
+
+def test_a_confusion_matrix_of_many_classes_counts_every_row():
+    many = study({"a": A}, (25 * A).astype(int), algorithm="auto", task="classification")
+    cells = data(CHARTS["fit"](many))
+    assert cells["rows"].sum() == 200 and "(6 others)" in cells["actual"]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        [f"sensor_temperature_channel_{i:02}" for i in range(15)],
+        [f"{i:02}_sensor_temperature_channel" for i in range(15)],
+        [f"temperature_at_the_inlet_of_{part}_in_degrees_celsius" for part in ("pump", "oven")],
+    ],
+)
+def test_long_labels_are_shortened_and_still_differ(names):
+    assert len(set(labels(names))) == len(names) and max(map(len, labels(names))) <= 24
+
+
+def test_the_node_at_a_jump_is_narrow_and_sits_on_it():
+    jump = study(
+        {"a": A, "b": B}, 3 * (A + 0.3 * B > 0.6) + np.sin(3 * B) + 0.05 * C, algorithm="wm-elm"
+    )
+    nodes = data(CHARTS["nodes"](jump))
+    narrowest = nodes["width"].argmin()
+    assert nodes["width"][narrowest] < 0.05
+    assert (nodes["x"] + 0.3 * nodes["y"])[narrowest] == pytest.approx(0.6, abs=0.03)

@@ -1,72 +1,25 @@
 """The page, in Chromium, against a real service."""
 
-import csv
-import io
-import json
 import re
-import shutil
-import subprocess
 
 import numpy as np
 import pytest
 from playwright.sync_api import expect
 
 from benchmarks.launch import until
+from tests.page.browsing import (
+    PHONE,
+    as_csv,
+    button,
+    drawn,
+    drop,
+    fits_its_window,
+    run_copied_command,
+)
 from tests.service import saboteur
 
-PHONE = {"width": 360, "height": 740}
 MARKUP = "<img src=x onerror=alert(1)>"
 QUOTES = """it's "$HOME"; a\\b, [c].d"""
-
-
-def as_csv(columns):
-    csv.writer(text := io.StringIO()).writerows([columns, *zip(*columns.values(), strict=True)])
-    return text.getvalue()
-
-
-def drop(page, name, text):
-    page.get_by_role("heading", name="New model").wait_for()
-    page.evaluate(
-        """([name, text]) => {
-            const dataTransfer = new DataTransfer();
-            dataTransfer.items.add(new File([text], name));
-            document.body.dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true}));
-        }""",
-        [name, text],
-    )
-
-
-def drawn(page, chart):
-    """Wait for every chart, and return the number of colours in this one."""
-    page.locator(f".chart-{chart}").first.wait_for()
-    expect(page.locator(".panel[aria-busy=true]")).to_have_count(0)
-    return page.locator(f".chart-{chart} canvas").first.evaluate(
-        """canvas => new Set(new Uint32Array(
-            canvas.getContext("2d").getImageData(0, 0, canvas.width, canvas.height).data.buffer
-        )).size"""
-    )
-
-
-def button(page, name):
-    return page.get_by_role("button", name=name, exact=True)
-
-
-def run_copied_command(page, folder=None):
-    if not shutil.which("curl"):
-        pytest.skip("needs curl")
-    button(page, "Copy").click()
-    button(page, "Copied").wait_for()
-    command = page.evaluate("navigator.clipboard.readText()")
-    return json.loads(subprocess.check_output(command, shell=True, cwd=folder))
-
-
-def fits_its_window(page):
-    """Charts are resized a frame or two after they are drawn, so this waits for them."""
-    for _ in range(50):
-        if page.evaluate("document.documentElement.scrollWidth <= innerWidth"):
-            return True
-        page.wait_for_timeout(100)
-    return False
 
 
 def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):
@@ -89,7 +42,7 @@ def test_from_a_file_to_a_prediction_by_keyboard(page, server, tmp_path):
     chooser.value.set_files(path)
     expect(page.get_by_text("51 rows, 3 columns")).to_be_visible()
     expect(page.get_by_role("cell", name="0.3").first).to_be_visible()
-    press(page.get_by_label("Machine"), "End")
+    press(page.get_by_label("Algorithm"), "End")
     press(button(page, "Train"))
 
     assert drawn(page, "fit") > 20
@@ -111,7 +64,7 @@ def test_users_text_stays_text_on_a_phone_and_in_a_shell(page, server, tmp_path)
     page.goto(server.url)
     drop(page, f"{QUOTES}.csv", text)
     page.get_by_role("checkbox", name="other").uncheck()
-    page.get_by_label("Machine").select_option("auto")
+    page.get_by_label("Algorithm").select_option("auto")
     expect(page.get_by_label("As", exact=True)).to_have_value("classification")
     assert fits_its_window(page) and not page.locator("main img").count()
 
@@ -138,7 +91,7 @@ def test_several_targets_over_dates_and_categories(page, server):
     page.get_by_text("Several targets").click()
     page.get_by_role("group", name="Also predict").get_by_label("heat").check()
     page.get_by_label("remark").first.uncheck()
-    page.get_by_label("Machine").select_option("elm")
+    page.get_by_label("Algorithm").select_option("elm")
     page.get_by_text("Reading options").click()
     page.get_by_label("Date order").select_option("ymd")  # read again, with the choices kept
     expect(page.locator(".command")).to_contain_text(re.compile("flow,heat.*date_order=ymd", re.S))
@@ -165,7 +118,7 @@ def test_warnings_and_the_baseline_show_and_a_row_number_starts_unticked(page, s
     expect(page.locator(".command")).not_to_contain_text("features")
     page.get_by_role("checkbox", name="b", exact=True).uncheck()
     expect(page.locator(".command")).to_contain_text("features=a,fee")
-    page.get_by_label("Machine").select_option("elm")
+    page.get_by_label("Algorithm").select_option("elm")
     button(page, "Train").click()
     expect(page.get_by_role("alert")).to_contain_text("'fee' is 0.03 times the target")
     expect(page.locator(".figures")).to_contain_text("baseline 0.")
@@ -173,12 +126,20 @@ def test_warnings_and_the_baseline_show_and_a_row_number_starts_unticked(page, s
     assert drawn(page, "fit") > 20
 
 
-def test_the_example_trains_and_a_failed_job_says_why(page, server):
+def test_the_example_trains_and_a_failed_job_says_why(page, server, tmp_path):
     page.goto(server.url)
     button(page, "Try an example").click()
     expect(button(page, "Train")).to_be_focused()
     page.keyboard.press("Enter")
-    assert drawn(page, "fit") > 20 and drawn(page, "growth") > 20
+    assert drawn(page, "fit") > 20 and drawn(page, "residuals") > 20 and drawn(page, "growth") > 20
+
+    page.get_by_role("link", name="New model").click()
+    button(page, "Try an example").click()
+    page.get_by_label("Algorithm").select_option("elm")
+    with page.expect_download() as download:
+        button(page, "Download valve.csv").click()
+    download.value.save_as(tmp_path / download.value.suggested_filename)
+    assert run_copied_command(page, tmp_path)["targets"] == ["pressure (kPa)"]
 
     body = {"X": [1, 2, 3, 5], "y": [1, 4, 9, 25], "seed": saboteur.RAISES}
     failed = server.http.post("/train", json=body).json()["id"]
@@ -198,6 +159,10 @@ def test_models_are_compared_pinned_downloaded_and_deleted(page, server):
     expect(page.get_by_role("row", name="Inputs")).to_have_text("Inputsx0, x1x0, x1, x2")
     expect(page.locator(".chart-fit")).to_have_count(2)
     assert drawn(page, "fit") > 200
+    left, right = (chart.bounding_box() for chart in page.locator("canvas").all())
+    assert (left["width"], left["height"]) == pytest.approx(
+        (right["width"], right["height"]), abs=2
+    )
 
     page.get_by_role("table").get_by_role("link", name="page-life v1").click()
     button(page, "Pin").click()
@@ -226,7 +191,7 @@ def test_with_a_key_errors_and_a_job_that_is_cancelled(page, start_server):
 
     drop(page, "short.csv", "x,y\n1,2\n2,4\n")
     button(page, "Train").click()
-    expect(page.get_by_role("alert")).to_contain_text("at least 3 rows")
+    expect(page.locator("form").get_by_role("alert")).to_contain_text("at least 3 rows")
     expect(page.locator(".command")).to_contain_text("Bearer $WMELM_API_KEY")
 
     drop(page, "line.csv", as_csv({"x": [0.1, 0.4, 0.5, 0.9], "y": [1, 4, 5, 9]}))

@@ -18,16 +18,16 @@ def test_a_picture_keeps_users_text_as_text(server):
 def test_a_chart_that_does_not_apply_names_those_that_do(server):
     reply = server.http.get(f"/models/{server.train()['id']}/plot", params={"chart": "importance"})
     assert reply.status_code == 422
-    assert reply.json()["detail"].endswith("it has fit, growth.")
+    assert reply.json()["detail"].endswith("it has fit, residuals, growth.")
 
 
 def test_a_preview_gives_types_gaps_and_first_rows(server):
     text = "Run 7\nday;site;level\n31.01.2024;a;1,5\n01.02.2024;b;-200\n02.02.2024;a;2\n"
     preview = server.http.post("/preview?missing_values=-200", content=text).json()
     assert [tuple(column.values()) for column in preview["columns"]] == [
-        ("day", "date", 0, False),
-        ("site", "text", 0, False),
-        ("level", "number", 1, False),
+        ("day", "date", 0, False, None),
+        ("site", "text", 0, False, "classification"),
+        ("level", "number", 1, False, "regression"),
     ]
     assert preview["rows"][0][0].startswith("2024-01-31") and preview["rows"][0][1:] == ["a", 1.5]
     assert (preview["reading"]["rows"], preview["reading"]["separator"]) == (3, ";")

@@ -34,7 +34,7 @@ class Range:
         """The range of the values `seen` in training."""
         seen = np.unique(seen)
         low, high = float(seen[0]), float(seen[-1])
-        return cls(feature, column, low, high, _step(feature.holds, seen), _floor(seen))
+        return cls(feature, column, low, high, _step(feature.holds, seen), log_floor(seen))
 
     @property
     def name(self) -> str:
@@ -150,7 +150,7 @@ def _step(holds: str, seen: Floats) -> float:
     return float(seen[0] >= 0 and (len(seen) > FEW_VALUES or 1 in np.diff(seen)))
 
 
-def _floor(seen: Floats) -> float:
+def log_floor(seen: Floats) -> float:
     """The least positive value, if the values lie more evenly on a log scale than a linear one."""
     positive = seen[seen > 0]
     if seen[0] < 0 or len(positive) < 3 or positive[-1] < DECADES * positive[0]:

@@ -13,6 +13,7 @@ CHARTS: dict[str, Callable[[Study], Chart | None]] = {
     "fit": fit.fit,
     "regions": maps.regions,
     "agreement": fit.agreement,
+    "residuals": fit.residuals,
     "effects": effects.effects,
     "importance": effects.importance,
     "growth": network.growth,

@@ -4,14 +4,17 @@ from collections import Counter
 
 import numpy as np
 
-from service.page.charts import marks
-from service.page.charts.marks import Chart, Spec, layer, number_axis, panel, rows
-from service.page.charts.study import Study, span
+from service.page.charts import axes, marks
+from service.page.charts.labels import labels, short
+from service.page.charts.marks import Chart, Spec, layer, panel, rows
+from service.page.charts.study import Study
 from wmelm_core.preprocessing.columns.features import Category
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats
 
-MOST_INPUTS = 12
+MOST_INPUTS, MOST_BARS = 12, 20
+BAR = 16  # pixels
+LEGEND_WIDTH = 34  # characters that fit across a small panel
 MOST_LEVELS = 10
 STEPS = 120  # along an input: about one for every two pixels
 AVERAGED_ROWS = 50  # rows that each curve averages over
@@ -22,15 +25,15 @@ def effects(study: Study) -> Chart | None:
     classes = study.model.classes
     if study.dimensions == 1 and not classes:
         return None
-    sweeps = {feature: _sweep(study, feature) for feature in _by_importance(study)}
+    sweeps = {feature: _sweep(study, feature) for feature in _by_importance(study, MOST_INPUTS)}
     if classes:
         lines = study.commonest_classes(len(marks.COLOURS))[len(classes) == 2 :]
-        names = marks.labels(classes[line] for line in lines)
+        names = labels(classes[line] for line in lines)
         title = "probability" if len(lines) > 1 else f"P({names[0]})"
     else:
-        lines, names, title = np.array([study.k]), marks.labels([study.target]), study.target
+        lines, names, title = np.array([study.k]), labels([study.target]), study.target
     means = np.concatenate([mean[:, lines].ravel() for _, mean in sweeps.values()])
-    y = number_axis("effect", title, marks.padded(span(means, far=np.inf)))
+    y = axes.covering("effect", title, means, study.floor and axes.floor_of(means))
     panels = [
         _effect(study, feature, settings, mean[:, lines], names, y, first=not place)
         for place, (feature, (settings, mean)) in enumerate(sweeps.items())
@@ -46,23 +49,25 @@ def effects(study: Study) -> Chart | None:
 def importance(study: Study) -> Chart | None:
     if len(study.inputs) < 2:
         return None
-    order = _by_importance(study)
-    names = marks.labels(study.model.features[feature] for feature in order)
+    order = _by_importance(study, MOST_BARS)
+    names = labels(study.model.features[feature] for feature in order)
     percent = {"format": ".0%", "tickCount": 5}
     encoding = {
         "x": {"field": "share", "type": "quantitative", "title": None, "axis": percent},
-        "y": marks.label_axis("input", None),
+        "y": axes.label_axis("input", None),
         "tooltip": marks.tooltip("share"),
     }
     thickness = {"band": min(0.7, 0.12 * len(names))}
     data = rows(input=names, share=study.importance[order])
     bars = layer("bar", data, encoding, cornerRadiusEnd=3, height=thickness)
     caption = "Each input's share in what moves the predictions."
-    return Chart("Importance", caption, [panel("Each input's importance", marks.MEDIUM, bars)])
+    caption += f" The {MOST_BARS} that matter most." if len(study.inputs) > MOST_BARS else ""
+    height = max(marks.MEDIUM, BAR * len(names))
+    return Chart("Importance", caption, [panel("Each input's importance", height, bars)])
 
 
-def _by_importance(study: Study) -> list[int]:
-    return np.argsort(-study.importance, kind="stable")[:MOST_INPUTS].tolist()
+def _by_importance(study: Study, most: int) -> list[int]:
+    return np.argsort(-study.importance, kind="stable")[:most].tolist()
 
 
 def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
@@ -72,10 +77,10 @@ def _sweep(study: Study, feature: int) -> tuple[np.ndarray, Floats]:
     if isinstance(given, Category):
         counts = Counter(cell or "" for cell in study.sample.inputs[given.name])
         shown = np.sort(np.argsort([-counts[x] for x in given.levels], kind="stable")[:MOST_LEVELS])
-        settings = marks.labels(given.levels[level] or "(none)" for level in shown)
+        settings = labels(given.levels[level] or "(none)" for level in shown)
         encoded = given.slots[shown, None] == np.arange(len(columns))
     else:
-        settings = np.linspace(*study.span(feature), STEPS)
+        settings = study.grid(feature, STEPS)
         encoded = np.outer(settings, columns == columns[0])  # its "missing" flag stays 0
     x = np.tile(subsample(study.model.held.x, AVERAGED_ROWS), (len(settings), 1, 1))
     x[:, :, columns] = encoded[:, None, :]
@@ -95,18 +100,19 @@ def _effect(
     described = study.inputs[feature]
     encoding: Spec = {"y": y, "tooltip": marks.tooltip("effect")}
     if len(names) > 1:
-        legend = {"orient": "top", "columns": 4, "labelLimit": 50, "symbolType": "circle"}
+        columns = max(LEGEND_WIDTH // (max(map(len, names)) + 4), 1)
+        legend = {"orient": "top", "columns": columns, "symbolType": "circle"}
         colour = {"field": "line", "type": "nominal", "title": None, "sort": None}
         encoding["color"] = colour | {"legend": legend if first else None}
     if described["kind"] == "category":
-        encoding["x"] = marks.label_axis("x", described["name"], **marks.across(settings))
+        encoding["x"] = axes.label_axis("x", described["label"], **axes.across(settings))
         mark, style = "circle", {"size": 70, "opacity": 1}
     else:
-        encoding["x"] = marks.input_axis("x", described, study.span(feature))
-        mark, style, settings = "line", {"strokeWidth": 2}, marks.placed(described, settings)
+        encoding["x"] = study.input_axis("x", feature)
+        mark, style, settings = "line", {"strokeWidth": 2}, axes.placed(described, settings)
     data = rows(
         x=np.repeat(settings, len(names)), line=np.tile(names, len(settings)), effect=means.ravel()
     )
     height = marks.SMALL if len(study.inputs) > 2 else marks.MEDIUM
-    title = f"The effect of {marks.short(described['name'])}"
+    title = f"The effect of {short(described['name'])}"
     return panel(title, height, layer(mark, data, encoding, **style))

@@ -2,9 +2,10 @@
 
 import numpy as np
 
-from service.page.charts import marks
-from service.page.charts.marks import Chart, Spec, layer, number_axis, panel, placed, rows
-from service.page.charts.study import Study, span
+from service.page.charts import axes, marks
+from service.page.charts.labels import short
+from service.page.charts.marks import Chart, Spec, layer, panel, rows
+from service.page.charts.study import Study
 from wmelm_core.forecasting.forecast import Forecast
 from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.sample import HeldRows
@@ -37,7 +38,7 @@ def forecast(study: Study) -> Chart | None:
         caption += " Ahead, the other inputs are at their recent medians."
     if len(found.series) > len(shown):
         caption += f" The {len(shown)} longest of {len(found.series):,} series."
-    return Chart(f"Forecast of {marks.short(study.target)}", caption, panels)
+    return Chart(f"Forecast of {short(study.target)}", caption, panels)
 
 
 def _panel(
@@ -57,11 +58,9 @@ def _panel(
 
     feature = study.model.schema.source[column]
     described, times = study.inputs[feature], study.local(feature, x[:, column])
-    axis = marks.input_axis("x", described, (float(times[0]), float(times[-1])))
-    times = placed(described, times)
-    y = number_axis(
-        "predicted", study.target, marks.padded(span(np.r_[past.y, lower, upper], np.inf))
-    )
+    axis = axes.input_axis("x", described, (float(times[0]), float(times[-1])))
+    times = axes.placed(described, times)
+    y = axes.covering("predicted", study.target, np.r_[past.y, lower, upper])
     known = rows(x=times[: len(past)], predicted=predicted[: len(past)], actual=past.y)
     future = rows(x=times[later], predicted=predicted[later], lower=lower, upper=upper)
     band: Spec = {"x": axis, "y": y | {"field": "lower"}, "y2": {"field": "upper"}}
@@ -75,7 +74,7 @@ def _panel(
     )
     name = _series_name(study, network.forecast, past.x[:1])
     title = {"title": {"text": name, "fontSize": 13}} if name else {}
-    return panel(f"Forecast of {name or marks.short(study.target)}", height, *layers) | title
+    return panel(f"Forecast of {name or short(study.target)}", height, *layers) | title
 
 
 def _key_features(study: Study, found: Forecast) -> list[str]:
@@ -85,6 +84,4 @@ def _key_features(study: Study, found: Forecast) -> list[str]:
 def _series_name(study: Study, found: Forecast, row: Floats) -> str:
     cells = HeldRows(row, row, row).decoded(study.model.schema).inputs
     labels = ((name, cells[name][0]) for name in _key_features(study, found))
-    return marks.short(
-        ", ".join(f"{k} {v:g}" if type(v) is float else f"{k} {v}" for k, v in labels)
-    )
+    return short(", ".join(f"{k} {v:g}" if type(v) is float else f"{k} {v}" for k, v in labels))

@@ -5,7 +5,6 @@ which Vega-Lite pastes into expressions.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,19 +12,14 @@ import numpy as np
 
 Spec = dict[str, Any]
 
-BLUE, ORANGE, GREY, INK, SOFT = "#1f5fd6", "#e8710a", "#8792a5", "#17202e", "#5a6577"
-COLOURS = [BLUE, ORANGE, "#1a9c6b", "#c2338f", "#7a56d6", "#b59a00", "#17a2b8", SOFT]
+# These read well on light and on dark.
+BLUE, ORANGE, GREY = "#2f6fe4", "#e8710a", "#8792a5"
+COLOURS = [BLUE, ORANGE, "#1a9c6b", "#cf429c", "#8a68e0", "#b59a00", "#17a2b8", GREY]
+# These are parameters, which the page sets from its style sheet for a dark theme.
+THEME = {"ink": "#17202e", "soft": "#5a6577", "paper": "#fff", "grid": "#eceff4", "edge": "#c6ccd7"}
+INK, SOFT, PAPER, GRID, EDGE = ({"expr": name} for name in THEME)
 LARGE, MEDIUM, SMALL = 340, 220, 130  # heights of panels, in pixels
 PICTURE_WIDTH = 720
-LONGEST_TITLE = 60
-# For an axis that spans at least so many days. Each shows the year.
-DATE_FORMATS = {
-    3000: "%Y",
-    300: "%b %Y",
-    10: "%-d %b %Y",
-    0.01: "%-d %b %Y %H:%M",
-    0: "%-d %b %Y %X",
-}
 
 CONFIG: Spec = {
     "font": "Helvetica, Arial, sans-serif",
@@ -36,26 +30,29 @@ CONFIG: Spec = {
     "axis": {
         "labelColor": SOFT,
         "labelFontSize": 11.5,
-        "labelLimit": 115,
+        "labelLimit": 0,
         "labelSeparation": 8,
         "titleColor": INK,
         "titleFontSize": 12.5,
         "titleFontWeight": "normal",
         "titlePadding": 8,
-        "titleLimit": 220,
-        "gridColor": "#eceff4",
-        "domainColor": "#c6ccd7",
-        "tickColor": "#c6ccd7",
+        "titleLimit": 300,
+        "gridColor": GRID,
+        "domainColor": EDGE,
+        "tickColor": EDGE,
     },
     "legend": {
         "labelColor": SOFT,
         "labelFontSize": 11.5,
+        "labelLimit": 0,
+        "titleColor": INK,
         "titleFontSize": 12.5,
         "titleFontWeight": "normal",
         "titleLimit": 110,
     },
     "title": {
         "anchor": "start",
+        "color": INK,
         "fontSize": 16,
         "subtitleColor": SOFT,
         "subtitlePadding": 6,
@@ -77,7 +74,9 @@ class Chart:
 
     def for_page(self) -> Spec:
         size = [{"name": "wide", "expr": "width"}, {"name": "high", "expr": "height"}]
-        panels = [panel | {"params": size, "config": CONFIG} for panel in self.panels]
+        panels = [
+            panel | {"params": size + _values(THEME), "config": CONFIG} for panel in self.panels
+        ]
         return {"title": self.title, "caption": self.caption, "panels": panels}
 
     def as_picture(self) -> Spec:
@@ -87,12 +86,16 @@ class Chart:
         return {
             "$schema": "https://vega.github.io/schema/vega-lite/v6.json",
             "title": {"text": self.title, "subtitle": self.caption},
-            "params": [{"name": "wide", "value": wide}, {"name": "high", "value": high}],
+            "params": _values(THEME | {"wide": wide, "high": high}),
             "concat": [panel | {"width": wide} for panel in self.panels],
             "columns": columns,
             "padding": 16,
             "config": CONFIG,
         }
+
+
+def _values(parameters: Spec) -> list[Spec]:
+    return [{"name": name, "value": value} for name, value in parameters.items()]
 
 
 def panel(description: str, height: int, *layers: Spec) -> Spec:
@@ -106,7 +109,7 @@ def layer(mark: str, data: Spec, encoding: Spec, **style: Any) -> Spec:
 def dots(data: Spec, encoding: Spec, **style: Any) -> Spec:
     """The more dots there are, the smaller each is drawn."""
     size = min(50, max(12, 500 / math.sqrt(len(data["values"]) or 1)))
-    return layer("circle", data, encoding, **{"size": size, "opacity": 0.5, "clip": True} | style)
+    return layer("circle", data, encoding, **{"size": size, "opacity": 0.6, "clip": True} | style)
 
 
 def rows(**columns: Any) -> Spec:
@@ -116,78 +119,5 @@ def rows(**columns: Any) -> Spec:
     return {"values": [dict(zip(columns, row, strict=True)) for row in known]}
 
 
-def short(name: object) -> str:
-    text = _printable(name)
-    return text if len(text) <= LONGEST_TITLE else text[: LONGEST_TITLE - 1] + "…"
-
-
-def labels(names: Iterable[object]) -> np.ndarray:
-    """Names as text. They are not shortened, since two might then be the same."""
-    return np.array([_printable(name) for name in names], dtype=object)
-
-
-def _printable(name: object) -> str:
-    return "".join(c if c.isprintable() else " " for c in str(name))
-
-
-def number_axis(field: str, title: str | None, domain: tuple[float, float] | None = None) -> Spec:
-    scale: Spec = {"zero": False} | ({"domain": domain, "nice": False} if domain else {})
-    axis: Spec = {"tickCount": {"expr": "min(wide, 2 * high) / 75 + 1"}}
-    size = max(map(abs, domain or (1,)))
-    if not 1e-4 < size < 1e7:
-        axis["format"] = "~e"
-    elif size < 1e4:
-        axis["format"] = "f"  # a year takes no comma
-    return {
-        "field": field,
-        "type": "quantitative",
-        "title": title and short(title),
-        "scale": scale,
-        "axis": axis,
-    }
-
-
-def input_axis(field: str, described: Spec, domain: tuple[float, float]) -> Spec:
-    """The axis of a numeric input, whose values have been through `placed`."""
-    axis = number_axis(field, described["name"], domain)
-    if described["kind"] == "number":
-        return axis
-    axis["axis"].pop("format", None)
-    days = (domain[1] - domain[0]) / 86_400
-    dated = next(spelling for least, spelling in DATE_FORMATS.items() if days >= least)
-    axis["axis"] |= {"format": "%H:%M" if described["kind"] == "time" else dated, "labelLimit": 160}
-    # As an expression: Vega-Lite wraps a list's numbers in a call that the page's Vega misreads.
-    scale = {"type": "utc", "domain": {"expr": str([placed(described, end) for end in domain])}}
-    return axis | {"type": "temporal", "scale": scale}
-
-
-def placed(described: Spec, values: Any) -> Any:
-    """Dates and times are seconds to a model, and milliseconds to Vega."""
-    return values if described["kind"] == "number" else 1000 * values
-
-
-def label_axis(field: str, title: str | None, **axis: Any) -> Spec:
-    """Labels in the order of the data."""
-    return {
-        "field": field,
-        "type": "nominal",
-        "title": title and short(title),
-        "sort": None,
-        "axis": {"ticks": False, "domain": False, "labelPadding": 6, **axis},
-    }
-
-
 def tooltip(*fields: str) -> list[Spec]:
     return [{"field": field, "type": "quantitative", "format": ".6~r"} for field in fields]
-
-
-def padded(domain: tuple[float, float]) -> tuple[float, float]:
-    pad = 0.04 * (domain[1] - domain[0])
-    return domain[0] - pad, domain[1] + pad
-
-
-def across(names: np.ndarray) -> Spec:
-    """Options for labels on the x axis: horizontal if few or short, and cut to fit."""
-    if len(names) > 4 and max(map(len, names)) > 2:
-        return {"labelAngle": -40, "labelLimit": 70}
-    return {"labelAngle": 0, "labelLimit": {"expr": f"wide / {len(names)} - 4"}}

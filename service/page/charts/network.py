@@ -5,8 +5,10 @@ import math
 import numpy as np
 
 from service.page.charts import marks
-from service.page.charts.marks import Chart, Spec, input_axis, layer, panel, placed, rows
-from service.page.charts.study import Study, span
+from service.page.charts.axes import covering, placed
+from service.page.charts.labels import labels
+from service.page.charts.marks import Chart, Spec, layer, panel, rows
+from service.page.charts.study import Study
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats
 
@@ -20,6 +22,7 @@ def growth(study: Study) -> Chart | None:
         return None
     sizes, errors = np.array([(step.nodes, step.error) for step in history]).T
     name = "Log loss" if study.model.classes else "RMSE"
+    name += " of ln y" if study.own_findings.target_scale == "log" else ""
     encoding: Spec = {
         "x": _ranging_axis("nodes", "nodes", sizes),
         "y": _ranging_axis("error", name, errors),
@@ -30,7 +33,7 @@ def growth(study: Study) -> Chart | None:
     steps = rows(step=range(len(history)), nodes=sizes, error=errors)
     layers = [layer("line", steps, encoding, strokeWidth=2, point=len(history) < 40)]
     if added := [place for place, step in enumerate(history) if step.part]:
-        names = marks.labels(history[place].part for place in added)
+        names = labels(history[place].part for place in added)
         parts = rows(step=added, nodes=sizes[added], error=errors[added], part=names)
         colour = {"field": "part", "type": "nominal", "sort": None, "title": "added"}
         layers.append(marks.dots(parts, encoding | {"color": colour}, size=70, opacity=1))
@@ -49,7 +52,7 @@ def nodes(study: Study) -> Chart | None:
     order = np.argsort(-widths)  # narrow nodes on top
     columns, axes = {"width": widths[order]}, {}
     for feature, (name, described) in enumerate(zip("xy", study.inputs, strict=False)):
-        axes[name] = input_axis(name, described, study.span(feature))
+        axes[name] = study.input_axis(name, feature)
         for key, side in ((name, 0), (f"{name}1", -1), (f"{name}2", 1)):
             places = (centres + side * halves).clip(low, high)
             columns[key] = placed(described, places[order, feature])
@@ -75,13 +78,5 @@ def nodes(study: Study) -> Chart | None:
 
 def _ranging_axis(field: str, title: str, values: Floats) -> Spec:
     """Linear, or logarithmic if the values call for it. Zero has a place either way."""
-    axis = marks.number_axis(field, title, marks.padded(span(values, np.inf)))
-    if not values.any() or values.max() <= LOG_RANGE * (least := values[values > 0].min()):
-        return axis
-    powers = range(math.floor(math.log10(least)), math.ceil(math.log10(values.max())) + 1)
-    multiples = (1, 2, 5) if len(powers) < 5 else (1,)
-    ticks = [float(f"{multiple}e{power}") for power in powers for multiple in multiples]
-    kind = {"type": "log"} if values.all() else {"type": "symlog", "constant": float(least)}
-    scale = kind | {"domain": [0.85 * float(values.min()), 1.15 * float(values.max())]}
-    labels = {"values": [0, *ticks], "format": ",.6~g", "labelOverlap": "greedy"}
-    return axis | {"scale": scale | {"nice": False}, "axis": labels}
+    least = values[values > 0].min(initial=np.inf)
+    return covering(field, title, values, float(least) if values.max() > LOG_RANGE * least else 0)

@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 from pydantic import AliasChoices, BaseModel, Field
 
+from service.page.charts import axes
+from service.page.charts.labels import labels
 from wmelm_core.model.model import Model
 from wmelm_core.model.sample import Sample
 from wmelm_core.preprocessing.columns import find_column
 from wmelm_core.preprocessing.columns.features import Quantity
 from wmelm_core.stored import Floats, Ints
 
-# An axis leaves out values beyond the central 96% of the data by more than FAR times its range.
-FAR = 4
+LONGEST_AXIS_TITLE = 32
 TYPED_DIGITS = 7  # in a form; a large number, such as a timestamp, keeps them all
 DAY = 86_400
 
@@ -34,6 +35,7 @@ class Findings(BaseModel):
 
     history: list[Step] = []
     importance: dict[str, float] = {}
+    target_scale: str = "linear"
     validation: dict[str, Any] = {}
     forecast: Horizon | None = None
     targets: dict[str, "Findings"] = {}
@@ -68,11 +70,17 @@ class Study:
 
     @cached_property
     def inputs(self) -> list[dict[str, Any]]:
-        """Each feature's `name` and `kind`. A time outside 0 to 24 h is shown as seconds."""
+        """Each feature's `name` and `kind`, and its axis's `label` and `floor`.
+
+        A time outside 0 to 24 h is shown as seconds.
+        """
         described = self.model.schema.describe()
+        titles = labels(self.model.features, LONGEST_AXIS_TITLE)
         for feature, each in enumerate(described):
             if each["kind"] == "time" and np.nan_to_num(self.values(feature) // DAY).any():
                 each["kind"] = "number"
+            floor = axes.floor_of(self.values(feature)) if each["kind"] == "number" else 0.0
+            each |= {"label": titles[feature], "floor": floor}
         return described
 
     @cached_property
@@ -94,7 +102,21 @@ class Study:
         return given.zone.local(values) if isinstance(given, Quantity) else values
 
     def span(self, feature: int) -> tuple[float, float]:
-        return span(self.values(feature))
+        return axes.span(
+            self.values(feature), np.inf if self.inputs[feature]["floor"] else axes.FAR
+        )
+
+    def grid(self, feature: int, count: int) -> Floats:
+        """Values of a numeric input that lie evenly along its axis."""
+        return axes.spaced(self.span(feature), self.inputs[feature]["floor"], count)
+
+    def input_axis(self, field: str, feature: int) -> dict[str, Any]:
+        return axes.input_axis(field, self.inputs[feature], self.span(feature))
+
+    @cached_property
+    def floor(self) -> float:
+        """That of the target's axis."""
+        return 0.0 if self.model.classes else axes.floor_of(self.sample.actual[:, self.k])
 
     def column(self, answers: np.ndarray | None) -> Floats:
         """This target's part of predictions or of bounds."""
@@ -126,18 +148,6 @@ class Study:
             | {"typical": _typed(each, self.local(i, cell) if cell and "zone" in each else cell)}
             for i, (each, cell) in enumerate(zip(self.inputs, cells, strict=True))
         ]
-
-
-def span(values: Floats, far: float = FAR) -> tuple[float, float]:
-    """The range that an axis should show."""
-    values = values[np.isfinite(values)]
-    if not len(values):
-        return 0.0, 1.0
-    low, high = np.quantile(values, [0.02, 0.98], method="nearest")
-    if high > low and far < np.inf:
-        values = values[np.abs(values - np.clip(values, low, high)) <= far * (high - low)]
-    pad = 0.0 if np.ptp(values) else 0.01 * abs(values[0]) or 1.0
-    return float(values.min() - pad), float(values.max() + pad)
 
 
 def _typed(described: dict[str, Any], value: Any) -> Any:

@@ -1,36 +1,32 @@
 // Picks the view that the address names: #/, #/models/ID or #/compare/ID,ID.
+//
+// A view is made by a function that holds its state. It has `draw`, which describes the view from
+// that state, and `take` if it has a use for a dropped file.
 
 import { loadLibrary } from "./charts.js";
-import { showComparison } from "./compare.js";
-import { attempt, fill, h, problem } from "./dom.js";
-import { refreshList } from "./list.js";
-import { showModel } from "./model.js";
-import { showUpload } from "./upload.js";
+import { comparisonView } from "./compare.js";
+import { mount, redraw } from "./dom.js";
+import { modelsChanged } from "./latest.js";
+import { modelList } from "./list.js";
+import { modelView } from "./model.js";
+import { uploadView } from "./upload.js";
 
-const main = document.getElementById("view");
+const [main, list] = ["view", "list"].map((id) => document.getElementById(id));
 let leaving = new AbortController();
-let dropped = null;
+let view;
 
-async function route(event) {
+function route(event) {
   leaving.abort();
   leaving = new AbortController();
-  const { signal } = leaving;
   const [, page, ids = ""] = location.hash.split("/");
-  const view = h("div", { className: "stack" });
-  fill(main, view);
-  if (event) {
-    main.focus({ preventScroll: true });
-    scrollTo(0, 0);
-  }
-  attempt(refreshList)();
-  try {
-    if (page === "models") await showModel(view, decodeURIComponent(ids), signal);
-    else if (page === "compare") await showComparison(view, ids.split(","), signal);
-    else showUpload(view, dropped, signal);
-  } catch (error) {
-    if (!signal.aborted) view.append(problem(error.message));
-  }
-  dropped = null;
+  if (page === "models") view = modelView(decodeURIComponent(ids), leaving.signal);
+  else if (page === "compare") view = comparisonView(ids.split(","), leaving.signal);
+  else view = uploadView(leaving.signal);
+  mount(main, view.draw);
+  if (!event) return;
+  main.focus({ preventScroll: true });
+  scrollTo(0, 0);
+  modelsChanged();
 }
 
 // A file may be dropped anywhere, on any view.
@@ -38,9 +34,12 @@ addEventListener("dragover", (event) => event.preventDefault());
 addEventListener("drop", (event) => {
   if (!event.dataTransfer.files.length) return;
   event.preventDefault();
-  [dropped] = event.dataTransfer.files;
-  if (location.hash === "#/") route(event);
-  else location.hash = "#/";
+  if (!view.take) {
+    history.pushState(null, "", "#/");
+    route(event);
+  }
+  view.take(event.dataTransfer.files[0]);
+  redraw();
 });
 // A link to the view that is open changes no address, but should start it afresh.
 addEventListener(
@@ -48,5 +47,7 @@ addEventListener(
   (event) => event.target.closest("a")?.href === location.href && route(event),
 );
 addEventListener("hashchange", route);
+document.getElementById("to-models").onclick = () => list.focus();
+mount(list, modelList());
 route();
 loadLibrary().catch(() => {}); // a head start; the charts report a failure

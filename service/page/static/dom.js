@@ -1,68 +1,73 @@
-// Building blocks. Strings only ever become text nodes, so users' text cannot become markup.
+// The page is a function of its state. Views describe elements with `h`, and `redraw` makes the
+// document match, keeping the elements that it can, and so the focus and the scroll positions.
+// Strings only ever become text nodes, so users' text cannot become markup.
 
-/** h("a", {href}, "text", child): an element. Children that are null or false are skipped. */
-export function h(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
-  fill(element, ...children);
-  return element;
+const LONGEST_PRESS_MS = 1000; // a drop-down list can swallow the release
+const TYPED = ["value", "checked"]; // the user changes these too
+const drawn = new WeakMap(); // an element's children, as {node, identity, properties}
+const roots = new Map();
+let released = null;
+let scheduled = null;
+
+/** h("a", {href}, "text", child). `key` tells siblings apart; empty children are skipped. */
+export const h = (tag, { key, ...properties } = {}, ...children) => ({
+  tag,
+  identity: JSON.stringify([tag, key, properties.className, Object.keys(properties)]),
+  properties,
+  children,
+});
+
+const text = (data) => ({ identity: "text", properties: { data: String(data) }, children: [] });
+
+/** From now on, `element` holds what `view` returns. */
+export function mount(element, view) {
+  if (!roots.has(element)) element.replaceChildren();
+  patch(element, []);
+  roots.set(element, view);
+  redraw();
 }
 
-export function fill(element, ...children) {
-  element.replaceChildren(...children.flat(Infinity).filter((c) => c != null && c !== false));
-}
+/** Resolves once the page is up to date. Nothing moves during a click, which could then miss. */
+export const redraw = () =>
+  (scheduled ??= new Promise((next) => setTimeout(next)).then(async () => {
+    await released;
+    scheduled = null;
+    for (const [element, view] of roots) patch(element, [view()]);
+  }));
 
-export const card = (title, ...children) =>
-  h("section", { className: "card" }, title && h("h2", {}, title), children);
-
-export const note = (...children) => h("p", { className: "note" }, children);
-
-export const problem = (text) => h("p", { className: "error", role: "alert" }, text);
-
-export const field = (label, control) => h("label", {}, h("span", {}, label), control);
-
-export const badge = (text, kind = text) => h("span", { className: `badge ${kind}` }, text);
-
-/** A drop-down list of texts, or of [value, text] pairs. */
-export function select(choices, properties = {}) {
-  const pairs = choices.map((choice) => (Array.isArray(choice) ? choice : [choice, choice]));
-  const element = h(
-    "select",
-    {},
-    pairs.map(([value, text]) => h("option", { value }, text)),
-  );
-  return Object.assign(element, properties);
-}
-
-/** A table that scrolls sideways, by keyboard too, where it does not fit. */
-export function table(label, head, rows) {
-  const heading = h(
-    "tr",
-    {},
-    head.map((cell) => h("th", { scope: "col" }, cell)),
-  );
-  const body = rows.map((row) =>
-    h(
-      "tr",
-      {},
-      row.map((cell) => h("td", {}, cell)),
-    ),
-  );
-  return h(
-    "div",
-    { className: "scroll", role: "region", ariaLabel: label, tabIndex: 0 },
-    h("table", {}, h("thead", {}, heading), h("tbody", {}, body)),
-  );
-}
-
-/** An event handler that shows its failure at the top of the page. */
-export const attempt = (action) => async (event) => {
-  const alert = document.getElementById("alert");
-  alert.hidden = true;
-  try {
-    await action(event);
-  } catch (error) {
-    if (error.name === "AbortError") return;
-    Object.assign(alert, { textContent: error.message, hidden: false });
-    alert.scrollIntoView({ block: "nearest" });
+function patch(parent, children) {
+  const spare = Map.groupBy(drawn.get(parent) ?? [], (child) => child.identity);
+  const wanted = children
+    .flat(Infinity)
+    .filter((child) => child || child === 0)
+    .map((child) => (child.tag ? child : text(child)))
+    .map((child) => update(spare.get(child.identity)?.shift(), child));
+  for (const { node } of [...spare.values()].flat()) node.remove();
+  let next = parent.firstChild;
+  for (const { node } of wanted) {
+    if (node === next) next = node.nextSibling;
+    else parent.insertBefore(node, next);
   }
-};
+  drawn.set(parent, wanted);
+}
+
+function update(old, { tag, identity, properties, children }) {
+  const node = old?.node ?? (tag ? document.createElement(tag) : new Text());
+  if (tag) patch(node, children);
+  for (const [name, value] of Object.entries(properties)) {
+    const current = TYPED.includes(name) && old ? node[name] : old?.properties[name];
+    if (value !== current) node[name] = value;
+  }
+  return { node, identity, properties };
+}
+
+for (const type of ["input", "change", "click", "submit", "toggle"])
+  addEventListener(type, redraw, { capture: true });
+
+addEventListener("pointerdown", () => {
+  released = new Promise((release) => {
+    const soon = () => setTimeout(release);
+    for (const type of ["pointerup", "pointercancel"]) addEventListener(type, soon, { once: true });
+    setTimeout(release, LONGEST_PRESS_MS);
+  });
+});

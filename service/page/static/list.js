@@ -1,86 +1,73 @@
 // The list of models beside every view.
 
-import { json } from "./api.js";
-import { attempt, badge, fill, h, note } from "./dom.js";
-import { METRICS, metric, running, title } from "./words.js";
+import { listModels } from "./api.js";
+import { h } from "./dom.js";
+import { Watched } from "./latest.js";
+import { badge, box, button, note, problem, textBox, tickBox } from "./widgets.js";
+import { inShort, METRICS, metric, running, title, when } from "./words.js";
 
 const PAGE = 50;
-const POLL_MS = 1500;
-const [list, more, compare] = ["models", "more", "compare"].map((id) =>
-  document.getElementById(id),
-);
-const ticked = new Set();
-let pages = 1;
-let latest = 0;
-let drawn = "";
-let timer;
+const SEARCH_FROM = 8; // models
+const [BUSY_MS, IDLE_MS] = [1500, 15_000];
 
-export async function refreshList() {
-  const turn = ++latest;
-  const models = [];
-  let page;
-  do {
-    page = await json(`models?limit=${PAGE}&offset=${models.length}`);
-    models.push(...page.models);
-  } while (page.next && models.length < pages * PAGE);
-  if (turn !== latest) return;
-  more.hidden = !page.next;
-  draw(models);
-  clearTimeout(timer);
-  if (models.some(running)) timer = setTimeout(poll, POLL_MS);
-}
+export function modelList() {
+  const ticked = new Set();
+  const pause = ({ models }) => (models.some(running) ? BUSY_MS : IDLE_MS);
+  const listing = new Watched(new AbortController().signal, pause);
+  let [search, shown, last] = ["", PAGE, null];
 
-/** Quiet, so that it neither clears a message nor complains while the service restarts. */
-const poll = () =>
-  refreshList().catch((error) => error.status < 500 || (timer = setTimeout(poll, POLL_MS)));
+  function entry(model) {
+    const href = `#/models/${model.id}`;
+    const score = ["r2", "accuracy"].find((name) => model.metrics?.[name] != null);
+    const facts = [
+      score && `${METRICS[score]} ${metric(score, model.metrics[score])}`,
+      model.targets && inShort(model.targets, "target"),
+    ];
+    const link = h(
+      "a",
+      { href, ariaCurrent: location.hash === href ? "page" : null },
+      h("strong", {}, title(model)),
+      " ",
+      model.name && badge(`v${model.version}`, "version"),
+      model.pinned && badge("pinned"),
+      model.status !== "ready" && badge(model.status),
+      h("small", {}, facts.filter(Boolean).join(" · ")),
+      h("small", {}, when(model.created_at)),
+    );
+    const tick = tickBox(ticked.has(model.id), (on) => ticked[on ? "add" : "delete"](model.id), {
+      ariaLabel: `Compare ${title(model)}, version ${model.version}`,
+      disabled: model.status !== "ready",
+    });
+    return h("li", { key: model.id }, link, tick);
+  }
 
-function draw(models) {
-  const state = JSON.stringify([location.hash, models.map((m) => [m.id, m.status, m.pinned])]);
-  if (state === drawn) return;
-  drawn = state;
-  for (const id of ticked) if (!models.some((model) => model.id === id)) ticked.delete(id);
-  compare.disabled = ticked.size < 2;
-  const focused = list.contains(document.activeElement) && document.activeElement.id;
-  fill(list, models.length ? models.map(entry) : h("li", {}, note("None yet.")));
-  if (focused) document.getElementById(focused)?.focus();
-}
-
-function entry(model) {
-  const href = `#/models/${model.id}`;
-  const score = ["r2", "accuracy"].find((name) => model.metrics?.[name] != null);
-  const tick = h("input", {
-    type: "checkbox",
-    id: `tick-${model.id}`,
-    ariaLabel: `Compare ${title(model)}, version ${model.version}`,
-    checked: ticked.has(model.id),
-    disabled: model.status !== "ready",
-    onchange: () => {
-      if (!ticked.delete(model.id)) ticked.add(model.id);
-      compare.disabled = ticked.size < 2;
-    },
-  });
-  const link = h(
-    "a",
-    { href, id: `open-${model.id}`, ariaCurrent: location.hash === href ? "page" : null },
-    h("strong", {}, title(model)),
-    model.name && h("span", { className: "note" }, ` v${model.version} `),
-    model.pinned && badge("pinned"),
-    model.status !== "ready" && badge(model.status),
-    score &&
-      h(
-        "small",
-        {},
-        `${METRICS[score]} ${metric(score, model.metrics[score])} · ${model.targets.join(", ")}`,
+  return () => {
+    const words = search.toLowerCase().split(" ").filter(Boolean);
+    const most = words.length ? Infinity : shown;
+    const reply = listing.follow(most, (signal) => listModels({}, most, signal));
+    const { models, total } = (last = reply.value ?? last) ?? { models: [], total: 0 };
+    if (models.length === total)
+      for (const id of ticked) if (!models.some((model) => model.id === id)) ticked.delete(id);
+    const found = models.filter((model) => matches(model, words));
+    const compare = () => (location.hash = `#/compare/${[...ticked].join(",")}`);
+    const searching = { type: "search", ariaLabel: "Search models", placeholder: "Name or column" };
+    return [
+      box(
+        "spread",
+        h("h2", {}, "Models"),
+        button("Compare", compare, { disabled: ticked.size < 2, title: "Tick two or more models" }),
       ),
-  );
-  return h("li", {}, link, tick);
+      (total >= SEARCH_FROM || search) && textBox(search, (text) => (search = text), searching),
+      problem(reply.error),
+      h("ul", { id: "models" }, found.slice(0, shown).map(entry)),
+      reply.value && !found.length && note(total ? "None matches." : "None yet."),
+      (words.length ? found.length : total) > shown && button("Show more", () => (shown += PAGE)),
+    ];
+  };
 }
 
-document.getElementById("to-models").onclick = () =>
-  document.getElementById("models-heading").focus();
-compare.onclick = () => (location.hash = `#/compare/${[...ticked].join(",")}`);
-more.onclick = attempt(() => {
-  pages += 1;
-  return refreshList();
-});
-addEventListener("focus", () => drawn && refreshList().catch(() => {}));
+function matches({ id, name, targets, features }, words) {
+  if (!words.length) return true;
+  const text = [name ?? id, targets, features].join(" ").toLowerCase();
+  return words.every((word) => text.includes(word));
+}

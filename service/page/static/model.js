@@ -1,192 +1,134 @@
 // One model: its progress while it trains, then its fit.
 
-import { call, download, json, modelPath } from "./api.js";
+import { call, chartsOf, json, modelPath, NO_MODEL, save } from "./api.js";
+import { askingCard } from "./asking.js";
 import { chartCard } from "./charts.js";
-import { attempt, badge, card, field, fill, h, note, problem, select } from "./dom.js";
-import { refreshList } from "./list.js";
-import { learntCard, leftOutCard, validationNote, warnings } from "./report.js";
-import { trialCard } from "./trial.js";
-import { ALGORITHMS, METRICS, metric, number, running, title } from "./words.js";
+import { h } from "./dom.js";
+import { Latest, modelsChanged, Watched } from "./latest.js";
+import { figures, forTarget, learntCard, leftOutCard, warnings } from "./report.js";
+import { servingNotes, versionButtons, versionsOf } from "./versions.js";
+import { aside, badge, box, button, card, choiceField, link, note, problem } from "./widgets.js";
+import { ALGORITHMS, fileStem, inShort, running, title } from "./words.js";
 
-const POLL_SECONDS = 0.4;
-const RETRY_MS = 2000;
+const [PROGRESS_MS, VERSIONS_MS] = [400, 5000];
 
-export async function showModel(view, id, signal) {
-  let model = await json(modelPath(id), { signal });
-  document.title = `${title(model)} · wmelm`;
-  if (running(model)) {
-    model = await watch(view, model, signal);
-    await refreshList();
+export function modelView(reference, leaving) {
+  const record = new Watched(leaving, (model) => running(model) && PROGRESS_MS);
+  const family = new Watched(leaving, () => VERSIONS_MS);
+  const [pictures, actions] = [new Latest(leaving), new Latest(leaving)];
+  const asking = askingCard(leaving);
+  let id = reference; // a name may move on to another version, and the view must not
+  let picked = null;
+  let inputs = null;
+
+  async function load(signal) {
+    const model = await json(modelPath(id), { signal });
+    id = model.id;
+    return model;
   }
-  if (model.status !== "ready") {
-    fill(
-      view,
-      heading(model),
-      model.error ? problem(model.error.detail) : note("Training was cancelled."),
+
+  /** An event handler, whose failure shows under the heading until the next action. */
+  const act = (action) => () => actions.ask("action", () => action().finally(modelsChanged));
+
+  function draw() {
+    const { value, error } = record.follow(reference, load);
+    if (!value || error?.status === 404) return problem(error);
+    const versions = family.follow(value.status, (signal) => versionsOf(value, signal)).value;
+    const listed = versions?.find((version) => version.id === id);
+    if (versions && !listed) return problem({ message: NO_MODEL });
+    const model = { ...value, pinned: (listed ?? value).pinned };
+    const target = picked ?? model.targets?.[0];
+    document.title = `${title(model)} · wmelm`;
+    return box(
+      "stack",
+      heading(model, versions ?? [model], target),
+      problem(actions.to("action").error),
+      running(model) && progress(model, error),
+      model.status === "cancelled" && note("Training was cancelled."),
+      model.status === "failed" && problem({ message: model.error.detail }),
+      model.status === "ready" && fit(model, versions, target),
     );
-    return;
   }
-  const body = h("div", { className: "stack" });
-  const target = select(model.targets, {
-    onchange: attempt(() => showFit(body, model, target.value, signal)),
-  });
-  const picker =
-    model.targets.length > 1 && h("div", { className: "fields" }, field("Target to show", target));
-  fill(view, heading(model, target), warnings(model), picker, body);
-  fill(body, figures(model, model.metrics, model.report), note("Drawing…"));
-  await showFit(body, model, target.value, signal);
-}
 
-async function watch(view, model, signal) {
-  const path = modelPath(model.id);
-  const bar = h("progress", { ariaLabel: "Training progress" });
-  const state = h("strong");
-  const cancel = h(
-    "button",
-    { onclick: attempt(() => call(`${path}/cancel`, { method: "POST" })) },
-    "Cancel",
-  );
-  fill(
-    view,
-    h("h1", {}, title(model)),
-    card(null, h("div", { className: "spread" }, state, cancel), bar),
-  );
-  while (running(model)) {
+  function heading(model, versions, target) {
+    const ready = model.status === "ready";
+    const download = (text, route, query) => {
+      const path = `${modelPath(id)}/${route}?${new URLSearchParams(query)}`;
+      const name = `${fileStem(model)}.${query.format}`;
+      const onclick = act(async () => save(await (await call(path)).blob(), name));
+      return button(text, onclick, { ariaLabel: `Download ${text}` });
+    };
+    const name = h(
+      "h1",
+      {},
+      title(model),
+      model.name && badge(`v${model.version}`, "version"),
+      model.pinned && badge("pinned"),
+      !ready && badge(model.status),
+    );
+    const downloads = () =>
+      box(
+        "group",
+        aside("Download"),
+        download("npz", "export", { format: "npz" }),
+        download("ONNX", "export", { format: "onnx" }),
+        download("joblib", "export", { format: "joblib" }),
+        download("PNG", "plot", { format: "png", target }),
+      );
+    return box(
+      "spread",
+      box("title", name, ready && summary(model)),
+      box("actions", ready && downloads(), versionButtons(model, versions, act)),
+    );
+  }
+
+  function progress(model, outage) {
     const queued = model.status === "queued";
-    state.textContent = queued
+    const state = queued
       ? "Waiting for a worker"
       : `Training, ${Math.round(100 * model.progress)}%`;
-    if (!queued) bar.value = model.progress;
-    try {
-      model = await json(`${path}?wait=${POLL_SECONDS}`, { signal });
-    } catch (error) {
-      if (signal.aborted || error.status < 500) throw error;
-      state.textContent = "Waiting for the service"; // an accepted job outlives a restart
-      await new Promise((resume) => setTimeout(resume, RETRY_MS));
-    }
+    const cancel = act(() => call(`${modelPath(id)}/cancel`, { method: "POST" }));
+    const words = h("strong", {}, outage ? "Waiting for the service" : state);
+    const bar = { ariaLabel: "Training progress", ...(!queued && { value: model.progress }) };
+    return card(null, box("spread", words, button("Cancel", cancel)), h("progress", bar));
   }
-  return model;
+
+  function fit(model, versions, target) {
+    const load = (signal) => chartsOf(model, target, signal);
+    const { value, error, pending } = pictures.follow(target, load);
+    inputs = value?.inputs ?? inputs;
+    const charts = value?.charts ?? [];
+    const cards = (wide) => charts.filter((c) => isWide(c) === wide).map((c) => chartCard(c));
+    const report = forTarget(model.report, target);
+    const pick = (name) => (picked = name);
+    return [
+      warnings(model),
+      versions && servingNotes(model, versions),
+      model.targets.length > 1 &&
+        box("fields", choiceField("Target to show", model.targets, target, pick)),
+      figures(model, target),
+      pending && note("Drawing…"),
+      error &&
+        box(
+          "row",
+          problem(error),
+          link("Try again", () => pictures.ask(target, load)),
+        ),
+      cards(true),
+      h("div", { className: "pairs", key: "charts" }, cards(false)),
+      inputs && asking(model, inputs, target),
+      box("pairs", learntCard(model, report), leftOutCard(model, report)),
+    ];
+  }
+
+  return { draw };
 }
 
-async function showFit(body, model, target, signal) {
-  const query = new URLSearchParams({ target });
-  const { charts, inputs } = await json(`${modelPath(model.id)}/charts?${query}`, { signal });
-  const wide = (chart) => ["fit", "regions"].includes(chart.name) || chart.panels.length > 1;
-  const own = model.report.targets?.[target] ?? model.report;
-  fill(
-    body,
-    figures(model, model.metrics.targets?.[target] ?? model.metrics, own),
-    charts.filter(wide).map((chart) => chartCard(chart, signal)),
-    h(
-      "div",
-      { className: "pairs" },
-      charts.filter((chart) => !wide(chart)).map((chart) => chartCard(chart, signal)),
-    ),
-    trialCard(model, inputs),
-    h("div", { className: "pairs" }, learntCard(model, own), leftOutCard(model, own)),
+const isWide = (chart) =>
+  ["fit", "forecast", "regions"].includes(chart.name) || chart.panels.length > 1;
+
+const summary = ({ targets, features, algorithm }) =>
+  note(
+    `${inShort(targets, "target")} from ${inShort(features, "input")}`,
+    ` · ${ALGORITHMS[algorithm] ?? algorithm}`,
   );
-}
-
-/** `target` is the list that says which target is on show. */
-function heading(model, target) {
-  const path = modelPath(model.id);
-  const ready = model.status === "ready";
-  const stem = model.name ? `${model.name}-v${model.version}` : model.id;
-  const query = (format) =>
-    new URLSearchParams({ format, ...(format === "png" && { target: target.value }) });
-  const save = (text, route, format) =>
-    h(
-      "button",
-      {
-        ariaLabel: `Download ${text}`,
-        onclick: attempt(() => download(`${path}/${route}?${query(format)}`, `${stem}.${format}`)),
-      },
-      text,
-    );
-  const pin = attempt(async () => {
-    await call(`${path}/pin`, { method: model.pinned ? "DELETE" : "POST" });
-    const redrawn = heading({ ...model, pinned: !model.pinned }, target);
-    element.replaceWith(redrawn);
-    redrawn.querySelector(".pin").focus();
-    await refreshList();
-  });
-  const remove = attempt(async () => {
-    if (!confirm(`Delete ${stem}? This cannot be undone.`)) return;
-    await call(path, { method: "DELETE" });
-    location.hash = "#/";
-  });
-  const element = h(
-    "div",
-    { className: "spread" },
-    h(
-      "div",
-      { className: "title" },
-      h(
-        "h1",
-        {},
-        title(model),
-        model.name && badge(`v${model.version}`, "version"),
-        model.pinned && badge("pinned"),
-        !ready && badge(model.status),
-      ),
-      ready &&
-        note(
-          `${model.targets.join(", ")} from ${inputsInShort(model.features)} · ${ALGORITHMS[model.algorithm] ?? model.algorithm}`,
-        ),
-    ),
-    h(
-      "div",
-      { className: "actions" },
-      ready &&
-        h(
-          "span",
-          { className: "group" },
-          h("span", { className: "note" }, "Download"),
-          save("npz", "export", "npz"),
-          save("ONNX", "export", "onnx"),
-          save("joblib", "export", "joblib"),
-          save("PNG", "plot", "png"),
-        ),
-      ready &&
-        model.name &&
-        h(
-          "button",
-          {
-            className: "pin",
-            title: "A name serves its pinned version, or else its newest",
-            onclick: pin,
-          },
-          model.pinned ? "Unpin" : "Pin",
-        ),
-      h("button", { className: "danger", onclick: remove }, "Delete"),
-    ),
-  );
-  return element;
-}
-
-const inputsInShort = (names) =>
-  names.length > 4 || !names.length ? `${names.length} inputs` : names.join(", ");
-
-/** `own` is the part of the report that is about the target on show. */
-function figures(model, metrics, own) {
-  const baseline = own.validation?.baseline ?? {};
-  const scores = Object.keys(METRICS).filter((name) => name in metrics);
-  const tiles = [
-    ...scores.map((name) => [
-      `${METRICS[name]}, held out`,
-      metric(name, metrics[name]),
-      name !== "r2" && baseline[name] != null && `baseline ${metric(name, baseline[name])}`,
-    ]),
-    ["Rows", number(model.n_rows)],
-    ["Nodes", number(model.n_nodes)],
-  ];
-  const tile = ([name, value, beside]) =>
-    h(
-      "div",
-      {},
-      h("dt", {}, name),
-      h("dd", {}, value),
-      beside && h("dd", { className: "note" }, beside),
-    );
-  return [h("dl", { className: "figures" }, tiles.map(tile)), validationNote(model, own)];
-}

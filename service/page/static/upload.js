@@ -1,107 +1,105 @@
-// The first view: take a file, show how it was read, and ask what to learn from it.
+// The first view: take a file, show how it was read, and train on it.
 
-import { form, json } from "./api.js";
-import { card, field, fill, h, note, problem, select, table } from "./dom.js";
+import { listModels, save, upload } from "./api.js";
+import { commandBox, formCommand } from "./curl.js";
+import { h, redraw } from "./dom.js";
 import { exampleFile } from "./example.js";
-import { trainingCard } from "./training.js";
-import { count, DATE_ORDERS, number, reading, SEPARATORS } from "./words.js";
+import { Latest, modelsChanged } from "./latest.js";
+import { fieldsOf, noPicks, planOf, ticked } from "./plan.js";
+import { describe, ReadingOptions } from "./reading.js";
+import { trainingFields } from "./training.js";
+import { box, button, card, filePicker, form, link, note, problem } from "./widgets.js";
 
-const AUTOMATIC = ["", "Automatic"];
-
-export function showUpload(view, dropped, signal) {
+export function uploadView(leaving) {
   document.title = "New model · wmelm";
-  let file = dropped;
-  let latest = 0;
-  const chosen = h("strong", {}, "Drop a table here, or choose a file");
-  const picker = h("input", { type: "file", className: "unseen" });
-  const [result, choices] = [h("div"), h("div")];
-  const options = readingOptions();
-  const more = h("details", {}, h("summary", {}, "Reading options"), options);
-  const shown = Object.assign(card("How it was read", result, more), { hidden: true });
+  const [previews, names, jobs] = [0, 1, 2].map(() => new Latest(leaving));
+  let file, example, options, picks;
+  let preview = null; // the last of this file, which stays in place while it is read again
+  let sending = false;
 
-  const given = () => Object.fromEntries([...new FormData(options)].filter(([, value]) => value));
-  let formFor = null; // what the training form was made for; while that holds, its choices stay
-
-  async function read() {
-    const turn = ++latest;
-    chosen.textContent = file.name;
-    shown.hidden = false;
-    welcome.hidden = true;
-    drop.classList.add("filled");
-    fill(result, note("Reading…"));
-    choices.hidden = true;
-    try {
-      const preview = await json("preview", { method: "POST", body: form(file, given()), signal });
-      if (turn !== latest) return;
-      fill(result, describe(preview));
-      const shape = JSON.stringify(preview.columns.map(({ name, type }) => [name, type]));
-      if (formFor?.file !== file || formFor.shape !== shape)
-        fill(choices, trainingCard(file, preview, given));
-      formFor = { file, shape };
-      choices.hidden = false;
-      choices.querySelector("form").oninput();
-    } catch (error) {
-      if (turn !== latest) return;
-      fill(result, problem(error.message));
-      more.open = true;
-    }
+  function take(chosen) {
+    if (sending) return;
+    if (chosen.name !== file?.name) [options, picks] = [new ReadingOptions(), noPicks(chosen)];
+    [file, preview] = [chosen, null];
   }
 
-  picker.onclick = () => (picker.value = "");
-  picker.onchange = () => {
-    [file] = picker.files;
-    options.reset();
-    read();
-  };
-  options.onchange = read;
-  options.onsubmit = (event) => event.preventDefault();
-  const formats = note("CSV or other text, Excel, Parquet, Arrow or JSON");
-  const drop = h("label", { className: "drop" }, picker, chosen, formats);
-  const onclick = () => {
-    file = exampleFile();
-    read().then(() => choices.querySelector(".primary")?.focus());
-  };
-  const example = h("button", { className: "link", onclick }, "Try an example");
+  const read = () =>
+    previews.follow([file, options.given], async (signal) => {
+      try {
+        return await upload("preview", file, options.given, signal);
+      } catch (error) {
+        if (!signal.aborted && error.status) options.open = true;
+        throw error;
+      }
+    });
+
+  function versions(name = picks.name.trim()) {
+    return names.follow(name, (signal) => (name ? listModels({ name }, 1, signal) : null));
+  }
+
+  const fields = () => ({
+    ...fieldsOf(picks, planOf(picks, preview), versions().value?.total > 0),
+    ...options.given,
+  });
+
+  async function train() {
+    if (sending) return;
+    sending = true;
+    // The defaults depend on these two, and either may still be on its way.
+    const [{ value }] = await Promise.all([read().done, versions().done]);
+    if (value) {
+      preview = value;
+      // No signal: the job goes on if the user leaves.
+      const job = await jobs.ask([file, fields()], () => upload("train", file, fields())).done;
+      if (job.value && leaving.aborted) return modelsChanged();
+      if (job.value) return (location.hash = `#/models/${job.value.id}`);
+    }
+    sending = false;
+    focusTrain();
+  }
+
+  const focusTrain = () => redraw().then(() => document.getElementById("train")?.focus());
+
+  function tryExample() {
+    take((example = exampleFile()));
+    read().done.then(focusTrain);
+  }
+
+  function trainingCard() {
+    const plan = planOf(picks, preview);
+    const submit = { id: "train", className: "primary", disabled: !ticked(plan.inputs).length };
+    const contents = form(
+      train,
+      trainingFields(picks, plan, preview.columns, versions().value),
+      problem(jobs.to([file, fields()]).error),
+      box("row", h("button", submit, sending ? "Sending…" : "Train")),
+      commandBox(
+        formCommand("train?wait=600", file, fields()),
+        file === example && button(`Download ${file.name}`, () => save(file, file.name)),
+      ),
+    );
+    return card("What to learn", contents);
+  }
+
+  function steps() {
+    const { value, error, pending } = read();
+    preview = value ?? preview;
+    const account = error ? problem(error) : preview ? describe(preview) : note("Reading…");
+    const shown = h("div", { className: "stack", ariaBusy: String(pending) }, account);
+    return [card("How it was read", shown, options.draw()), preview && !error && trainingCard()];
+  }
+
   const welcome = note(
     "One row for each reading, and a column to predict. There is nothing to tune. ",
-    example,
+    link("Try an example", tryExample),
   );
-  fill(view, h("h1", {}, "New model"), drop, welcome, shown, choices);
-  if (file) read();
-}
-
-const readingOptions = () =>
-  h(
-    "form",
-    { className: "fields" },
-    field("Missing values", h("input", { name: "missing_values", placeholder: "such as -200" })),
-    field("Treat as labels", h("input", { name: "categorical", placeholder: "column names" })),
-    field("Separator", select([AUTOMATIC, ...Object.entries(SEPARATORS)], { name: "separator" })),
-    field("Decimal mark", select([AUTOMATIC, [".", "Point"], [",", "Comma"]], { name: "decimal" })),
-    field("Header", select([AUTOMATIC, ["true", "Yes"], ["false", "No"]], { name: "header" })),
-    field(
-      "Date order",
-      select([AUTOMATIC, ...Object.entries(DATE_ORDERS)], { name: "date_order" }),
-    ),
-    field(
-      "Rows to skip",
-      h("input", { name: "skip_rows", type: "number", min: 0, placeholder: "Automatic" }),
-    ),
-    field("Encoding", h("input", { name: "encoding", placeholder: "Automatic" })),
-    field("Sheet", h("input", { name: "sheet", placeholder: "Automatic" })),
-  );
-
-function describe({ columns, rows, problems, reading: how }) {
-  const head = columns.map(({ name, type, missing }) => [
-    name,
-    h("small", {}, type, missing > 0 && `, ${number(missing)} missing`),
-  ]);
-  const cells = rows.map((row) => row.map((value) => (value === null ? "–" : String(value))));
-  const size = `${count(how.rows, "row")}, ${count(columns.length, "column")}`;
-  return [
-    h("p", {}, h("strong", {}, size), " ", h("span", { className: "note" }, reading(how))),
-    how.remarks.map((remark) => note(remark)),
-    problems.map(({ detail }) => problem(detail)),
-    table("First rows", head, cells),
-  ];
+  const draw = () =>
+    h(
+      "fieldset",
+      { className: "stack", disabled: sending },
+      h("h1", {}, "New model"),
+      filePicker(file, "Drop a table here, or choose a file", take),
+      file ? steps() : welcome,
+    );
+  return { draw, take };
 }

@@ -1,4 +1,4 @@
-// How numbers and models are worded.
+// How numbers, models and the service's messages are worded.
 
 export const METRICS = {
   r2: "R²",
@@ -7,6 +7,7 @@ export const METRICS = {
   accuracy: "Accuracy",
   log_loss: "Log loss",
   roc_auc: "ROC AUC",
+  coverage: "Inside the 90% interval",
 };
 
 export const ALGORITHMS = { auto: "Automatic", "wm-elm": "WM-ELM", "rl-elm": "RL-ELM", elm: "ELM" };
@@ -26,10 +27,20 @@ export const count = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
 export function metric(name, value) {
   if (value == null) return "–";
   if (name === "r2") return value.toFixed(value > 0.9999 && value < 1 ? 6 : 4);
-  return name === "accuracy" ? percent(value) : number(value);
+  return ["accuracy", "coverage"].includes(name) ? percent(value) : number(value);
 }
 
 export const title = (model) => model.name ?? model.id;
+
+export const versioned = (model) => (model.name ? `${model.name} v${model.version}` : model.id);
+
+export const fileStem = (model) => (model.name ? `${model.name}-v${model.version}` : model.id);
+
+export const inShort = (names, noun) =>
+  names.length > 4 || !names.length ? count(names.length, noun) : names.join(", ");
+
+export const when = (time) =>
+  new Date(time).toLocaleString(undefined, { dateStyle: "medium", timeStyle: "short" });
 
 export const running = (model) => model.status === "queued" || model.status === "training";
 
@@ -60,3 +71,47 @@ export function reading({
   ];
   return facts.filter(Boolean).join(" · ");
 }
+
+export const TASKS = { regression: "A number", classification: "A class" };
+
+export const PROMOTIONS = {
+  if_better: "If it is no worse",
+  always: "Always",
+  never: "Only once pinned",
+};
+
+/** The page's label for each field of the API. */
+export const LABELS = {
+  missing_values: "Missing values",
+  categorical: "Treat as labels",
+  separator: "Separator",
+  decimal: "Decimal mark",
+  header: "Header",
+  date_order: "Date order",
+  skip_rows: "Rows to skip",
+  encoding: "Encoding",
+  sheet: "Sheet",
+  target: "Predict",
+  features: "From",
+  task: "As",
+  groups: "Groups",
+  algorithm: "Algorithm",
+  name: "Name",
+  promote: "Serve the new version",
+};
+
+const CHOICES = { ...TASKS, ...DATE_ORDERS, ...PROMOTIONS, ".": "Point", ",": "Comma" };
+// A field in backticks, with any values that the message gives it; or a field that starts a message.
+const FIELD = /`([a-z_]+)`((?: (?:to|or) '[a-z.,]+'| is (?:never|always))*)|^([a-z_]+)(?=: )/g;
+
+/** `object[key]` for a key that a user chose, which may be "constructor". */
+export const own = (object, key) => (Object.hasOwn(object ?? {}, key) ? object[key] : undefined);
+
+/** A message of the service, with the page's labels in place of the API's names. */
+export const inOwnWords = (message) =>
+  message.replace(/\by\[\d+\] = /g, "").replace(FIELD, (_, name, values, first) => {
+    if (first) return own(LABELS, first) ?? first;
+    const choice = (whole, value) => (own(CHOICES, value) ? `“${CHOICES[value]}”` : whole);
+    const label = own(LABELS, name) ? `“${LABELS[name]}”` : name.replaceAll("_", " ");
+    return label + values.replace(/'?([a-z.,]+)'?/g, choice);
+  });
