@@ -114,6 +114,8 @@ def as_json(value: Any) -> Any:
         return [as_json(item) for item in value]
     if _is_missing(value):
         return None
+    if zone := getattr(getattr(value, "tzinfo", None), "key", None):
+        return f"{value}[{zone}]"  # as in RFC 9557
     return value if isinstance(value, str | int | float) else str(value)
 
 
@@ -127,6 +129,8 @@ def json_body(document: dict[str, Any]) -> dict[str, Any]:
 def _plain(data: Any) -> NDArray[Any]:
     if isinstance(data, np.ma.MaskedArray):
         data = data.tolist()
+    if getattr(getattr(data, "dtype", None), "time_zone", None):  # NumPy would drop Polars' zone
+        data = data.to_list()
     if hasattr(data, "toarray"):  # a sparse matrix
         data = data.toarray()
     if hasattr(data, "__array__"):

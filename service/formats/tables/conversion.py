@@ -15,7 +15,7 @@ from service.formats.tables.layout.grid import FLAG, PROFILE_ROWS
 from service.formats.tables.layout.header import HEAD_ROWS
 from wmelm_core.preprocessing.columns import ParseOptions, find_column
 from wmelm_core.preprocessing.columns.cells.blanks import NO_NUMBER, code_numbers, tidy, unparsed
-from wmelm_core.preprocessing.columns.cells.dates import read_offsets
+from wmelm_core.preprocessing.columns.cells.dates import read_offsets, zone_name
 from wmelm_core.preprocessing.columns.cells.kinds import as_text, check_parsed, kind_of, read_text
 from wmelm_core.preprocessing.columns.cells.numbers import may_be_grouped, spelt_in_two_ways
 from wmelm_core.preprocessing.columns.cells.offsets import with_offsets
@@ -213,8 +213,10 @@ class Converter:
         if kind != "date":
             return self._cleaned(values.fill_nan(None))
         moments = (values * 1e6).round().cast(pl.Int64).cast(pl.Datetime("us"))
-        offsets = read_offsets(text)
-        return moments if offsets.is_null().all() else with_offsets(moments, offsets.to_numpy())
+        if (offsets := read_offsets(text)).is_null().all():
+            return moments
+        name = f"[{zone}]" if (zone := zone_name(text)) else ""
+        return with_offsets(moments, offsets.to_numpy()) + name
 
 
 def _with_style(options: ParseOptions, kind: str, style: Any) -> ParseOptions:

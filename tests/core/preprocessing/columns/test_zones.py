@@ -46,6 +46,12 @@ def test_a_fixed_offset_is_the_zone_of_every_local_spelling(offset):
         assert read(column, cell) == midnight.timestamp()
 
 
+@pytest.mark.parametrize("spell", [lambda t: t, lambda t: f"{t.isoformat()}[America/New_York]"])
+def test_a_named_zone_is_known_from_winter_alone(spell):
+    winter = [spell(stamp) for stamp in NEW_YORK[:20].to_pydatetime()]
+    assert read(winter, "2023-07-01") == pd.Timestamp("2023-07-01 04:00Z").timestamp()
+
+
 def test_dates_that_never_had_a_zone_are_utc():
     assert read(pd.Series(YEAR.tz_localize(None)), "1970-01-02 01:00+01:00") == 86400
 

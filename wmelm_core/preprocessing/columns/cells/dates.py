@@ -17,6 +17,7 @@ DIGITS = re.compile(
     r"(?P<first>\d{4}|\d\d?)(?P<mark>[-/.])\d\d?(?P=mark)\d+"
     r"(?:(?P<gap>[T ])\d\d?:\d\d(?P<seconds>:[\d.]+)?(?P<zone>Z|[+-][\d:]+)?)?"
 )
+ZONE_NAME = r"\[([\w/+-]+)\]$"
 YEAR_1000 = -3.06e10  # seconds; anything earlier was a two-digit year
 MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 MONTH = (
@@ -66,7 +67,7 @@ def read_dates(text: pl.Series, default: str | None = None, forced: str | None =
 
     `forced` fixes the order. Otherwise `default` decides between two that both explain them all.
     """
-    if quick := _in_one_format(text, forced):
+    if quick := _in_one_format(_without_zone_names(text), forced):
         return quick
     parts = _parts(text)
     orders = [forced] if forced else ["dmy", "mdy", "ymd"]
@@ -90,6 +91,7 @@ def read_dates(text: pl.Series, default: str | None = None, forced: str | None =
 
 def read_offsets(text: pl.Series) -> pl.Series:
     """The seconds by which each date says that it is ahead of UTC, or null if it does not say."""
+    text = _without_zone_names(text)
     if text.str.contains(r"^\d+[-/.]\d+[-/.]\d+(?:[T ][\d:.]+)?$").all():
         return pl.Series(dtype=pl.Float64).clear(len(text))
     if text.str.contains(f"^(?:{DIGITS.pattern.replace('(?P=mark)', '[-/.]')})$").all():
@@ -109,6 +111,16 @@ def read_times(text: pl.Series) -> Parsed:
     fields = text.to_frame().select(parts).to_series().struct.unnest()
     seconds = _number("days").fill_null(0) * 86400 + _clock(99)
     return Parsed(fields.select(pl.when(pl.col("hour").is_not_null()).then(seconds)).to_series())
+
+
+def zone_name(text: pl.Series) -> str | None:
+    """The zone that the first date names, as 2024-01-31T12:00+01:00[Europe/Oslo] does."""
+    found = re.search(ZONE_NAME, text.first(ignore_nulls=True) or "")  # type: ignore[arg-type]
+    return found[1] if found else None
+
+
+def _without_zone_names(text: pl.Series) -> pl.Series:
+    return text.str.replace(ZONE_NAME, "") if zone_name(text) else text
 
 
 def _parts(text: pl.Series) -> pl.DataFrame:

@@ -100,7 +100,8 @@ def _plain(row: int, name: str, value: Any) -> str | float | bool | None:
     if isinstance(value, Real | Decimal):
         return None if value != value else float(value)
     if isinstance(value, dt.date | dt.time):
-        return value.isoformat()
+        zone = getattr(getattr(value, "tzinfo", None), "key", None)
+        return value.isoformat() + (f"[{zone}]" if zone and isinstance(value, dt.date) else "")
     if isinstance(value, dt.timedelta):
         return value.total_seconds()
     if isinstance(value, UUID | PurePath | Enum) or type(value).__name__ == "Interval":

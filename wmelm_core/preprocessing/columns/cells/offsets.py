@@ -1,13 +1,14 @@
 """The offsets from UTC that dates carry, and the time zone that those reveal."""
 
 import datetime as dt
+from contextlib import suppress
 from functools import cache
 
 import numpy as np
 import polars as pl
 
 from wmelm_core.preprocessing.columns.cells.blanks import tidy
-from wmelm_core.preprocessing.columns.cells.dates import read_offsets
+from wmelm_core.preprocessing.columns.cells.dates import read_offsets, zone_name
 from wmelm_core.preprocessing.columns.timestamps import DAY
 from wmelm_core.preprocessing.columns.zones import UTC, Zone
 from wmelm_core.rows import subsample
@@ -36,7 +37,7 @@ def offsets_of(series: pl.Series) -> Floats:
 
 
 def zone_of(series: pl.Series, instants: Floats) -> Zone:
-    """The zone that the column's type names, or else one that gives its offsets at its `instants`.
+    """The zone that the column names, or else one that gives its offsets at its `instants`.
 
     If no known zone does, each offset holds from the first date that has it.
     """
@@ -45,16 +46,18 @@ def zone_of(series: pl.Series, instants: Floats) -> Zone:
     offsets = offsets_of(series)
     known = ~np.isnan(offsets + instants)
     instants, offsets = instants[known], offsets[known]
-    if not len(offsets) or not np.ptp(offsets):
-        return Zone.fixed(offsets[0]) if len(offsets) else UTC
+    if not len(offsets):
+        return UTC
+    names = [name] if (name := zone_name(series.cast(pl.String))) else []
     some, wanted = subsample(instants, 2000), subsample(offsets, 2000)
-    for name in SEASONAL_ZONES:
-        if (_offsets_in(name, some) == wanted).all():
-            return named_zone(name)
+    for name in names + (SEASONAL_ZONES if np.ptp(offsets) else []):
+        with suppress(pl.exceptions.ComputeError):  # a name that Polars does not know
+            if (_offsets_in(name, some) == wanted).all():
+                return named_zone(name)
     order = np.argsort(instants, kind="stable")
     instants, offsets = instants[order], offsets[order]
     changes = np.flatnonzero(np.diff(offsets)) + 1
-    if len(changes) > 2 + 4 * np.ptp(instants) / (365 * DAY):  # rows from several zones
+    if not 0 < len(changes) <= 2 + 4 * np.ptp(instants) / (365 * DAY):  # one zone, or a mixture
         values, counts = np.unique(offsets, return_counts=True)
         return Zone.fixed(values[counts.argmax()])
     return Zone("as written", instants[changes], offsets[np.r_[0, changes]])
