@@ -115,9 +115,12 @@ def fit_series(rows: Rows, layout: Layout, keep_outliers: bool) -> SeriesFit:
 
 
 def _first_structure(line: Timeline, rows: Rows, layout: Layout) -> Structure:
-    """With the special days among its terms, and less weight on rows that look like outliers."""
+    """With jumps and special days among its terms, and less weight on likely outliers."""
     proposal = proposing.propose(line.times, line.step, rows.x, layout)
     first = Structure.of(line, rows.y, rows.w, proposal.terms(line.times, rows.x), proposal)
+    if len(ends := proposing.jumps(line.times, first.rest)):
+        proposal = proposal.with_jumps(layout.column, ends)
+        first = Structure.of(line, rows.y, rows.w, proposal.terms(line.times, rows.x), proposal)
     first = first.reweighted(rows.w * (trust := _trust(first, rows.w)))
     if not layout.zone or line.step > 1.5 * DAY or np.ptp(line.times) < YEAR / 4:
         return first

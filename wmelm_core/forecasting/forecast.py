@@ -52,9 +52,10 @@ class Forecast(Stored, kind="forecast"):
 
     def gradient(self, x: Floats) -> Floats:
         """(n, width), by differences. Where a day's effect begins, it is the slope just after."""
-        nudges = {self.column: NUDGE * self.series[0].step}
+        nudges: dict[int, float] = {}
         for own in self.series:
             nudges |= zip(own.terms.inputs.tolist(), NUDGE * own.terms.ramps[:, 3], strict=True)
+        nudges[self.column] = NUDGE * self.series[0].step
         here, out = self.values(x), np.zeros(x.shape)
         for column, nudge in nudges.items():
             moved = x.copy()

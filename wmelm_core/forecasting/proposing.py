@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
+from scipy.ndimage import median_filter
 
 from wmelm_core.forecasting.layout import MIN_DATES, Layout
 from wmelm_core.forecasting.terms import EVERY_DAY, MONTHS, N_RULES, WEEKEND, Terms, day_codes
@@ -16,6 +17,9 @@ MOST_HARMONICS = 24
 MOST_PIECES, ALL_PIECES = 12, 48  # straight pieces in one input's effect, and in all inputs'
 MOST_DAYS = 24
 DAY_SCORE = 4.0  # standard errors; of the 1,200 candidates, one in ten series has one by chance
+JUMP_ROWS = 5  # on each side of a jump
+JUMP_SIZE = 4.0  # times the 90% quantile of other changes, which is 6.6 standard deviations
+MOST_JUMPS = 4
 SPECIAL_DAYS = "special days"
 
 
@@ -36,6 +40,14 @@ class Proposal:
         groups = np.insert(self.groups, at, self.groups.max(initial=0) + 1 + np.arange(count))
         names = np.insert(self.names, at, [SPECIAL_DAYS] * count)
         return type(self)(replace(self.terms, days=days), groups, names)
+
+    def with_jumps(self, column: int, ends: Floats) -> Self:
+        """With a ramp in the time's `column` between each pair of `ends`, (jumps, 2)."""
+        count, ramps = len(ends), np.column_stack([ends, ends[:, 1], np.diff(ends)])
+        inputs = np.r_[self.terms.inputs, [column] * count]
+        terms = replace(self.terms, inputs=inputs, ramps=np.vstack([self.terms.ramps, ramps]))
+        groups = np.r_[self.groups, self.groups.max(initial=0) + 1 + np.arange(count)]
+        return type(self)(terms, groups, np.append(self.names, [f"input {column}"] * count))
 
 
 def propose(times: Floats, step: float, x: Floats, layout: Layout) -> Proposal:
@@ -132,3 +144,26 @@ def special_days(local: Floats, residuals: Floats, trust: Floats) -> Ints:
         found.append(best := gains.argmax())
         means = means - (codes == best + 1).any(axis=1) * sums[best + 1] / counts[best + 1]
     return np.array(found, np.int64)
+
+
+def jumps(times: Floats, rest: Floats) -> Floats:
+    """(jumps, 2): the times between which the level shifts for good, far more than it ever moves.
+
+    Left to the level and the slope, one such shift would pass for a trend.
+    """
+    if len(rest) < 8 * JUMP_ROWS:
+        return np.empty((0, 2))
+    drift = np.median(np.diff(rest))
+    changes = np.diff(median_filter(rest, 2 * JUMP_ROWS - 1, mode="mirror"))
+    usual = np.quantile(abs(np.diff(rest) - drift), 0.9) + abs(drift)
+    rows = np.argsort(-abs(changes))[:MOST_JUMPS]
+    rows = rows[(abs(changes[rows]) > JUMP_SIZE * usual + 1e-6) & (np.diff(times)[rows] > 0)]
+    # A shift that is soon undone, as over a holiday, is the transient's.
+    lasting = [row for row in rows if _lasts(rest, row, changes[row])]
+    return times[np.array(lasting, np.int64)[:, None] + np.arange(2)]
+
+
+def _lasts(rest: Floats, row: int, change: float) -> bool:
+    reach = 8 * JUMP_ROWS
+    before, after = rest[max(row + 1 - reach, 0) : row + 1], rest[row + 1 : row + 1 + reach]
+    return bool((np.median(after) - np.median(before)) / change > 0.6)

@@ -116,7 +116,7 @@ def _time_matters(rows: Rows, layout: Layout, fits: list[SeriesFit]) -> bool:
     moved = 0.0
     for own, fit in zip(layout.members, fits, strict=True):
         x = rows.x[subsample(own, 500)]
-        usual = np.broadcast_to(np.median(x, axis=0), x.shape)
+        usual = np.where(np.arange(x.shape[1]) == layout.column, x, np.median(x, axis=0))
         moved += len(own) * fit.series.values(x[:, layout.column], usual).var()
     needed = TIME_LEADS if layout.n_features > FEW_FEATURES else TIME_MATTERS
     return bool(moved > needed * np.sum(_residuals(rows, layout, fits) ** 2))

@@ -165,7 +165,7 @@ def test_an_update_moves_the_forecast_on():
     truth = 30 + 5.0 * (at.day_of_week > 4) + 20 * (t >= 340)
     y = truth + 0.5 * noise(400)
     model = fitted(x, y, ahead=100).partial_fit(x[300:370], y[300:370])
-    assert rmse(model.predict(x[370:]), truth[370:]) < 2
+    assert rmse(model.predict(x[370:]), truth[370:]) < 0.5
     assert model.report_["forecast"]["last"] == x.date[369].timestamp()
     assert not model.report_["update"]["retrain"]
     assert model.predict(x[370:]) == pytest.approx(fitted(x, y, ahead=30).predict(x[370:]))

@@ -35,7 +35,7 @@ def test_an_update_moves_it_on_and_it_is_drawn_but_not_exported(server, client):
     first = client.train(TABLE[:900], target="load")
     later = client.update(first.id, TABLE[900:].assign(load=LOAD[900:] + 5))
     answer = client.predict(later.id, ASKED)
-    assert np.ravel(answer.predictions) == pytest.approx([35, 25, 35], abs=1.5)
+    assert np.ravel(answer.predictions) == pytest.approx([35, 25, 35], abs=0.3)
     picture = server.http.get(f"/models/{later.id}/plot", params={"format": "svg"})
     assert "Forecast of load" in picture.text and "Apr 2024" in picture.text
     refused = server.http.get(f"/models/{later.id}/export", params={"format": "onnx"})
