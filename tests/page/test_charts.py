@@ -170,3 +170,10 @@ def test_the_node_at_a_jump_is_narrow_and_sits_on_it():
     narrowest = nodes["width"].argmin()
     assert nodes["width"][narrowest] < 0.05
     assert (nodes["x"] + 0.3 * nodes["y"])[narrowest] == pytest.approx(0.6, abs=0.03)
+
+
+def test_a_small_calibration_shows_every_reading_and_not_only_the_held_out_ones():
+    dose = np.geomspace(0.01, 1000, 60)
+    signal = (1 + 500 * dose / (dose + 20)) * np.exp(0.2 * A[:60])
+    dots = data(CHARTS["fit"](study({"dose": dose}, signal, algorithm="auto")), layer=2)
+    assert dots["x"] == pytest.approx(dose) and dots["actual"] == pytest.approx(signal)

@@ -39,7 +39,8 @@ def residuals(study: Study) -> Chart | None:
     if study.floor and not (actual <= 0).any():
         errors, name = 100 * errors / actual, "residual, % of actual"
     if study.dimensions == 1:
-        x, along = study.input_axis("x", 0), axes.placed(study.inputs[0], study.values(0))
+        [values] = np.array([*study.sample.inputs.values()], dtype=float)
+        x, along = study.input_axis("x", 0), axes.placed(study.inputs[0], values)
     else:
         x = axes.covering("x", f"predicted {study.target}", np.r_[actual, predicted], study.floor)
         along = axes.drawable(x, predicted)
@@ -62,7 +63,7 @@ def _curve(study: Study) -> Chart:
         model.answer(grid[:, None], INTERVAL, interval_kind=kind)
         for kind in ("prediction", "confidence")
     )
-    actual, predicted = study.sample.actual[:, study.k], reading.predictions.ravel()
+    actual, predicted = study.actual, reading.predictions.ravel()
     x = study.input_axis("x", 0)
     y = axes.covering("predicted", study.target, np.r_[actual, predicted], study.floor)
     bounds = {"lower": reading.lower, "upper": reading.upper}

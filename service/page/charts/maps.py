@@ -16,7 +16,7 @@ CELLS = 150, 72  # square cells of about five pixels
 
 def surface(study: Study) -> Chart:
     cells, answer = _plane(study)
-    predicted, actual = study.column(answer.predictions).copy(), study.sample.actual[:, study.k]
+    predicted, actual = study.column(answer.predictions).copy(), study.actual
     predicted[answer.outside] = np.nan
     scale = {"scheme": "viridis", "domain": span(np.r_[predicted, actual]), "clamp": True}
     if study.floor:
@@ -35,7 +35,7 @@ def regions(study: Study) -> Chart | None:
     names = np.append(labels(classes), np.nan)  # the last is for no class
     picked = answer.probabilities.argmax(axis=1)
     picked[answer.outside] = -1
-    actual = np.nan_to_num(study.sample.actual[:, 0], nan=-1).astype(int)
+    actual = np.nan_to_num(study.actual, nan=-1).astype(int)
     colour = {"type": "nominal", "scale": {"domain": names[:-1].tolist()}}
     return _map(study, cells, colour, names[picked], names[actual], len(answer.outside) > 0)
 

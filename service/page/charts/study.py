@@ -10,9 +10,10 @@ from pydantic import AliasChoices, BaseModel, Field
 from service.page.charts import axes
 from service.page.charts.labels import labels
 from wmelm_core.model.model import Model
-from wmelm_core.model.sample import Sample
+from wmelm_core.model.sample import MAX_ROWS, HeldRows, Sample
 from wmelm_core.preprocessing.columns import find_column
 from wmelm_core.preprocessing.columns.features import Quantity
+from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
 LONGEST_AXIS_TITLE = 32
@@ -87,14 +88,30 @@ class Study:
     def sample(self) -> Sample:
         return self.model.sample
 
+    @cached_property
+    def readings(self) -> tuple[dict[str, list[Any]], Floats]:
+        """The inputs and the target of the dots on a curve or a map.
+
+        The sample has only held-out rows, so a model that keeps all its rows shows those.
+        """
+        past = self.model.memories[self.k].past
+        if not isinstance(past, Rows) or len(self.model.features) > 2:
+            return self.sample.inputs, self.sample.actual[:, self.k]
+        x, y = subsample(past.x, MAX_ROWS), subsample(past.y, MAX_ROWS)
+        return HeldRows(x, y, y).decoded(self.model.schema).inputs, y
+
+    @property
+    def actual(self) -> Floats:
+        return self.readings[1]
+
     @property
     def dimensions(self) -> int | None:
         """The number of inputs, unless one is a category, which no axis can sweep."""
         return None if any("levels" in each for each in self.inputs) else len(self.inputs)
 
     def values(self, feature: int) -> Floats:
-        """A numeric input in the sampled rows, with NaN where it is missing."""
-        return np.array(self.sample.inputs[self.model.features[feature]], dtype=float)
+        """A numeric input in the `readings`, with NaN where it is missing."""
+        return np.array(self.readings[0][self.model.features[feature]], dtype=float)
 
     def local(self, feature: int, values: Floats) -> Floats:
         """A date's values as its zone's clocks show them. Other inputs' stay as they are."""
@@ -116,7 +133,7 @@ class Study:
     @cached_property
     def floor(self) -> float:
         """That of the target's axis."""
-        return 0.0 if self.model.classes else axes.floor_of(self.sample.actual[:, self.k])
+        return 0.0 if self.model.classes else axes.floor_of(self.actual)
 
     def column(self, answers: np.ndarray | None) -> Floats:
         """This target's part of predictions or of bounds."""

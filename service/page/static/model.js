@@ -10,6 +10,7 @@ import { servingNotes, versionButtons, versionsOf } from "./versions.js";
 import { aside, badge, box, button, card, choiceField, link, note, problem } from "./widgets.js";
 import { ALGORITHMS, fileStem, inShort, running, title } from "./words.js";
 
+const NO_REPORT = { warnings: [] };
 const [PROGRESS_MS, VERSIONS_MS] = [400, 5000];
 
 export function modelView(reference, leaving) {
@@ -36,7 +37,8 @@ export function modelView(reference, leaving) {
     const versions = family.follow(value.status, (signal) => versionsOf(value, signal)).value;
     const listed = versions?.find((version) => version.id === id);
     if (versions && !listed) return problem({ message: NO_MODEL });
-    const model = { ...value, pinned: (listed ?? value).pinned };
+    // The predict key is given no report.
+    const model = { ...value, report: value.report ?? NO_REPORT, pinned: (listed ?? value).pinned };
     const target = picked ?? model.targets?.[0];
     document.title = `${title(model)} · wmelm`;
     return box(

@@ -47,7 +47,7 @@ export function trainingFields(picks, plan, columns, versions) {
 
 function unfit({ name, type }) {
   const holds = type === "text" ? "text that seldom repeats" : `${type}s`;
-  return `“${name}” holds ${holds}, and so no classes to learn. Is it the column to predict?`;
+  return `“${name}” holds ${holds}, rather than amounts or classes. Is it the column to predict?`;
 }
 
 function inUse({ models: [newest], total }) {

@@ -107,11 +107,21 @@ const FIELD = /`([a-z_]+)`((?: (?:to|or) '[a-z.,]+'| is (?:never|always))*)|^([a
 /** `object[key]` for a key that a user chose, which may be "constructor". */
 export const own = (object, key) => (Object.hasOwn(object ?? {}, key) ? object[key] : undefined);
 
+// The questions' messages name their fields in running text.
+const PHRASES = [
+  [/\by\[\d+\] = /g, ""],
+  [/ by at\b/g, ""],
+  [/^(at|bounds) gives/, "The form gives"],
+  [/^bounds for/, "The range of"],
+];
+
 /** A message of the service, with the page's labels in place of the API's names. */
 export const inOwnWords = (message) =>
-  message.replace(/\by\[\d+\] = /g, "").replace(FIELD, (_, name, values, first) => {
-    if (first) return own(LABELS, first) ?? first;
-    const choice = (whole, value) => (own(CHOICES, value) ? `“${CHOICES[value]}”` : whole);
-    const label = own(LABELS, name) ? `“${LABELS[name]}”` : name.replaceAll("_", " ");
-    return label + values.replace(/'?([a-z.,]+)'?/g, choice);
-  });
+  PHRASES.reduce((text, phrase) => text.replace(...phrase), message).replace(FIELD, relabel);
+
+function relabel(_, name, values, first) {
+  if (first) return own(LABELS, first) ?? first;
+  const choice = (whole, value) => (own(CHOICES, value) ? `“${CHOICES[value]}”` : whole);
+  const label = own(LABELS, name) ? `“${LABELS[name]}”` : name.replaceAll("_", " ");
+  return label + values.replace(/'?([a-z.,]+)'?/g, choice);
+}
