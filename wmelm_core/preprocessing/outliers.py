@@ -64,9 +64,13 @@ def missing_codes(y: Floats) -> Ints:
 
 
 def _is_code(y: Floats) -> NDArray[np.bool_]:
-    """To the precision of a 32-bit float. The largest of those are fill values too."""
+    """To the precision of a 32-bit float. The largest of those are fill values too.
+
+    Long runs of nines round to a power of ten, which is a real value, as in a dilution series.
+    """
     size = abs(y).clip(max=1e38)
-    return np.isin(size.astype(np.float32), CODES.astype(np.float32)) | (size > 9e36)
+    coded = np.isin(size.astype(np.float32), CODES.astype(np.float32))
+    return (coded & (size % 10 != 0)) | (size > 9e36)
 
 
 def outlying_targets(rows: Rows) -> Ints:

@@ -90,3 +90,7 @@ def test_a_real_reading_may_look_like_a_code():
     prices = np.array([150, 480, 999, 2500, 4000, 9999.0])
     assert not len(missing_codes(prices)) and not len(missing_codes(prices - 1149))
     assert missing_codes(np.r_[100 * prices, -9999]).tolist() == [6]
+
+
+def test_powers_of_ten_are_not_taken_for_runs_of_nines():
+    assert not len(missing_codes(np.geomspace(10, 1e9, 9).round().repeat(3)))

@@ -2,12 +2,14 @@
 
 import numpy as np
 
+from wmelm_core.learners.gaussian_process.bayesian.prior import looks_geometric
 from wmelm_core.learners.gaussian_process.bayesian.processes import Processes
 from wmelm_core.stored import Floats
 
 # The error between the levels of a grid is taken to be at least this share of that at a level which
 # is left out, where the gap is twice as wide. Smooth functions give less, and corners more.
 HALVED_GAP = 0.3
+SPLINE_DOUBT = 0.7  # and at least this share of the model's distance from a spline through them
 
 
 def places_of_use(x: Floats, count: int, rng: np.random.Generator) -> Floats:
@@ -28,24 +30,57 @@ def places_of_use(x: Floats, count: int, rng: np.random.Generator) -> Floats:
     return probes
 
 
-def inflation(processes: Processes, probes: Floats) -> float:
-    """The factor, at least 1, by which held-out settings show the curve's variance to be too small.
+def corrections(processes: Processes, probes: Floats) -> tuple[float, Floats]:
+    """A factor for the curve's variance, and the mean variance to add between each input's levels.
 
     With several inputs the posterior grows too sure of the hyperparameters, since the lines of a
     grid repeat one shape and are counted as independent evidence for it.
     """
     if probes.shape[1] == 1:
-        return 1.0
-    precisions, alpha = processes.whiteners.mT @ processes.whiteners, processes.weights
+        return 1.0, np.zeros(1)
+    precisions = processes.whiteners.mT @ processes.whiteners
+    factor = max(1, np.mean(processes.weights**2 / precisions.diagonal(0, 1, 2)))  # leave one out
+    doubts = np.array(
+        [
+            max(
+                HALVED_GAP**2 * _without_a_level(processes, precisions, axis),
+                SPLINE_DOUBT**2 * _from_spline(processes, probes, axis),
+            )
+            for axis in range(probes.shape[1])
+        ]
+    )
+    known = factor * processes.variances(probes)[0].mean()
+    return float(factor), doubts * max(1 - known / (doubts.sum() + 1e-300), 0)
+
+
+def _without_a_level(processes: Processes, precisions: Floats, axis: int) -> float:
+    """The curve's mean squared error at an inner level of the input, if that level is left out."""
     stretch, noise = processes.stretch(processes.y), processes.setting_variance.mean(axis=0)
-    at_least = 0.0
-    for column in processes.x.T:
-        squares = []
-        for level in np.unique(column)[1:-1]:
-            if len(rows := np.flatnonzero(column == level)) > 1:
-                residuals = np.linalg.solve(precisions[:, rows][:, :, rows], alpha[:, rows, None])
-                errors = (residuals[..., 0] * stretch[:, rows]).mean(axis=0)
-                squares.append(np.mean(errors**2 - noise[rows]))
-        at_least += HALVED_GAP**2 * max(float(np.mean(squares or [0])), 0)
-    standardised = np.mean(alpha**2 / precisions.diagonal(0, 1, 2))  # leaving one setting out
-    return float(max(1, standardised, at_least / processes.variances(probes)[0].mean()))
+    column, alpha, squares = processes.x[:, axis], processes.weights, []
+    for level in np.unique(column)[1:-1]:
+        if len(rows := np.flatnonzero(column == level)) > 1:
+            residuals = np.linalg.solve(precisions[:, rows][:, :, rows], alpha[:, rows, None])
+            errors = (residuals[..., 0] * stretch[:, rows]).mean(axis=0)
+            squares.append(np.mean(errors**2 - noise[rows]))
+    return max(float(np.mean(squares or [0])), 0)
+
+
+def _from_spline(processes: Processes, probes: Floats, axis: int) -> float:
+    """The mean square by which the model departs from a spline through the input's levels.
+
+    A sigmoid or a corner can be placed to pass through a few levels exactly, whatever lies between
+    them. Leaving out a level does not show this, since the level helped to place it.
+    """
+    from scipy.interpolate import CubicSpline  # slow to import
+
+    if not 2 < len(levels := np.unique(processes.x[:, axis])) <= len(processes.x) / 2:
+        return 0.0
+    lines = probes.repeat(len(levels), axis=0)
+    lines[:, axis] = np.tile(levels, len(probes))
+    values = processes.means(lines).mean(axis=0).reshape(len(probes), -1)
+    knots, at = levels - processes.origin[axis], probes[:, axis] - processes.origin[axis]
+    if looks_geometric(knots):
+        scale = max(knots[0] / 10, knots[1] / 100)
+        knots, at = np.arcsinh(knots / scale), np.arcsinh(at / scale)
+    splined = CubicSpline(knots, values, axis=1)(at).diagonal()
+    return float(np.mean((splined - processes.means(probes).mean(axis=0)) ** 2))

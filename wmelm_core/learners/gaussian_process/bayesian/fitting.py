@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from wmelm_core.learners.gaussian_process.bayesian.checking import inflation, places_of_use
+from wmelm_core.learners.gaussian_process.bayesian.checking import corrections, places_of_use
 from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
 from wmelm_core.learners.gaussian_process.bayesian.prior import Prior, n_dimensions
 from wmelm_core.learners.gaussian_process.bayesian.processes import Processes
@@ -60,7 +60,8 @@ def fit(
         predictions = prior(particles).means(probes)
     kept = _representatives(predictions, int(np.clip(KEPT_BUDGET // len(y), *KEPT)))
     processes = replace(prior(particles[kept]), x=x, y=y, w=settings.w)
-    return BayesianProcess(processes, np.ones(1), 1.0 if quick else inflation(processes, probes))
+    inflation, doubts = (1.0, np.zeros(len(origin))) if quick else corrections(processes, probes)
+    return BayesianProcess(processes, np.ones(1), inflation, doubts)
 
 
 def _log_likelihood(each: Processes, scatter: Floats, freedom: Floats) -> Floats:

@@ -18,12 +18,14 @@ STEP = 1e-4  # of a central difference, as a share of the distance over which th
 class BayesianProcess(Layer, kind="bayesian_process"):
     """f(x) = weights[0] times the mean of the processes' predictions.
 
-    The curve's posterior variance is multiplied by `inflation`.
+    The curve's posterior variance is multiplied by `inflation`. `doubts`, (d,), are added to it, on
+    average, between the levels of each input.
     """
 
     processes: Processes
     weights: Floats
-    inflation: float = 1.0
+    inflation: float
+    doubts: Floats
 
     @property
     def n_nodes(self) -> int:
@@ -51,7 +53,12 @@ class BayesianProcess(Layer, kind="bayesian_process"):
     def variances(self, x: Floats) -> Floats:
         """(2, n): the posterior variance of the curve, and that of a new reading about it."""
         parts = np.hstack([self.processes.variances(block) for block in self._blocks(x)])
-        return parts * [[self.inflation], [1]]
+        parts[0] *= self.inflation
+        for axis in np.flatnonzero(self.doubts):
+            levels = np.unique(self.processes.x[:, axis])
+            place = np.interp(x[:, axis], levels, np.arange(len(levels)))
+            parts[0] += self.doubts[axis] * np.pi / 2 * abs(np.sin(np.pi * place))
+        return parts
 
     @property
     def penalty(self) -> Floats:
@@ -63,4 +70,5 @@ class BayesianProcess(Layer, kind="bayesian_process"):
     def check(self, n_inputs: int, n_outputs: int) -> None:
         expect(self.weights, (n_outputs,))
         expect(np.array([self.inflation]), (1,))
+        expect(self.doubts, (n_inputs,))
         self.processes.check(n_inputs)
