@@ -79,6 +79,20 @@ def test_users_text_stays_text_on_a_phone_and_in_a_shell(page, server, tmp_path)
     assert run_copied_command(page)["predictions"] == [MARKUP]
 
 
+def test_a_series_is_drawn_as_a_forecast(page, server):
+    days = np.arange(200)
+    table = {
+        "day": np.datetime64("2024-01-01") + days,
+        "visits": 50 + days / 9 + 7 * (days % 7 > 4),
+    }
+    page.goto(server.url)
+    drop(page, "page-visits.csv", as_csv(table))
+    button(page, "Train").click()
+    expect(page.get_by_text("Forecast of visits").first).to_be_visible(timeout=60_000)
+    assert drawn(page, "fit") > 20
+    expect(page.get_by_text("held-out later dates")).to_be_visible()
+
+
 def test_several_targets_over_dates_and_categories(page, server):
     days = np.arange(90)
     site = np.array(["north", "south"])[days % 2]

@@ -1,7 +1,6 @@
 """One series, as an average of structural models on the plain and the logarithmic scale."""
 
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -168,11 +167,15 @@ def _averaged(
     own = [key for key in members if key[0] == scale]
     parts = np.array([shares[key] for key in own])
     fields = zip(*(members[key] for key in own), strict=True)
-    level, weights, left_out, tested, growth, noise = map(
-        partial(np.average, axis=0, weights=parts), fields
-    )
+    means: list[Floats] = [np.average(values, axis=0, weights=parts) for values in fields]
+    level, weights, left_out, tested, growth, noise = means
     centre, spread = scale.centre, scale.spread
     if scale.log:  # exp alone would give the median, and the mean is wanted
-        centre += np.log(w @ (y + scale.shift) / (w @ (scale.restored(left_out) + scale.shift)))
-    level, left_out, tested = (centre + spread * z for z in (level, left_out, tested))
+        wanted, found = (float(w @ (v + scale.shift)) for v in (y, scale.restored(left_out)))
+        centre += float(np.log(wanted / found))
+    level, left_out, tested = (
+        centre + spread * level,
+        centre + spread * left_out,
+        centre + spread * tested,
+    )
     return Member(level, spread * weights, left_out, tested, growth, float(noise))

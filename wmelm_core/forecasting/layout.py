@@ -17,6 +17,7 @@ from wmelm_core.stored import Floats, Ints
 
 MIN_DATES = 12  # in a typical series; each needs two
 MAX_ROWS, MAX_EFFECTS, MAX_SERIES = 200_000, 100, 1000
+MAX_CURVE_ROWS = 10_000  # beyond this, a forecast would take longer than the curve that it extends
 FEW_FEATURES = 3  # with more, and several rows a date, new rows are taken to be like the old
 REPEATED = 0.05  # the share of a series' rows that may repeat a date
 PERSISTENT = 0.15  # the correlation of successive residuals that marks a series of its own
@@ -62,6 +63,8 @@ def find_layout(rows: Rows, schema: Schema) -> Layout | None:
         return None
     time, (column, *marks) = schema.inputs[feature], np.flatnonzero(schema.source == feature)
     assert isinstance(time, Quantity)
+    if time.holds != "date" and len(rows) > MAX_CURVE_ROWS and not _may_be_clock(rows.x[:, column]):
+        return None
     dated = np.flatnonzero(~rows.x[:, marks].any(axis=1))
     if len(dated) < (1 - UNDATED) * len(rows):
         return None
@@ -85,12 +88,12 @@ def find_layout(rows: Rows, schema: Schema) -> Layout | None:
         return layout
     if repeated > REPEATED or (step := grid_step(dates)) is None:
         return None
+    years, counts = _are_years(dates) and step < 0.3, step == 1 and not (dates % 1).any()
     longest = max(members, key=len)
     period = find_period(rows.x[longest, column], rows.y[longest], step)
-    if _are_years(dates) and step < 0.3 and (period is None or period < FEW_YEARS):
+    if years := years and (period is None or period < FEW_YEARS):
         period = 1.0
-    counts = (period == 1 and _are_years(dates)) or (step == 1 and not (dates % 1).any())
-    is_clock = bool(counts and len(dates) * step > (1 - REPEATED) * np.ptp(dates))
+    is_clock = bool((years or counts) and len(dates) * step > (1 - REPEATED) * np.ptp(dates))
     return None if period is None else replace(layout, zone=None, period=period, is_clock=is_clock)
 
 
@@ -128,6 +131,10 @@ def _time_feature(x: Floats, schema: Schema) -> int | None:
     if len(schema.inputs) == 1:
         return None if holding["text"] else 0
     return next((index for index in holding["number"] if _are_years(x[:, firsts[index]])), None)
+
+
+def _may_be_clock(values: Floats) -> bool:
+    return _are_years(values) or bool(not (values % 1).any() and np.ptp(values) < 2 * len(values))
 
 
 def _are_years(values: Floats) -> bool:

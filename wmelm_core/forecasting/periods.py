@@ -8,7 +8,7 @@ from wmelm_core.stored import Floats
 MIN_CYCLES = 3.5
 FULL = 0.6  # the least share of the grid's points that have a row
 CLEAR = 0.5  # the least share of the detrended variance that earlier cycles explain in later ones
-PADDING = 16  # frequencies tried, to each one that the span resolves
+PADDING = 4  # frequencies tried, to each one that the span resolves
 SUBHARMONICS = range(1, 7)  # the strongest frequency may be a multiple of the true one
 
 
@@ -39,7 +39,9 @@ def find_period(times: Floats, y: Floats, step: float) -> float | None:
         lowest + np.argmax(power[lowest:] * np.arange(lowest, len(power)) ** k) for k in (0, 1)
     }
     best, found = CLEAR, None
-    for cycle in sorted(length / _summit(power, peak) * k for peak in peaks for k in SUBHARMONICS):
+    for cycle in sorted(
+        length / _summit(power, int(peak)) * k for peak in peaks for k in SUBHARMONICS
+    ):
         if abs(cycle - round(cycle)) * size / cycle**2 < 0.1:  # a tenth of a turn in the whole span
             cycle = round(cycle)
         if size >= MIN_CYCLES * cycle and (share := _repeated_share(even, cycle)) > best:

@@ -50,4 +50,5 @@ def relevance(gram: Floats, groups: Ints, names: np.ndarray) -> Prior:
 
 
 def _covariance(gram: Floats, variances: Floats) -> Floats:
-    return np.linalg.inv(gram + np.diag(1 / variances + 1e-12 * gram.diagonal()))
+    precision = gram + np.diag(1 / variances + 1e-12 * gram.diagonal())
+    return np.asarray(np.linalg.inv(precision), np.float64)

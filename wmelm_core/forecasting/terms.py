@@ -41,7 +41,8 @@ class Terms(Stored, kind="terms"):
         period, harmonic, shift = self.waves.T
         local = times if self.zone is None else self.zone.local(times)
         turns = local[:, None] / np.where(period == MONTHS, YEAR, period)
-        on, special = np.ones(1), np.empty((len(times), 0))
+        on: np.ndarray = np.ones(1)
+        special = np.empty((len(times), 0))
         if self.zone is not None:
             days = Days.of(local)
             if (period == MONTHS).any():

@@ -67,7 +67,7 @@ def zone_of(series: pl.Series, instants: Floats) -> Zone:
 def named_zone(name: str) -> Zone:
     if name == UTC.name:
         return UTC
-    days = DAY * np.arange(*TABULATED_DAYS)
+    days = (DAY * np.arange(*TABULATED_DAYS)).astype(np.float64)
     offsets = _offsets_in(name, days)
     before = np.flatnonzero(np.diff(offsets))
     moments = days[before, None] + np.arange(0, DAY + 1, QUARTER_HOUR)
