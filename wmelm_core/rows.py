@@ -21,7 +21,8 @@ class Rows(Stored, kind="rows"):
     and `w` is positive with mean 1. `origin`, (d + 1,), says where the user's zero of each input
     and of the target lies on those scales, so that a learner can take logarithms. Rows with the
     same code in `groups`, (n,), are held out together. They are the user's groups, or else the
-    lines of a grid or a survey, if `on_lines`.
+    lines of a grid or a survey, if `on_lines`. Until the rows are scaled, `directions`, (d,), may
+    say that `y` must rise (1) or fall (−1) with some inputs.
     """
 
     x: Floats
@@ -31,6 +32,7 @@ class Rows(Stored, kind="rows"):
     origin: Floats | None = None
     groups: Ints | None = None
     on_lines: bool = False
+    directions: Ints | None = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -49,6 +49,10 @@ class AutoParams(ClassifierParams):
         Literal["auto", "keep"],
         Field(description="Leave out wild readings and codes such as -9999, or keep every target."),
     ] = "auto"
+    monotone: Annotated[
+        dict[str, Literal["increasing", "decreasing"]] | None,
+        Field(description='Inputs that the target only rises or falls with: {"dose": "increasing"}.'),
+    ] = None
 
 
 @dataclass(eq=False, repr=False, kw_only=True)

@@ -12,6 +12,8 @@ from wmelm_core.layers.onnx_graph import Value, cannot_express
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.changepoints import onnx as changepoints
 from wmelm_core.learners.gaussian_process import onnx as gaussian_process
+from wmelm_core.learners.monotone import onnx as monotone
+from wmelm_core.learners.monotone.layer import Monotone
 from wmelm_core.learners.paper import onnx as paper
 from wmelm_core.learners.ridgelets import onnx as ridgelets
 from wmelm_core.learners.splines import onnx as splines
@@ -50,6 +52,10 @@ def _warped(layer: Warped, x: Value) -> Value:
     return summed(layer.layers, warped(layer.warp, x))
 
 
+def _monotone(layer: Monotone, x: Value) -> Value:
+    return summed(layer.layers, x) + float(layer.level)
+
+
 def _gated(layer: Gated, x: Value) -> Value:
     gaps = (x.columns(layer.flags) > 0.5).any().unsqueeze()
     values = summed(layer.layers, x.columns(layer.columns))
@@ -61,6 +67,8 @@ FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "sigmoids": paper.sigmoids,
     "warped": _warped,
     "gated": _gated,
+    "monotone": _monotone,
+    "sigmoid_products": monotone.sigmoid_products,
     "ridgelets": ridgelets.ridgelets,
     "bells": gaussian_process.ard,
     "steps": trees.trees,

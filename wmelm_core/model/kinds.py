@@ -8,6 +8,7 @@ import wmelm_core.learners.gaussian_process.ard.layer
 import wmelm_core.learners.gaussian_process.bayesian.inverse
 import wmelm_core.learners.gaussian_process.kriging.layer
 import wmelm_core.learners.gaussian_process.multiscale.layer
+import wmelm_core.learners.monotone.layer
 import wmelm_core.learners.paper.dyadic
 import wmelm_core.learners.paper.sigmoids
 import wmelm_core.learners.ridgelets.layer

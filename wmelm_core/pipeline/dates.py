@@ -22,8 +22,11 @@ MIN_LATER_ROWS = 50
 
 
 def fit_dated(rows: Rows, schema: Schema, recipe: Recipe, run: Run) -> Fitted:
-    """As `fit_network`, which it comes to for a table without dates or periods."""
-    if not is_default(recipe) or not np.ptp(rows.y):
+    """As `fit_network`, which it comes to for a table without dates or periods.
+
+    So does a monotone fit, which seasons would turn back.
+    """
+    if not is_default(recipe) or not np.ptp(rows.y) or rows.directions is not None:
         return fit_network(rows, schema.roles, recipe, run)
     layout = find_layout(rows, schema) if rows.groups is None else None
     if layout and not rows.n_classes and (fit := fit_forecaster(rows, layout, schema, recipe, run)):

@@ -10,6 +10,7 @@ from wmelm_core.layers import base
 from wmelm_core.layers.linear import tie_wide_lines
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
+from wmelm_core.learners.monotone import fitting as monotone
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
 from wmelm_core.pipeline import linking
@@ -141,9 +142,12 @@ def _fit(
     )
     offset += float(np.log(least)) if log else 0
     marks, codes = np.equal(roles, "missing")[box.columns], counts_or_codes(rows.x)[box.columns]
+    directions = None if rows.directions is None else rows.directions[box.columns]
     algorithm, fit, places, warp, together = designed or fit_design(
-        scaled, marks, codes, recipe, run
+        scaled, marks, codes, recipe, run if directions is None else run.stage(0, 0.7)
     )
+    if directions is not None:
+        fit = monotone.constrained(fit, scaled, numeric[box.columns], directions, run.stage(0.7, 1))
 
     if together is not None and len(together) == len(rows):
         scaled = replace(scaled, groups=together)  # any lines that were found
@@ -166,7 +170,9 @@ def _fit(
         )
         network = linking.linked(network, rows, fit, error, log, recipe)
         network = replace(network, noise=_error_scale(network, rows, scaled, fit, run))
-        if algorithm == "wm-elm" and unit.shape[1] <= 3 and error and "noise" in fit.report:
+        if directions is not None:  # no look-up table either, since it could turn back
+            network = replace(network, slopes=network.slopes * (network.slopes * directions >= 0))
+        elif algorithm == "wm-elm" and unit.shape[1] <= 3 and error and "noise" in fit.report:
             network = replace(
                 network, tolerance=_tolerance(network, unit, fit.report["noise"] / error)
             )

@@ -78,8 +78,8 @@ def averaged(by_target: dict[str, dict[str, Any]]) -> dict[str, Any]:
     return means | {"targets": by_target}
 
 
-def importance(outputs: Callable[[Floats], Floats], x: Floats, source: Ints) -> Floats:
-    """Each feature's share of the squared change in the outputs when it alone is shuffled.
+def shuffled_changes(outputs: Callable[[Floats], Floats], x: Floats, source: Ints) -> Floats:
+    """(features, outputs): the squared, standardised change when a feature alone is shuffled.
 
     `source` gives the feature of each column of `x`.
     """
@@ -88,10 +88,10 @@ def importance(outputs: Callable[[Floats], Floats], x: Floats, source: Ints) -> 
     donors = np.random.default_rng(0).permutation(rows)
     before = outputs(rows)
     spread = before.std(axis=0) + 1e-300
-    changes = np.array(
-        [
-            np.sum(((outputs(np.where(source == feature, donors, rows)) - before) / spread) ** 2)
-            for feature in range(n_features)
-        ]
-    )
-    return changes / (changes.sum() or 1)
+    after = (outputs(np.where(source == feature, donors, rows)) for feature in range(n_features))
+    return np.array([(((each - before) / spread) ** 2).sum(axis=0) for each in after])
+
+
+def shares(features: list[str], changes: Floats) -> dict[str, float]:
+    """Each feature's importance, which is its share of the changes."""
+    return dict(zip(features, (changes / (changes.sum() or 1)).tolist(), strict=True))

@@ -18,6 +18,7 @@ from wmelm_core.pipeline import metrics
 from wmelm_core.pipeline.baseline import baseline_metrics, no_better_than_baseline
 from wmelm_core.pipeline.choice import ignored_settings, require_fit
 from wmelm_core.pipeline.dates import fit_dated
+from wmelm_core.pipeline.directions import directions_for
 from wmelm_core.pipeline.examples import (
     examples_of,
     require_same_length,
@@ -106,6 +107,7 @@ def fit_networks(
     recipe, schema, count = model.recipe, model.schema, len(model.targets)
     end = start + (recipe.params["time_limit"] or math.inf)
     progress = _never_backwards(progress)
+    directions = directions_for(schema, recipe)
     fits, scores, reports, warnings = [], {}, {}, []
     for target, name in enumerate(model.targets):
         now = time.monotonic()
@@ -114,7 +116,7 @@ def fit_networks(
         )
         rows, numbers = rows_for(examples, target)
         stage = run.stage(target / count, (target + 1) / count)
-        rows = replace(rows, n_classes=len(model.classes or ()))
+        rows = replace(rows, n_classes=len(model.classes or ()), directions=directions)
         fit = fit_dated(rows, schema, recipe, stage)
         held = rows.y[fit.held_rows], fit.held_values, rows.w[fit.held_rows]
         scored = held if fit.backtest is None else (fit.backtest.y, fit.backtest.x, fit.backtest.w)
@@ -143,14 +145,16 @@ def fit_networks(
         n_rows=int(usable(examples).any(axis=1).sum()),
         metrics=metrics.averaged(scores),
     )
-    shares = metrics.importance(model.outputs, examples.x[fits[0].held_rows], schema.source)
+    changes = metrics.shuffled_changes(model.outputs, examples.x[fits[0].held_rows], schema.source)
+    for own, column in zip(reports.values(), changes.T, strict=False):
+        own["importance"] = metrics.shares(schema.features, column)
     report = dict(reports[model.targets[0]])
     report["rows_given"] = len(examples)
     report["rows_without_target"] = int(np.isnan(examples.y).all(axis=1).sum())
     report["rows_without_weight"] = int((examples.w == 0).sum())
     report["left_out"] = schema.left_out
     report["words_among_numbers"] = schema.words_among_numbers()
-    report["importance"] = dict(zip(schema.features, shares.tolist(), strict=True))
+    report["importance"] = metrics.shares(schema.features, changes.sum(axis=1))
     report["timed_out"] = time.monotonic() > end
     warnings += [TIMED_OUT] * report["timed_out"]
     report["warnings"] = ignored_settings(recipe, model.algorithm) + warnings
@@ -208,6 +212,7 @@ def _prepare(
             "no_inputs",
         )
     require_fit(recipe, schema.width)
+    directions_for(schema, recipe)
     return (
         schema,
         targets,

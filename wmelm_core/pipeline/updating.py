@@ -22,6 +22,7 @@ from wmelm_core.layers import base
 from wmelm_core.layers.least_squares import normal_equations
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.kriging import fitting as kriging
+from wmelm_core.learners.monotone import fitting as monotone
 from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
@@ -46,7 +47,7 @@ from wmelm_core.preprocessing.columns.table import as_table
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Ints
 
-REFITTED = bayesian.NAME, kriging.NAME  # these are small, and have no weights that rows could move
+REFITTED = bayesian.NAME, kriging.NAME, monotone.NAME  # rows cannot move their weights one by one
 OUTGROWN = 3  # a small table that has grown this many times over can afford better nodes
 SCORED_CELLS = 50_000  # outputs kept for the metrics of new rows; an RMSE is then within 1%
 

@@ -142,7 +142,8 @@ class Study:
 
     @property
     def importance(self) -> Floats:
-        shares = self.findings.importance
+        own = self.findings.targets.get(self.target, self.findings)
+        shares = own.importance or self.findings.importance  # version 0.1.0 pooled the targets
         return np.array([shares.get(name, 0.0) for name in self.model.features])
 
     def commonest_classes(self, most: int) -> Ints:
