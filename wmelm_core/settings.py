@@ -51,7 +51,7 @@ class AutoParams(ClassifierParams):
     ] = "auto"
     monotone: Annotated[
         dict[str, Literal["increasing", "decreasing"]] | None,
-        Field(description='Inputs that the target only rises or falls with: {"dose": "increasing"}.'),
+        Field(description='Inputs that y only rises or falls with: {"dose": "increasing"}.'),
     ] = None
 
 

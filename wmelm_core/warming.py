@@ -45,7 +45,7 @@ def warm_prediction() -> None:
 
 def exercise(model: Model) -> None:
     """Run every kernel that predicting with this model can need."""
-    for network in model.networks:
+    for network in model.distinct_networks:
         for n_rows in (1, MANY_ROWS):
             _run(network, np.zeros((n_rows, model.schema.width)))
 

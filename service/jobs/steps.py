@@ -150,6 +150,8 @@ def _sampled(plan: Plan, chunk: int, rows: pl.DataFrame) -> np.ndarray:
 
 def _renumbered(report: dict[str, Any], numbers: pl.Series) -> dict[str, Any]:
     """The report with its rows numbered as in the whole table."""
+    if "wild_rows" not in report:  # targets that share a basis have one list between them
+        return report
     report = report | {"wild_rows": numbers.gather(report["wild_rows"]).to_list()}
     if "targets" in report:
         report["targets"] = {k: _renumbered(v, numbers) for k, v in report["targets"].items()}

@@ -52,6 +52,8 @@ def _answers(model: "Model", x: np.ndarray) -> list[np.ndarray]:
     outputs = list(model.outputs(x).T.copy())
     if model.classes is not None:
         return outputs
+    if model.shared is not None:
+        return [*outputs, model.shared.half_widths(x, 0.9, np.zeros(len(x)))]
     pairs = zip(model.networks, outputs, strict=True)
     return outputs + [network.error_size(x, predicted) for network, predicted in pairs]
 

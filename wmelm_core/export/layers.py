@@ -78,5 +78,6 @@ FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "radial": gaussian_process.multiscale,
     "bayesian_process": gaussian_process.bayesian,
     "kriging": gaussian_process.kriging,
+    "shared_kernel": gaussian_process.shared_kernel,
     "atoms": wavelets.wavelets,
 }

@@ -13,7 +13,8 @@ from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.link import MAX_EXPONENT, Link
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
-from wmelm_core.preprocessing.scaling import EDGE
+from wmelm_core.model.shared import SharedNetworks
+from wmelm_core.preprocessing.scaling import EDGE, MinMaxScaler
 from wmelm_core.uncertainty.support import OUTSIDE, Support
 
 
@@ -26,8 +27,10 @@ def to_onnx(model: Model) -> onnx.ModelProto:
     graph = Graph()
     x, outside = encoded(graph, model.schema)
     parts = []
-    for network in model.networks:
-        if isinstance(network, Forecaster):
+    for network in model.networks if model.shared is None else [model.shared]:
+        if isinstance(network, SharedNetworks):
+            values, remote = _assess_shared(network, x)
+        elif isinstance(network, Forecaster):
             values, remote = dates.continued(network, x, _assess)
         else:
             values, remote = _assess(network, x)
@@ -55,14 +58,33 @@ def to_onnx(model: Model) -> onnx.ModelProto:
 def _assess(network: Network, x: Value) -> tuple[Value, Value]:
     """As `Network.assess`: the outputs, (n, k), and whether each row is far from the data."""
     box, (low_slopes, high_slopes) = network.box, network.slopes
-    x = dates.with_calendar(x, box.calendar)
-    unit = ((x.columns(box.columns) - box.low) * box.per_span).clip(-1e100, 1e100)
-    inside = unit.clip(0.0, 1.0)
+    unit, inside, beyond = _entered(box, x)
     rise = ((unit - inside) * (unit > 1.0).where(high_slopes, low_slopes)).sum(keepdims=True)
     values = summed(network.quick_layers, inside, rise * np.eye(network.n_outputs)[0])
-    beyond = ((unit < box.limits[0] - EDGE) | (unit > box.limits[1] + EDGE)).any()
     sums = values * float(network.scale) + float(network.offset)
     return _linked(network.link, sums), beyond | _far(network.support, inside)
+
+
+def _assess_shared(networks: SharedNetworks, x: Value) -> tuple[Value, Value]:
+    """As `SharedNetworks.assess`."""
+    unit, inside, beyond = _entered(networks.box, x)
+    low_slopes, high_slopes = networks.slopes
+    past = unit - inside
+    values = past.op("Min", 0.0) @ low_slopes + past.op("Max", 0.0) @ high_slopes
+    for part in networks.parts:
+        if part.layers:
+            loadings = part.spread(len(networks))
+            values += summed(part.layers, inside) @ loadings
+    sums = values * networks.scales + networks.offsets
+    return _linked(networks.link, sums), beyond | _far(networks.support, inside)
+
+
+def _entered(box: MinMaxScaler, x: Value) -> tuple[Value, Value, Value]:
+    """u and c as in `MinMaxScaler`, and whether each row is beyond its limits."""
+    x = dates.with_calendar(x, box.calendar)
+    unit = ((x.columns(box.columns) - box.low) * box.per_span).clip(-1e100, 1e100)
+    beyond = ((unit < box.limits[0] - EDGE) | (unit > box.limits[1] + EDGE)).any()
+    return unit, unit.clip(0.0, 1.0), beyond
 
 
 def _linked(link: Link, z: Value) -> Value:

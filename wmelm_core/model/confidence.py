@@ -42,12 +42,12 @@ class Curve:
         network = self.network
         assert network.noise is not None
         link, predicted = network.link, network.predict(x)[:, 0]
-        size = network.error_size(x, predicted, distance, self._share)
+        size = network.error_size(x, predicted, distance, self.share)
         size *= link.stretch(link.centres(predicted))
         return size * (network.noise.multiple(LEVEL) / multiple(LEVEL))
 
     @cached_property
-    def _share(self) -> Callable[[Floats], Floats]:
+    def share(self) -> Callable[[Floats], Floats]:
         from wmelm_core.uncertainty.curve import CurveShare  # so that predicting needs no SciPy
 
         network, past = self.network, self.memory.past

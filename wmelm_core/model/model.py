@@ -1,6 +1,7 @@
 """A trained model: the columns that it reads, a network for each target, and what was learnt."""
 
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
 from numbers import Real
@@ -13,6 +14,7 @@ from wmelm_core.layers import base
 from wmelm_core.model import confidence
 from wmelm_core.model.network import Network
 from wmelm_core.model.sample import HeldRows, Sample
+from wmelm_core.model.shared import SharedMemories, SharedNetworks
 from wmelm_core.model.statistics import Memory, probabilities
 from wmelm_core.preprocessing.columns import Schema
 from wmelm_core.settings import PARAMS, Recipe
@@ -43,6 +45,7 @@ class Model(Stored, kind="model"):
     """`recipe` is what was asked for, and `algorithm` what was fitted.
 
     `flat` says that y came as a single column. `memories` serve updates, and `held` charts.
+    `networks` and `memories` are tuples, unless the targets share one basis.
     """
 
     recipe: Recipe
@@ -51,8 +54,8 @@ class Model(Stored, kind="model"):
     targets: list[str]
     flat: bool
     classes: list[Any] | None
-    networks: tuple[Network, ...]
-    memories: tuple[Memory, ...]
+    networks: Sequence[Network]
+    memories: Sequence[Memory]
     held: HeldRows
     n_rows: int
     metrics: dict[str, Any]
@@ -81,8 +84,25 @@ class Model(Stored, kind="model"):
     def seed(self) -> int:
         return self.recipe.seed
 
+    @cached_property
+    def shared(self) -> SharedNetworks | None:
+        return self.networks if isinstance(self.networks, SharedNetworks) else None
+
+    @property
+    def distinct_networks(self) -> Sequence[Network]:
+        """Every network; or of those that share a basis, one for each cluster."""
+        return self.networks if self.shared is None else [self.networks[k] for k in self._typical]
+
+    @property
+    def _typical(self) -> Sequence[int]:
+        if self.shared is None:
+            return range(len(self.targets))
+        return [cluster.targets[0] for cluster in self.shared.clusters]
+
     @property
     def n_nodes(self) -> int:
+        if self.shared is not None:
+            return self.shared.n_nodes
         return sum(network.n_nodes for network in self.networks)
 
     @property
@@ -122,8 +142,8 @@ class Model(Stored, kind="model"):
         """
         self._check_options(interval, gradient, interval_kind)
         x, unsupported, warnings = self._encode(X)
-        values, remoteness = self.networks[0].assess(x)
-        if len(self.networks) > 1:
+        values, remoteness = (self.shared or self.networks[0]).assess(x)
+        if self.shared is None and len(self.networks) > 1:
             others = [network.assess(x) for network in self.networks[1:]]
             values = np.hstack([values, *(part for part, _ in others)])
             remoteness += sum(part for _, part in others)
@@ -139,9 +159,7 @@ class Model(Stored, kind="model"):
         if interval is not None and interval_kind == "confidence":
             half = confidence.multiple(interval) * self.curve_std(x, unsupported)
             ends = np.array([values - half, values + half])
-            for target, network in enumerate(self.networks):
-                network.link.clipped(ends[:, :, target])
-            answer.lower, answer.upper = ends[:, :, targets]
+            answer.lower, answer.upper = self._clipped(ends)[:, :, targets]
         elif interval is not None:
             answer.lower, answer.upper = self._ends(x, values, unsupported, interval)[:, :, targets]
         if gradient:
@@ -150,6 +168,8 @@ class Model(Stored, kind="model"):
 
     def outputs(self, x: Floats) -> Floats:
         """(n, targets) or (n, classes), from inputs that are encoded already."""
+        if self.shared is not None:
+            return self.shared.assess(x)[0]
         if len(self.networks) > 1:
             return np.hstack([network.predict(x) for network in self.networks])
         values = self.networks[0].predict(x)
@@ -163,12 +183,15 @@ class Model(Stored, kind="model"):
         self._check_options(0.9, False, "confidence")
         distance = np.zeros(len(x))
         distance[[] if unsupported is None else unsupported] = UNSUPPORTED_DISTANCE
+        if self.shared is not None:
+            shares, level = [curve.share for curve in self._curves], confidence.LEVEL
+            return self.shared.half_widths(x, level, distance, shares) / confidence.multiple(level)
         return np.column_stack([curve.std(x, distance) for curve in self._curves])
 
     @cached_property
     def _curves(self) -> list[confidence.Curve]:
-        pairs = enumerate(zip(self.networks, self.memories, strict=True))
-        return [confidence.Curve(*pair, self.held, target) for target, pair in pairs]
+        networks, memories = self.networks, self.memories
+        return [confidence.Curve(networks[k], memories[k], self.held, k) for k in self._typical]
 
     def places(self) -> tuple[Floats, Floats] | None:
         """Centres and half-widths, (nodes, features), of the first target's local nodes."""
@@ -184,6 +207,10 @@ class Model(Stored, kind="model"):
         self.schema.check()
         self.held.check(self.schema.width, len(self.targets))
         Recipe.parse(**self.recipe.as_dict())
+        if self.shared is not None:
+            self.shared.check(self.schema.width)
+        if isinstance(self.memories, SharedMemories):
+            self.memories.check(self.schema.width, len(self.targets))
         json.dumps([self.targets, self.classes, self.metrics, self.report], allow_nan=False)
         if not (
             self.algorithm in PARAMS
@@ -191,14 +218,14 @@ class Model(Stored, kind="model"):
             and isinstance(self.metrics, dict)
             and isinstance(self.report, dict)
             and all(isinstance(name, str) for name in self.targets)
-            and len(self.targets) == len(self.networks) > 0
+            and len(self.targets) == len(self.networks) == len(self.memories) > 0
             and (self.classes is None) == (self.task == "regression")
-            and {network.n_outputs for network in self.networks} == {len(self.classes or [0])}
+            and {each.n_outputs for each in self.distinct_networks} == {len(self.classes or [0])}
         ):
             raise ValueError("the targets do not match the networks")
-        for network, memory in zip(self.networks, self.memories, strict=True):
+        for target, network in zip(self._typical, self.distinct_networks, strict=True):
             network.check(self.schema.width)
-            memory.check(network, self.schema.width)
+            self.memories[target].check(network, self.schema.width)
         trial = np.zeros((1, self.schema.width))
         values = self.outputs(trial)
         if self.classes is None:
@@ -232,14 +259,26 @@ class Model(Stored, kind="model"):
         """(2, n, targets): the prediction interval's lower and upper ends."""
         distance = np.zeros(len(x))
         distance[unsupported] = UNSUPPORTED_DISTANCE
+        if self.shared is not None:
+            half = self.shared.half_widths(x, level, distance)
+            return self._clipped(np.array([values - half, values + half]))
         ends = np.empty((2, *values.shape))
         for target, network in enumerate(self.networks):
             ends[:, :, target] = network.interval(x, values[:, target], level, distance)
         return ends
 
+    def _clipped(self, ends: Floats) -> Floats:
+        """In place, to the range of each target, which is the last axis."""
+        if self.shared is not None:
+            return self.shared.link.clipped(ends)
+        for target, network in enumerate(self.networks):
+            network.link.clipped(ends[..., target])
+        return ends
+
     def _gradients(self, x: Floats) -> Floats:
         """(n, targets, features). A category has no slope, and gets 0."""
-        slopes = np.hstack([network.gradient(x) for network in self.networks])
+        networks = self.networks if self.shared is None else [self.shared]
+        slopes = np.hstack([network.gradient(x) for network in networks])
         numbers = np.equal(self.schema.roles, "number")
         out = np.zeros((*slopes.shape[:2], len(self.features)))
         out[:, :, self.schema.source[numbers]] = slopes[:, :, numbers]

@@ -24,7 +24,9 @@ def directions_for(schema: Schema, recipe: Recipe) -> Ints | None:
     for name, place in zip(asked, match_columns(list(asked), schema.given), strict=True):
         if place is None:
             hint = nearest(name, schema.given)
-            raise InputError(f"monotone names {quote(name)}, which is no input. {hint}", "unknown_column")
+            raise InputError(
+                f"monotone names {quote(name)}, which is no input. {hint}", "unknown_column"
+            )
         if schema.given[place] not in schema.features:
             continue
         feature = schema.features.index(schema.given[place])

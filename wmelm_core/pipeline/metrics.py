@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wmelm_core.model.statistics import probabilities
-from wmelm_core.rows import subsample
+from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
 IMPORTANCE_PROBES = 8000  # predictions to spend on all the inputs together
@@ -66,6 +66,13 @@ def roc_auc(codes: Floats, chances: Floats, w: Floats) -> float | None:
         own, rest = (np.bincount(ranks, w * side) for side in (codes == code, codes != code))
         areas.append((own / own.sum()) @ (np.cumsum(rest) - rest / 2) / rest.sum())
     return float(np.mean(areas))
+
+
+def held_out(rows: Rows) -> dict[str, Any]:
+    """What the metrics are measured on."""
+    if rows.groups is None:
+        return {"held_out": "rows", "rows": len(rows)}
+    return {"held_out": "groups", "groups": len(np.unique(rows.groups))}
 
 
 def averaged(by_target: dict[str, dict[str, Any]]) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from wmelm_core.errors import InputError, LimitError
+from wmelm_core.errors import InputError
 from wmelm_core.model import sample
 from wmelm_core.model.model import Model
 from wmelm_core.model.statistics import probabilities
@@ -29,6 +29,8 @@ from wmelm_core.pipeline.examples import (
 )
 from wmelm_core.pipeline.fitting import Fitted
 from wmelm_core.pipeline.leaks import leak_warnings
+from wmelm_core.pipeline.shared_training import train_shared
+from wmelm_core.pipeline.sharing import require_shareable, should_share
 from wmelm_core.preprocessing.columns import Schema, Targets, read_targets
 from wmelm_core.preprocessing.columns.alignment import require_aligned
 from wmelm_core.preprocessing.columns.groups import group_column
@@ -40,7 +42,6 @@ from wmelm_core.settings import Recipe
 from wmelm_core.stored import Ints
 
 MIN_ROWS = 3
-MAX_TARGETS = 256
 MAX_NAMED_ROWS = 1000  # outliers listed in a report
 SAMPLE_ROWS, SAMPLE_CELLS = 1_000_000, 10_000_000
 TIMED_OUT = (
@@ -104,9 +105,35 @@ def fit_networks(
 
     The user knows the examples by their `row_numbers`.
     """
-    recipe, schema, count = model.recipe, model.schema, len(model.targets)
+    recipe, schema = model.recipe, model.schema
     end = start + (recipe.params["time_limit"] or math.inf)
     progress = _never_backwards(progress)
+    if model.shared is not None or (not model.networks and should_share(examples, schema, recipe)):
+        run = Run(np.random.default_rng(recipe.seed), progress, end)
+        model, report, reports = train_shared(model, examples, row_numbers, run)
+    else:
+        model, report, reports = _train_each(model, examples, row_numbers, progress, end)
+
+    changes = metrics.shuffled_changes(model.outputs, model.held.x, schema.source)
+    for own, column in zip(reports.values(), changes.T, strict=False):
+        own["importance"] = metrics.shares(schema.features, column)
+    report["rows_given"] = len(examples)
+    report["rows_without_target"] = int(np.isnan(examples.y).all(axis=1).sum())
+    report["rows_without_weight"] = int((examples.w == 0).sum())
+    report["left_out"] = schema.left_out
+    report["words_among_numbers"] = schema.words_among_numbers()
+    report["importance"] = metrics.shares(schema.features, changes.sum(axis=1))
+    report["timed_out"] = time.monotonic() > end
+    warnings = report["warnings"] + [TIMED_OUT] * report["timed_out"]
+    report["warnings"] = ignored_settings(recipe, model.algorithm) + warnings
+    return replace(model, report=report | ({"targets": reports} if len(reports) > 1 else {}))
+
+
+def _train_each(
+    model: Model, examples: Rows, row_numbers: Ints, progress: Callable[[float], None], end: float
+) -> tuple[Model, dict[str, Any], dict[str, dict[str, Any]]]:
+    """The model without its report; the start of that; and what it says of each target."""
+    recipe, schema, count = model.recipe, model.schema, len(model.targets)
     directions = directions_for(schema, recipe)
     fits, scores, reports, warnings = [], {}, {}, []
     for target, name in enumerate(model.targets):
@@ -126,7 +153,7 @@ def fit_networks(
         found = scores[name] if fit.backtest is None else metrics.scores(*held)
         warnings += leak_warnings(name, rows, schema)
         warnings += no_better_than_baseline(name, len(rows), *held, found)
-        validation = _held_out(rows) | fit.report.get("validation", {})
+        validation = metrics.held_out(rows) | fit.report.get("validation", {})
         reports[name] = fit.report | {
             "validation": validation | {"baseline": baseline_metrics(*scored)},
             "held_out_rows": len(fit.held_rows),
@@ -145,26 +172,7 @@ def fit_networks(
         n_rows=int(usable(examples).any(axis=1).sum()),
         metrics=metrics.averaged(scores),
     )
-    changes = metrics.shuffled_changes(model.outputs, examples.x[fits[0].held_rows], schema.source)
-    for own, column in zip(reports.values(), changes.T, strict=False):
-        own["importance"] = metrics.shares(schema.features, column)
-    report = dict(reports[model.targets[0]])
-    report["rows_given"] = len(examples)
-    report["rows_without_target"] = int(np.isnan(examples.y).all(axis=1).sum())
-    report["rows_without_weight"] = int((examples.w == 0).sum())
-    report["left_out"] = schema.left_out
-    report["words_among_numbers"] = schema.words_among_numbers()
-    report["importance"] = metrics.shares(schema.features, changes.sum(axis=1))
-    report["timed_out"] = time.monotonic() > end
-    warnings += [TIMED_OUT] * report["timed_out"]
-    report["warnings"] = ignored_settings(recipe, model.algorithm) + warnings
-    return replace(model, report=report | ({"targets": reports} if count > 1 else {}))
-
-
-def _held_out(rows: Rows) -> dict[str, Any]:
-    if rows.groups is None:
-        return {"held_out": "rows", "rows": len(rows)}
-    return {"held_out": "groups", "groups": len(np.unique(rows.groups))}
+    return model, reports[model.targets[0]] | {"warnings": warnings}, reports
 
 
 def _never_backwards(progress: Callable[[float], None]) -> Callable[[float], None]:
@@ -185,8 +193,7 @@ def _prepare(
 ) -> tuple[Schema, Targets, Rows]:
     require_aligned(X=X, y=y, sample_weight=weights, groups=groups)
     targets = read_targets(y, recipe.task)
-    if len(targets.names) > MAX_TARGETS:
-        raise LimitError(f"y has {len(targets.names)} columns; the limit is {MAX_TARGETS}.")
+    require_shareable(recipe, len(targets.names))
     require_same_length(as_table(X).n_rows, len(targets.values))
     examples = examples_of(np.empty((len(targets.values), 0)), targets.values, weights)
     for name, count in zip(targets.names, usable(examples).sum(axis=0), strict=True):

@@ -39,6 +39,7 @@ from wmelm_core.pipeline.examples import examples_of, rows_for, targets_for, usa
 from wmelm_core.pipeline.linking import admitting
 from wmelm_core.pipeline.new_outliers import screened
 from wmelm_core.pipeline.regrowth import past_numbers, regrown, rows_disagree
+from wmelm_core.pipeline.shared_updating import SharedSummary, refitted
 from wmelm_core.pipeline.update_report import measured_on_new_rows, rows_given, with_update
 from wmelm_core.preprocessing.columns.alignment import require_aligned
 from wmelm_core.preprocessing.columns.names import match_columns
@@ -105,11 +106,15 @@ class Summary:
 
 
 @serial_blas()
-def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None) -> Summary:
+def summarise(
+    model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None
+) -> Summary | SharedSummary:
     require_aligned(X=X, y=y, sample_weight=weights, groups=groups)
     encoded = model.schema.encode(X)
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
     examples = _grouped(model, examples, X, groups)
+    if model.shared is not None:
+        return SharedSummary.of(examples, encoded.unsupported)
     by_target = tuple(
         _summarise_target(model, target, *rows_for(examples, target))
         for target in range(len(model.targets))
@@ -121,7 +126,7 @@ def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = N
 
 
 @serial_blas()
-def absorb(model: Model, summary: Summary) -> Model:
+def absorb(model: Model, summary: Summary | SharedSummary) -> Model:
     """The model that has also learnt from the summarised rows.
 
     If they need nodes that it lacks, it grows them where it still has all the rows. If it has not,
@@ -129,6 +134,8 @@ def absorb(model: Model, summary: Summary) -> Model:
     """
     if not summary.n_rows:
         raise InputError("None of the new rows has a target and a weight above zero.", "no_rows")
+    if isinstance(summary, SharedSummary):
+        return refitted(model, summary, _without_place(summary))
     parts = list(zip(model.networks, model.memories, summary.by_target, strict=True))
     tests = [new.drift for new in summary.by_target]
     drifts = [why for net, old, new in parts if (why := new.drift.verdict(net, old.grown_on))]
@@ -149,11 +156,7 @@ def absorb(model: Model, summary: Summary) -> Model:
         updated = measured_on_new_rows(updated, [new.scored for new in summary.by_target], tests)
     elif earlier.get("drift"):
         reasons = []  # the drift is still what stands in the way
-    if summary.n_unsupported > 0.01 * summary.n_rows:
-        reasons.append(
-            f"{summary.n_unsupported} new rows have a category, or lack a value, that the model's "
-            "inputs have no place for."
-        )
+    reasons += _without_place(summary)
     reason = reasons[0] if reasons else earlier.get("reason")
     update = {
         "first_row": first_row,
@@ -166,6 +169,15 @@ def absorb(model: Model, summary: Summary) -> Model:
         "reason": reason,
     }
     return with_update(replace(updated, n_rows=model.n_rows + summary.n_rows), update, tests)
+
+
+def _without_place(summary: Summary | SharedSummary) -> list[str]:
+    if summary.n_unsupported <= 0.01 * summary.n_rows:
+        return []
+    return [
+        f"{summary.n_unsupported} new rows have a category, or lack a value, that the model's "
+        "inputs have no place for."
+    ]
 
 
 def require_grouped(model: Model) -> None:

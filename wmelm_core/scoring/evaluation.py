@@ -83,8 +83,9 @@ class _NumberSums:
 
     def __init__(self, model: Model, target: int) -> None:
         values, w = _training_targets(model, target)
-        network = model.networks[target]
-        self._mean = float(np.average(values, weights=w)) if len(w) else network.offset
+        self._mean = (
+            float(np.average(values, weights=w)) if len(w) else model.networks[target].offset
+        )
         # Errors are summed in this unit, so that their squares neither overflow nor vanish.
         self._unit = float(np.abs(values - self._mean).max(initial=0)) or 1.0
         self._target, self._weight, self._covered = target, 0.0, 0.0

@@ -75,14 +75,19 @@ class Tails(Stored, kind="tails"):
 
 def conformal_quantile(scores: Floats, level: float) -> float:
     """The value that a new score stays below with this chance. `scores` is sorted."""
+    return float(conformal_quantiles(scores, level))
+
+
+def conformal_quantiles(scores: Floats, level: float) -> Floats:
+    """The same for each column of `scores`."""
     count = len(scores)
     rank = level * (count + 1)
     if rank <= count:
         below = max(int(rank), 1) - 1
         pair = scores[below : below + 2]
-        return float(pair[0] + max(rank - below - 1, 0) * (pair[-1] - pair[0]))
+        return pair[0] + max(rank - below - 1, 0) * (pair[-1] - pair[0])
     # Too few rows were held out to see that far: go on along an exponential tail.
-    return float(scores[-1] * np.log1p(-min(level, 1 - 1e-16)) / -np.log(count + 1))
+    return scores[-1] * np.log1p(-min(level, 1 - 1e-16)) / -np.log(count + 1)
 
 
 def _crowded_up_to(inward: Floats, on_limit: NDArray[np.bool_]) -> Floats:

@@ -61,6 +61,8 @@ def models():
         ("classes", wide, np.digitize(y, [0.5, 1.5]).astype(str), {"task": "classification"}),
         ("elm", wide, y, {"algorithm": "elm", "params": {"n_nodes": 10}}),
         ("levels", {"a": a}, curve, levels),
+        ("monotone", wide, y, {"params": {"monotone": {"d": "increasing"}}}),
+        ("spectra", {"a": a, "b": b}, np.sin(np.outer(a + b, np.linspace(1, 2, 20))), {}),
     ):
         table = pl.DataFrame(columns, nan_to_null=True)
         yield name, table, train(table, target, None, Recipe.parse(**recipe))

@@ -11,8 +11,9 @@ from wmelm_core.learners.gaussian_process.bayesian import processes
 from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
 from wmelm_core.learners.gaussian_process.kriging.covariance import FAR
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
-from wmelm_core.learners.gaussian_process.kriging.process import Process
+from wmelm_core.learners.gaussian_process.kriging.process import Hyperparameters, LogAxes, Process
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
+from wmelm_core.learners.shared_basis.layer import SharedKernel
 from wmelm_core.stored import Floats
 
 
@@ -82,22 +83,34 @@ def bayesian(layer: BayesianProcess, x: Value) -> Value:
 
 def kriging(layer: Kriging, x: Value) -> Value:
     """The formula of `kriging.process`, for each process in turn."""
-    axes = layer.axes
-    v = ((x - axes.origin.T).op("Max", axes.least.T) / axes.least.T).op("Log") / axes.span.T
+    v = _on_log_axes(layer.axes, x)
     parts = zip(layer.processes, layer.alphas, layer.weights, strict=True)
     return total([_kriging_mean(process, alpha, v) * weight for process, alpha, weight in parts])
 
 
+def shared_kernel(layer: SharedKernel, x: Value) -> Value:
+    v = _on_log_axes(layer.axes, x)
+    return _kriging_kernel(layer.hyper, layer.warped_centres, v) @ layer.weights
+
+
+def _on_log_axes(axes: LogAxes, x: Value) -> Value:
+    return ((x - axes.origin.T).op("Max", axes.least.T) / axes.least.T).op("Log") / axes.span.T
+
+
 def _kriging_mean(process: Process, alpha: Floats, v: Value) -> Value:
     hyper, (_, mean, spread) = process.hyper, process.target
+    z = (_kriging_kernel(hyper, process.centres, v) @ alpha[:, None]) * spread + mean
+    return z if hyper.pole is None else z.exp() * np.sign(process.y[0] - hyper.pole) + hyper.pole
+
+
+def _kriging_kernel(hyper: Hyperparameters, centres: Floats, v: Value) -> Value:
     u = ((v * hyper.powers).exp() - 1.0) / np.expm1(hyper.powers)
     factors = []
-    for axis, along in enumerate(process.centres):
+    for axis, along in enumerate(centres):
         gap = (u.columns([axis]) - along) * hyper.rates[axis]
         size = (gap.op("Abs") * 5**0.5 if hyper.matern else gap.squared() * 0.5).clip(0.0, FAR)
         decay = size.op("Neg").exp()
         correlation = (size + 1.0 + size.squared() / 3.0) * decay if hyper.matern else decay
         factors.append(correlation * hyper.shares[axis] + (1 - hyper.shares[axis]))
-    trend = (u - 0.5) @ (hyper.slope * (process.centres - 0.5)) + 1.0
-    z = ((reduce(mul, factors) + trend) @ alpha[:, None]) * spread + mean
-    return z if hyper.pole is None else z.exp() * np.sign(process.y[0] - hyper.pole) + hyper.pole
+    trend = (u - 0.5) @ (hyper.slope * (centres - 0.5)) + 1.0
+    return reduce(mul, factors) + trend

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import nnls
 
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
@@ -12,7 +11,6 @@ from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.monotone import lattice, sigmoids, trees
 from wmelm_core.learners.monotone.layer import Monotone
-from wmelm_core.learners.trees.boosting import BinnedInputs
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
@@ -20,9 +18,10 @@ from wmelm_core.stored import Floats, Ints
 NAME = "monotone"
 LEAST_SLOPE = 1e-8  # so that rounding cannot make a flat stretch turn back
 UNEVEN = 0.25  # an input whose quantiles stray this far from even is spread out by its ranks
-# The teacher is asked about this many points for the trees, the sigmoids and the blend of them.
-TREE_POINTS, SIGMOID_POINTS, BLEND_POINTS = 12_000, 4000, 3000
-SWAPPED, MAX_STEP = 0.15, 0.3  # how far those points stray from the rows; see `_near`
+# The teacher is asked about this many points for the trees, and for the sigmoids.
+TREE_POINTS, SIGMOID_POINTS = 16_000, 4000
+SWAPPED, MAX_STEP = 0.5, 0.3  # how far those points stray from the rows; see `_near`
+SPARSE_ROWS = 300  # more rows than this leave smaller gaps, and take shorter steps
 ENOUGH = 3e-4  # a gain below this share of the teacher's squared error is not worth pursuing
 SMALL_CHANGE = 0.7  # of the teacher's error; a larger change makes its posterior a poor guide
 
@@ -43,34 +42,27 @@ def constrained(fit: Fit, rows: Rows, numeric: np.ndarray, directions: Ints, run
 def _for_many_inputs(
     fit: Fit, rows: Rows, warp: Warp, numeric: np.ndarray, directions: Ints, enough: float, run: Run
 ) -> list[Layer]:
-    """A blend of sigmoids, sigmoids corrected by trees, and trees alone."""
-    x, probes = (_near(rows, numeric, count, run.rng) for count in (TREE_POINTS, BLEND_POINTS))
-    y, wanted = (base.values(fit.layers, points)[:, 0] for points in (x, probes))
-    slopes = base.gradient(fit.layers, probes[:100])[:, 0]
-    effects = np.mean(slopes**2, axis=0) * x.var(axis=0)
-    some = slice(SIGMOID_POINTS)
+    x = _near(rows, numeric, TREE_POINTS, run.rng)
+    y, some = base.values(fit.layers, x)[:, 0], slice(SIGMOID_POINTS)
+    effects = np.mean(base.gradient(fit.layers, x[:100])[:, 0] ** 2, axis=0) * x.var(axis=0)
     smooth = Warped(
-        warp, sigmoids.fit(warp(x[some]), y[some], directions, effects, enough, run.stage(0, 0.6))
+        warp, sigmoids.fit(warp(x[some]), y[some], directions, effects, enough, run.stage(0, 0.7))
     )
-    binned, left = BinnedInputs.of(x), y - base.values([smooth], x)[:, 0]
-    correction = trees.fit(binned, left, directions, effects, enough, run.stage(0.6, 0.8))
-    alone = trees.fit(binned, y, directions, effects, enough, run.stage(0.8, 1))
-
-    parts: list[Layer] = [smooth, correction, alone]
-    columns = np.hstack([base.values([part], probes) for part in parts])
-    means = columns.mean(axis=0)
-    shares = nnls(columns - means, wanted - wanted.mean())[0]
-    level = Linear.constant(np.array([wanted.mean() - means @ shares]), len(directions))
-    return [level, *(part.scaled(share) for part, share in zip(parts, shares, strict=True) if share)]
+    values = base.values([smooth], x)[:, 0]
+    steps, share = trees.fit(x, y, values, directions, effects, enough, run.stage(0.7, 1))
+    layers = [smooth.scaled(share), steps]
+    level = np.mean(y[:, None] - base.values(layers, x), axis=0)
+    return [*layers, Linear.constant(level, len(directions))]
 
 
 def _near(rows: Rows, numeric: np.ndarray, count: int, rng: np.random.Generator) -> Floats:
     """Points such as new rows may be: a row, with its numbers moved towards or away from another
-    row's, and a few swapped for them. Few rows leave large gaps, so they are moved farther."""
+    row's. A number is also swapped outright, the more often the less it goes with other inputs."""
     own, other = rows.x[rng.choice(len(rows), (2, count), p=rows.w / rows.w.sum())]
-    reach = min(1.0, np.sqrt(300 / len(rows)))
-    steps = reach * MAX_STEP * rng.uniform(-1, 1, own.shape)
-    steps[rng.random(own.shape) < reach * SWAPPED] = 1
+    ties = abs(np.corrcoef(np.vstack([subsample(rows.x, 2000), rows.x.min(0), rows.x.max(0)]).T))
+    np.fill_diagonal(ties, 0)
+    steps = MAX_STEP * min(1.0, np.sqrt(SPARSE_ROWS / len(rows))) * rng.uniform(-1, 1, own.shape)
+    steps[rng.random(own.shape) < SWAPPED * (1 - ties.max(axis=0)) ** 2] = 1
     return (own + numeric * steps * (other - own)).clip(0, 1)
 
 

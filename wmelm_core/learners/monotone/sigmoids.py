@@ -13,8 +13,10 @@ from wmelm_core.stored import Floats, Ints
 
 MAX_INPUTS = 48  # those that matter most; the others are left to the trees
 PARAMETERS, MIN_NODES, MAX_NODES = 500, 6, 32  # a step costs the square of the parameters
-STEPS, PATIENCE = 80, 8
-DECAY = 1e-3  # on the squares of all the parameters, in units of the mean squared error
+STEPS, PATIENCE = 120, 8
+NEAR_ZERO = 1.0  # a bounded parameter that is smaller than this takes shorter steps
+SHORTEST = 0.1  # no step shrinks it to less than this share
+DECAY = 1e-2  # on the squares of all the parameters, in units of the mean squared error
 
 
 def fit(
@@ -28,16 +30,22 @@ def fit(
     signs, wanted = np.resize([1.0, -1.0], count), np.r_[0, directions[used]]
     sides = np.r_[wanted, signs, np.tile(np.outer(wanted, signs).ravel(), 2)]
     slopes = _first_slopes(design, effects[used], np.outer(wanted, signs), run.rng)
-    theta = np.r_[np.zeros(width), 0.1 * signs, slopes.ravel()]
+    theta = np.r_[0.1 * wanted, 0.1 * signs, slopes.ravel()]
     line, weights, slopes = _parts(_descend(theta, sides, design, y, enough, run), width)
 
     plane, wide = np.zeros((1 + x.shape[1], 1)), np.zeros((2, x.shape[1], count))
-    plane[0], plane[1 + used, 0], wide[:, used] = line[0] - line[1:].sum() / 2, line[1:], slopes[:, 1:]
+    plane[0], plane[1 + used, 0], wide[:, used] = (
+        line[0] - line[1:].sum() / 2,
+        line[1:],
+        slopes[:, 1:],
+    )
     biases = slopes[:, :1] - slopes[:, 1:].sum(axis=1, keepdims=True) / 2
     return Linear(plane), SigmoidProducts(wide, biases, weights[:, None].copy())
 
 
-def _first_slopes(design: Floats, effects: Floats, sides: Floats, rng: np.random.Generator) -> Floats:
+def _first_slopes(
+    design: Floats, effects: Floats, sides: Floats, rng: np.random.Generator
+) -> Floats:
     """Each factor starts along one input, and through one of the points."""
     (width, count), odds = sides.shape, np.sqrt(effects) + 1e-9
     slopes = 0.1 * rng.normal(size=(2, width, count))
@@ -75,7 +83,7 @@ def _descend(
     theta: Floats, sides: Floats, design: Floats, y: Floats, enough: float, run: Run
 ) -> Floats:
     """Each parameter keeps to its side of zero, if it has one."""
-    residuals, damping, errors = _residuals(theta, design, y), 1e-3 * len(y), list[float]()
+    residuals, damping, errors = _residuals(theta, design, y), 1e-2 * len(y), list[float]()
     for step in range(STEPS):
         run.progress(step / STEPS)
         errors.append(float(np.mean(residuals**2)))
@@ -83,14 +91,17 @@ def _descend(
             break
         jacobian, decay = _jacobian(theta, design), DECAY * errors[-1]
         downhill = jacobian @ residuals.astype(np.float32) - decay * theta
-        free = (theta != 0) | (sides * downhill >= 0)
-        moving = jacobian[free]
-        gram = (moving @ moving.T).astype(float)
+        gram = (jacobian @ jacobian.T).astype(float)
         loss = residuals @ residuals + decay * theta @ theta
+        # A parameter meets more resistance the nearer its step would take it to zero, as in
+        # Coleman and Li's interior method. Cutting steps short instead left half the nodes dead.
+        barrier = np.maximum(-sides * downhill, 0) / (abs(theta) + 1e-12)
         for _ in range(12):
-            trial = theta.copy()
-            trial[free] += np.linalg.solve(gram + (damping + decay) * np.eye(len(gram)), downhill[free])
-            trial[sides * trial < 0] = 0
+            resistance = (
+                barrier + decay + damping * (1 + NEAR_ZERO * abs(sides) / (abs(theta) + 1e-6))
+            )
+            trial = theta + np.linalg.solve(gram + np.diag(resistance), downhill)
+            trial = np.where(sides * (trial - SHORTEST * theta) < 0, SHORTEST * theta, trial)
             after = _residuals(trial, design, y)
             if after @ after + decay * trial @ trial < loss:
                 theta, residuals, damping = trial, after, damping / 4

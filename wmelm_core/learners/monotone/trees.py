@@ -1,10 +1,13 @@
 """Boosted trees whose leaves are in order along each constrained input.
 
 A split on such an input must step the right way. The middle of that step then bounds every later
-leaf on either side of it, so no deeper split can undo the order.
+leaf on either side of it, so no deeper split can undo the order. Nor can a later tree take back
+an overshoot, so after each round all the trees are weighed afresh, with no weight below zero.
 """
 
 import numpy as np
+from scipy.linalg import solve_triangular
+from scipy.optimize import nnls
 
 from wmelm_core.learners.trees.boosting import GRADIENT_STEP, BinnedInputs
 from wmelm_core.learners.trees.layer import UNUSED, Shorts, Trees
@@ -12,29 +15,55 @@ from wmelm_core.numerics.compiled import kernel
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
 
-MAX_TREES, PER_ROUND, LEAVES, RATE, MIN_LEAF = 320, 16, 24, 0.15, 8
+MAX_TREES, PER_ROUND, LEAVES, RATE, MIN_LEAF = 320, 16, 16, 0.3, 8
 MAX_CHOSEN = 24  # inputs that one tree may split on
 
 
 def fit(
-    binned: BinnedInputs, y: Floats, directions: Ints, effects: Floats, enough: float, run: Run
-) -> Trees:
-    """`effects` say how much each input matters. A gain in squared error below `enough` is none."""
-    splits = np.zeros((MAX_TREES, 3, LEAVES), np.uint16)
+    x: Floats, y: Floats, smooth: Floats, directions: Ints, effects: Floats, enough: float, run: Run
+) -> tuple[Trees, float]:
+    """Trees, and the share of the values `smooth`, that together fit `y` but for a constant.
+
+    `effects` say how much each input matters. A gain in squared error below `enough` is none.
+    """
+    binned, odds = BinnedInputs.of(x), effects + 0.2 * effects.mean() + 1e-30
+    splits, weights = np.zeros((MAX_TREES, 3, LEAVES), np.uint16), np.zeros((MAX_TREES, LEAVES))
     splits[:, 0] = UNUSED
-    weights, residuals = np.zeros((MAX_TREES, LEAVES)), y.copy()
-    odds = effects + 0.2 * effects.mean() + 1e-30
+    columns, y = np.empty((1 + MAX_TREES, len(y))), y - y.mean()
+    columns[0], residuals, error = smooth - smooth.mean(), y.copy(), np.inf
     for end in range(PER_ROUND, MAX_TREES + 1, PER_ROUND):
         run.progress(end / MAX_TREES)
-        before = np.mean(residuals**2)
         for tree in range(end - PER_ROUND, end):
             chosen = np.argsort(run.rng.exponential(size=len(odds)) / odds)[:MAX_CHOSEN]
-            _grow(binned.ranks, binned.n_ranks, chosen, directions, residuals, splits[tree], weights[tree])
-        if run.expired or before - np.mean(residuals**2) <= enough:
+            before = residuals.copy()
+            _grow(
+                binned.ranks,
+                binned.n_ranks,
+                chosen,
+                directions,
+                residuals,
+                splits[tree],
+                weights[tree],
+            )
+            columns[1 + tree] = before - residuals - np.mean(before - residuals)
+        shares = _nonnegative_shares(columns[: 1 + end], y)
+        residuals = y - shares @ columns[: 1 + end]
+        if run.expired or error - np.mean(residuals**2) <= enough:
             break
-    parents, inputs, cuts = splits[:end].transpose(1, 0, 2).copy()
-    layer = Trees(binned.edges, parents, inputs, cuts, weights[:end, :, None].copy(), 1.0, GRADIENT_STEP)
-    return layer.without_unused_edges()
+        error = np.mean(residuals**2)
+    kept = np.union1d(0, np.flatnonzero(shares[1:]))
+    parents, inputs, cuts = splits[kept].transpose(1, 0, 2).copy()
+    weights = weights[kept] * shares[1 + kept, None]
+    layer = Trees(binned.edges, parents, inputs, cuts, weights[..., None], 1.0, GRADIENT_STEP)
+    return layer.without_unused_edges(), float(shares[0])
+
+
+def _nonnegative_shares(columns: Floats, y: Floats) -> Floats:
+    gram = columns @ columns.T
+    lower = np.linalg.cholesky(gram + np.diag(1e-6 * gram.diagonal() + 1e-20))
+    return nnls(lower.T, solve_triangular(lower, columns @ y, lower=True), maxiter=50 * len(gram))[
+        0
+    ]
 
 
 @kernel

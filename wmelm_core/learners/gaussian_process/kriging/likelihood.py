@@ -4,7 +4,7 @@ With α = K⁻¹z and σ² at its best, the negative log likelihood of the n tar
 
     L = ½·log det K + ½·n·log(zᵀα) − Σ log|dz/dy|,    ∂L/∂K = ½·(K⁻¹ − n·ααᵀ/zᵀα).
 
-θ is as in `prior`.
+θ is as in `prior`. Several targets may share θ, each with its own σ², and L is then their mean.
 """
 
 from dataclasses import dataclass, replace
@@ -91,19 +91,20 @@ class Likelihood:
         sizes = self.y if hyper.pole is None else abs(self.y - hyper.pole)
         z = self.y if hyper.pole is None else np.log(sizes)
         loss = np.log(lower.diagonal()).sum() + (0 if hyper.pole is None else z.sum())
-        z = z - z.sum() / n
+        z = (z - z.sum(axis=0) / n).reshape(n, -1)
         alpha = lapack.dpotrs(lower, z, lower=True)[0]
-        misfit = abs(alpha @ z) + 1e-100
+        misfits = abs(np.einsum("ij,ij->j", alpha, z)) + 1e-100
 
         inverse = cholesky.inverse(lower)
-        by_entry = blas.dsyr(-n / misfit, alpha, lower=True, a=inverse).copy()  # 2·∂L/∂K
+        scaled = alpha / np.sqrt(misfits)
+        by_entry = blas.dsyrk(-n / len(misfits), scaled, 1.0, inverse, lower=True).copy()  # 2·∂L/∂K
         moves = (self.v * (u * ends + 1) - u * (ends + 1)) / ends  # ∂u/∂t
         by_input, by_slope = covariance.chain_rule(by_entry, products, u, moves, *hyper.of_kernel)
         by_input[1] *= hyper.shares * (1 - hyper.shares)
         by_nugget, by_gap = by_entry.diagonal() @ noise / 2, 0.0
         if hyper.pole is not None:
-            by_z = n / misfit * (alpha - alpha.sum() / n) + 1
+            by_z = n / misfits * (alpha[:, 0] - alpha.sum() / n) + 1
             by_gap = by_z @ (abs(self.prior.nearest - hyper.pole) / sizes)
         gradient = np.concatenate([by_input.ravel(), [by_slope, by_nugget, by_gap]])
         cost, by_prior = self.prior.cost(theta)
-        return loss + n / 2 * np.log(misfit) + cost, gradient + by_prior
+        return loss + n / 2 * np.log(misfits).mean() + cost, gradient + by_prior
