@@ -22,7 +22,7 @@ from wmelm_core.model.model import Model
 from wmelm_core.model.saving import load_joblib
 from wmelm_core.pipeline import updating
 from wmelm_core.pipeline.training import train
-from wmelm_core.pipeline.updating import Summary
+from wmelm_core.pipeline.updating import AnySummary
 from wmelm_core.preprocessing.columns.cells.labels import respelled
 from wmelm_core.rows import subsample
 from wmelm_core.scoring.losses import cross_validated_update
@@ -61,7 +61,7 @@ def load(_: Progress, store: str, record: Record) -> Model:
 
 def summarise(
     _: Progress, store: str, plan: Plan, chunk: int, model: Model, sampled: bool
-) -> Summary:
+) -> AnySummary:
     rows = _chunk(store, plan, chunk)
     if sampled:
         rows = rows.filter(~_sampled(plan, chunk, rows))
@@ -72,11 +72,13 @@ def summarise(
     return updating.summarise(model, X, y, weights, batches.groups(rows))
 
 
-def add(_: Progress, *summaries: Summary) -> Summary:
+def add(_: Progress, *summaries: AnySummary) -> AnySummary:
     return reduce(operator.add, summaries)
 
 
-def absorb(progress: Progress, plan: Plan, model: Model, sampled: bool, *parts: Summary) -> Saved:
+def absorb(
+    progress: Progress, plan: Plan, model: Model, sampled: bool, *parts: AnySummary
+) -> Saved:
     summary = add(progress, *parts)
     if not sampled:
         return Saved.of(updating.absorb(model, summary), reading=plan.reading)

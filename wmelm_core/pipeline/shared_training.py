@@ -60,7 +60,7 @@ def train_shared(
     )
     baseline = metrics.averaged(baselines)
     del baseline["targets"]
-    report = linking.described(networks.link) | {
+    report: dict[str, Any] = linking.described(networks.link) | {
         "parts": [{"name": NAME, "weight": 1.0, "nodes": networks.n_nodes, "history": []}],
         "basis": {
             "clusters": len(networks.clusters),

@@ -32,7 +32,7 @@ class SharedSummary:
 
     @classmethod
     def of(cls, examples: Rows, unsupported: Ints) -> Self:
-        used = usable(examples).any(axis=1)
+        used = usable(examples).sum(axis=1) > 0
         counts = int(used.sum()), int((~used).sum()), int(used[unsupported].sum())
         return cls(examples.take(used), np.flatnonzero(used), *counts)
 

@@ -105,10 +105,11 @@ class Summary:
         )
 
 
+AnySummary = Summary | SharedSummary
+
+
 @serial_blas()
-def summarise(
-    model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None
-) -> Summary | SharedSummary:
+def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = None) -> AnySummary:
     require_aligned(X=X, y=y, sample_weight=weights, groups=groups)
     encoded = model.schema.encode(X)
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
@@ -126,7 +127,7 @@ def summarise(
 
 
 @serial_blas()
-def absorb(model: Model, summary: Summary | SharedSummary) -> Model:
+def absorb(model: Model, summary: AnySummary) -> Model:
     """The model that has also learnt from the summarised rows.
 
     If they need nodes that it lacks, it grows them where it still has all the rows. If it has not,
@@ -171,7 +172,7 @@ def absorb(model: Model, summary: Summary | SharedSummary) -> Model:
     return with_update(replace(updated, n_rows=model.n_rows + summary.n_rows), update, tests)
 
 
-def _without_place(summary: Summary | SharedSummary) -> list[str]:
+def _without_place(summary: AnySummary) -> list[str]:
     if summary.n_unsupported <= 0.01 * summary.n_rows:
         return []
     return [

@@ -8,8 +8,11 @@ const MOST_TARGETS = 6;
 const ROWS_NAMED = 20;
 const spelt = new WeakMap(); // reports as text, since one can take megabytes
 
-/** The part of a report or of metrics that is about one target. */
-export const forTarget = (whole, target) => own(whole.targets, target) ?? whole;
+/** The part of a report or of metrics that is about one target. A basis is reported once. */
+export const forTarget = (whole, target) => ({
+  ...(whole.basis && whole),
+  ...(own(whole.targets, target) ?? whole),
+});
 
 /** All of a few targets, or of many only the one that was picked. */
 export const targetsShown = (targets, picked) =>
@@ -48,7 +51,9 @@ export function figures(model, target) {
 export function learntCard({ report, params, seed }, part) {
   const kinds = Object.entries(part.wavelets ?? {}).map(([kind, n]) => `${number(n)} ${kind}`);
   const parts = (part.parts ?? []).filter(({ weight }) => weight >= 0.005);
-  const settings = Object.entries(params).filter(([, value]) => value !== null);
+  const settings = Object.entries(params)
+    .filter(([, value]) => value !== null)
+    .map(([name, value]) => [name, typeof value === "object" ? JSON.stringify(value) : value]);
   const units = part.target_scale === "log" ? "in the target's logarithm" : "in the target's units";
   const items = [
     part.noise != null && item("Noise", `about ${number(part.noise, 3)}, ${units}`),

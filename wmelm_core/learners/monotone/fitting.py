@@ -31,6 +31,7 @@ def constrained(fit: Fit, rows: Rows, numeric: np.ndarray, directions: Ints, run
     error = fit.rmse or float(np.sqrt(np.mean((rows.y[fit.held_rows] - fit.held_values) ** 2)))
     ranks = Warp.to_ranks(subsample(rows.x))
     warp = ranks.partly(0.8 * (numeric & (abs(ranks.heights - ranks.knots).max(axis=1) > UNEVEN)))
+    layers: list[Layer]
     if len(directions) <= lattice.MAX_INPUTS:
         layers = [Warped(warp, (lattice.fit(fit.layers, rows, warp, numeric, directions),))]
     else:

@@ -32,11 +32,11 @@ def fit(
     axes = [_unwarped(warp, axis, along) for axis, along in enumerate(knots)]
     grid = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(sides))
     values = in_blocks(lambda block: base.values(teacher, grid[block]), len(grid), 4096)
-    weights = np.concatenate(values).reshape(sides + 2)
+    weights: Floats = np.concatenate(values).reshape(sides + 2)
     for axis, along in enumerate(knots):
         basis = [lattice_values(along[:, None].copy(), unit) for unit in np.eye(len(along))]
         lines = np.moveaxis(weights, axis, 0)
-        solved = np.linalg.solve(np.transpose(basis), lines.reshape(len(along), -1))
+        solved = np.linalg.solve(np.transpose(basis), lines.reshape(len(along), -1)).astype(float)
         weights = np.moveaxis(solved.reshape(lines.shape), 0, axis)
     counts = transposed_product(warp(rows.x), rows.w, weights.shape)
     return SplineLattice(ordered(weights, counts / counts.mean() + EMPTY_WEIGHT, directions), 1.0)
@@ -52,7 +52,7 @@ def _unwarped(warp: Warp, axis: int, u: Floats) -> Floats:
 
 def ordered(values: Floats, w: Floats, directions: Ints) -> Floats:
     """The array in order along each axis that has a direction, nearest by weighted squares."""
-    axes, backwards = np.flatnonzero(directions), tuple(np.flatnonzero(directions < 0))
+    axes, backwards = np.flatnonzero(directions), tuple(np.flatnonzero(directions < 0).tolist())
     values, w = np.flip(values, backwards), np.flip(w, backwards)
     corrections = np.zeros((len(axes), *values.shape))
     for _ in range(SWEEPS if len(axes) > 1 else 1):

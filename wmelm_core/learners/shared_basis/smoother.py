@@ -110,7 +110,7 @@ class Smoother:
             held += rounding - self.root * (self.matrix @ step)
         return weights, held / self.root
 
-    def without(self, block: Ints, nugget: float, residuals: Floats) -> Floats:
+    def without(self, block: Ints, nugget: float, residuals: Floats) -> np.ndarray:
         """These rows' weighted `residuals`, had they been left out: (I − H)⁻¹ over the block."""
         some, left = self.vectors[block], nugget / (self.values + nugget)
         if self.is_exact:
