@@ -11,7 +11,8 @@ def test_spectra_are_trained_served_charted_and_updated(server):
     model = server.train(*spectra(80), algorithm="auto")
     path, (x, truth) = f"/models/{model['id']}", spectra(40, noise=0, seed=1)
     assert len(model["targets"]) == 300 and model["report"]["basis"]["components"] < 50
-    answer = server.http.post(f"{path}/predict", json={"X": x.tolist(), "interval": 0.9}).json()
+    body = {"model_id": model["id"], "X": x.tolist(), "interval": 0.9}
+    answer = server.http.post("/predict", json=body).json()
     assert np.std(answer["predictions"] - truth) < NOISE
     assert np.mean((answer["lower"] < truth) & (truth < answer["upper"])) > 0.9
     charts = server.http.get(f"{path}/charts", params={"target": model["targets"][150]}).json()
