@@ -177,3 +177,8 @@ def test_a_small_calibration_shows_every_reading_and_not_only_the_held_out_ones(
     signal = (1 + 500 * dose / (dose + 20)) * np.exp(0.2 * A[:60])
     dots = data(CHARTS["fit"](study({"dose": dose}, signal, algorithm="auto")), layer=2)
     assert dots["x"] == pytest.approx(dose) and dots["actual"] == pytest.approx(signal)
+
+
+def test_an_outlier_does_not_squash_the_curve():
+    coded = study({"a": A}, np.r_[-9999, (A + 0.1 * B)[1:]])
+    assert CHARTS["fit"](coded).panels[0]["layer"][0]["encoding"]["y"]["scale"]["domain"][0] > -1

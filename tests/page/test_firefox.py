@@ -11,7 +11,7 @@ from benchmarks.launch import PATIENCE, Program, free_port, until
 from tests.page.browsing import as_csv
 from tests.service.conftest import require
 
-SELECT_ALL = "\ue009a\ue000"  # Control down, A, Control up
+SELECT_ALL = "\ue009a"  # Control and A
 QUIET = {
     "network.dns.disabled": True,
     "toolkit.telemetry.enabled": False,
@@ -65,7 +65,8 @@ def test_from_a_file_to_a_chart_and_a_prediction(firefox, server, tmp_path):
     firefox.on("//option[.='ELM']", "click")
     firefox.on("//button[.='Train']", "click")
     firefox.on("//*[@aria-label='y against x']//canvas", "click")
-    firefox.on("//input[@aria-label='x']", "value", text=f"{SELECT_ALL}1,5")
+    firefox.on("//input[@aria-label='x']", "value", text=SELECT_ALL)
+    firefox.on("//input[@aria-label='x']", "value", text="1,5")
     firefox.on("//button[.='Predict']", "click")
     firefox.on("//*[@role='status']/p[not(@class='note')]", "click")
     answer = firefox.run("document.querySelector('[role=status]').textContent")

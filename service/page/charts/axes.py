@@ -62,7 +62,8 @@ def covering(field: str, title: str | None, values: Floats, floor: float = 0.0) 
     if not floor:
         return number_axis(field, title, (low - PAD * (high - low), high + PAD * (high - low)))
     pad = max(high / floor, 1) ** PAD
-    return number_axis(field, title, (max(low, floor / 2) / pad if low else 0, high * pad), floor)
+    low = 0.0 if (values == 0).any() else max(low, floor / 2) / pad
+    return number_axis(field, title, (low, high * pad), floor)
 
 
 def drawable(axis: Spec, values: Floats) -> Floats:

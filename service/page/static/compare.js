@@ -90,8 +90,11 @@ function testScores(models, replies, targets) {
       ? problem({ message: about(error.message) })
       : value?.warnings.map(about).map(caution);
   });
-  const busy = replies.some((reply) => reply.pending);
-  return [busy ? note("Scoring…") : table("Test scores", head(models), rows), remarks];
+  if (replies.some((reply) => reply.pending)) return note("Scoring…");
+  return [
+    replies.some((reply) => reply.value) && table("Test scores", head(models), rows),
+    remarks,
+  ];
 }
 
 const head = (models) => [

@@ -99,8 +99,8 @@ export function modelView(reference, leaving) {
     const load = (signal) => chartsOf(model, target, signal);
     const { value, error, pending } = pictures.follow(target, load);
     inputs = value?.inputs ?? inputs;
-    const charts = value?.charts ?? [];
-    const cards = (wide) => charts.filter((c) => isWide(c) === wide).map((c) => chartCard(c));
+    const [first, ...rest] = value?.charts ?? [];
+    const cards = (wide) => rest.filter((c) => isWide(c) === wide).map((c) => chartCard(c));
     const report = forTarget(model.report, target);
     const pick = (name) => (picked = name);
     return [
@@ -116,9 +116,10 @@ export function modelView(reference, leaving) {
           problem(error),
           link("Try again", () => pictures.ask(target, load)),
         ),
+      first && chartCard(first),
+      inputs && asking(model, inputs, target),
       cards(true),
       h("div", { className: "pairs", key: "charts" }, cards(false)),
-      inputs && asking(model, inputs, target),
       box("pairs", learntCard(model, report), leftOutCard(model, report)),
     ];
   }
@@ -126,8 +127,7 @@ export function modelView(reference, leaving) {
   return { draw };
 }
 
-const isWide = (chart) =>
-  ["fit", "forecast", "regions"].includes(chart.name) || chart.panels.length > 1;
+const isWide = (chart) => chart.name === "regions" || chart.panels.length > 1;
 
 const summary = ({ targets, features, algorithm }) =>
   note(

@@ -9,9 +9,9 @@ import { typedNumber, typedNumbers } from "./typed.js";
 import { box, choiceField, textField } from "./widgets.js";
 import { fileStem } from "./words.js";
 
-const INTERVALS = { prediction: "A new reading", confidence: "The curve itself" };
+const INTERVALS = { prediction: "A reading", confidence: "The curve" };
 const GOALS = { min: "Lowest", max: "Highest" };
-const DEVICES = { double: "C header", single: "C header, floats", csv: "Look-up table (CSV)" };
+const DEVICES = { double: "C header", single: "C, in floats", csv: "CSV table" };
 const MOST_EXPORTED = 3; // inputs of a C header
 const RANGES = "An input varies over its training range, unless you narrow it or fix it.";
 
@@ -108,7 +108,7 @@ function optimize({ inputs, fixed, route, about }) {
 
 function suggest({ inputs, fixed, route, about }) {
   let [goal, runs] = ["", "5"];
-  const goals = [["", "Learn the most"], ...Object.entries(GOALS)];
+  const goals = [["", "Explore"], ...Object.entries(GOALS)];
   return {
     name: "Next runs",
     about: `The runs to make next, the most useful first. ${RANGES}`,
@@ -150,7 +150,7 @@ function device({ model, inputs, numeric, route, about }) {
     name: "Export to a device",
     about:
       "The model to within a tolerance, in the target's units. A header takes up to three " +
-      "numeric inputs and a table two; fix the others.",
+      "numeric inputs and a look-up table two; fix the others.",
     action: "Export",
     fields: () => [
       box(
