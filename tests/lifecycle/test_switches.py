@@ -61,6 +61,8 @@ BY_INPUTS = [
     ("pipeline.choice.FEW_INPUTS", 3, 1),
     ("model.statistics.MAX_CELLS", 1000, 250),
     ("layers.linear.MAX_FREE_SLOPES", 5, 1),
+    ("pipeline.metrics.SHUFFLED_BLOCKS", 5, 1),
+    ("uncertainty.extrapolation.MAX_PROBED", 5, 1),
     (f"{PROCESS}.ard.fitting.MAX_INPUTS", 5, 1),
 ]
 # Lowered together with a switch that lies beyond them.
@@ -111,6 +113,12 @@ def live(tables, recipe, max_error=2.5 * NOISE, exportable=True):
     charts = [chart for make in CHARTS.values() if (chart := make(study))]
     assert charts and all(json.dumps(chart.panels, allow_nan=False) for chart in charts)
     return trained
+
+
+@pytest.mark.parametrize("recipe", [{}, CLASSES])
+def test_a_table_of_more_inputs_than_rows(recipe):
+    model = live([draw(150, 210, seed) for seed in range(3)], recipe)
+    assert model.report["parts"][0]["name"] == "screened ensemble"
 
 
 def assert_onnx_agrees(model, X, answer):

@@ -24,7 +24,7 @@ from wmelm_core.validation.cross_validation import CrossValidation
 SUM_PRIOR, AVERAGE_SUM_PRIOR = 400.0, 1e6
 # A candidate must save this share of the loss, and as much again for each unit of time to predict.
 MIN_GAIN = 0.002
-TIME_PER_NODE = {"ridgelets": 1 / 600, "bells": 1 / 250, "steps": 1 / 25_000}  # by stored kind
+TIME_PER_NODE = {"ridgelets": 1 / 600, "bells": 1 / 100, "steps": 1 / 25_000}  # by stored kind
 MIN_SHARE = 0.05  # of an average; a smaller one is not worth its nodes
 CHANCE = 3.0  # the χ² that the best of several useless candidates often reaches
 # In an average, a row's variance is taken to be σ² plus this many times that among the candidates,

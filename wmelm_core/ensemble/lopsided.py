@@ -6,7 +6,7 @@
 - With many rows as well, a run of zeros would pass for detail. So the rows are pooled in cells,
   whose means have nearly normal noise.
 - With many inputs, a few large events would decide the blend's weights. So those are shrunk towards
-  equal ones, and the forest joins in.
+  equal ones.
 """
 
 from collections.abc import Callable
@@ -34,6 +34,7 @@ HEAVY_KURTOSIS = 10.0  # normal noise has 3
 MIN_CELLS, MAX_CELLS, CELL_ROWS = 20, 1000, 20
 # Equal weights count as this many rows against the effective number, and for half at most.
 EVEN_ROWS, MAX_EVENNESS = 100, 0.5
+MIN_EVENNESS = 0.25  # less gained nothing, and every learner would have to predict
 
 
 def applies(cv: CrossValidation, process: Candidate) -> bool:
@@ -73,10 +74,10 @@ def pooled_if_better(fit: Fit, rows: Rows, fit_cells: Callable[[Rows], Fit]) -> 
     return Fit(pooled.layers, fit.held_rows, predicted, pooled.report | {"noise": loss**0.5})
 
 
-def steadied(blender: Blender, run: Run) -> Blender:
+def steadied(blender: Blender) -> Blender:
     """The blender for many inputs, changed if its errors are large, and lopsided or long-tailed."""
     cv = blender.cv
-    if cv.has_classes or run.expired:
+    if cv.has_classes:
         return blender
     y = cv.centred[cv.held_out, 0]
     errors = y - blender.predicted(blender.weights())[:, 0]
@@ -86,4 +87,4 @@ def steadied(blender: Blender, run: Run) -> Blender:
     if len(y) < HEAVY_KURTOSIS * effective_rows and not is_lopsided(errors):
         return blender
     evenness = min(EVEN_ROWS / (EVEN_ROWS + effective_rows), MAX_EVENNESS)
-    return Blender(cv, [*blender.candidates, forest.fit(cv, run)], evenness=evenness)
+    return replace(blender, evenness=evenness) if evenness >= MIN_EVENNESS else blender

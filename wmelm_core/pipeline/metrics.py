@@ -10,6 +10,9 @@ from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
 IMPORTANCE_PROBES = 8000  # predictions to spend on all the inputs together
+SHUFFLED_BLOCKS = (
+    256  # of features. With more features than this, neighbours are shuffled together.
+)
 
 
 def scores(actual: Floats, outputs: Floats, w: Floats) -> dict[str, Any]:
@@ -88,15 +91,30 @@ def averaged(by_target: dict[str, dict[str, Any]]) -> dict[str, Any]:
 def shuffled_changes(outputs: Callable[[Floats], Floats], x: Floats, source: Ints) -> Floats:
     """(features, outputs): the squared, standardised change when a feature alone is shuffled.
 
-    `source` gives the feature of each column of `x`.
+    `source` gives the feature of each column of `x`. The blocks of a wide table that matter most
+    are halved in turn, and the features of a block that remains share its change equally.
     """
     n_features = int(source.max()) + 1
     rows = subsample(x, int(np.clip(IMPORTANCE_PROBES // n_features, 16, 500)))
     donors = np.random.default_rng(0).permutation(rows)
     before = outputs(rows)
     spread = before.std(axis=0) + 1e-300
-    after = (outputs(np.where(source == feature, donors, rows)) for feature in range(n_features))
-    return np.array([(((each - before) / spread) ** 2).sum(axis=0) for each in after])
+    changes = np.zeros((n_features, before.shape[1]))
+    sizes = np.zeros(n_features, np.int64)  # of each feature's block
+
+    def shuffle(features: Ints, n_blocks: int) -> None:
+        for block in np.array_split(features, n_blocks):
+            mixed = np.where((source >= block[0]) & (source <= block[-1]), donors, rows)
+            changes[block] = (((outputs(mixed) - before) / spread) ** 2).sum(axis=0) / len(block)
+            sizes[block] = len(block)
+
+    shuffle(np.arange(n_features), min(n_features, SHUFFLED_BLOCKS))
+    for _ in range(SHUFFLED_BLOCKS):
+        if not (divisible := changes.sum(axis=1) * sizes * (sizes > 1)).any():
+            break
+        first = divisible.argmax()
+        shuffle(first + np.arange(sizes[first]), 2)
+    return changes
 
 
 def shares(features: list[str], changes: Floats) -> dict[str, float]:

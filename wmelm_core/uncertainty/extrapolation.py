@@ -16,6 +16,7 @@ from wmelm_core.stored import Floats
 
 STOPS = 17  # quantiles of an input at which its mean effect is taken
 PROBES = 4000  # predictions to spend on all inputs together
+MAX_PROBED = 128  # inputs. The others, which are the flattest, get their mean slope.
 # A stretch is straight if it strays from its line by less than this share of the held-out error,
 # and of the effect's whole rise.
 STRAIGHT_IN_ERROR, STRAIGHT_IN_RISE = 1.0, 0.05
@@ -29,8 +30,12 @@ def face_slopes(layers: Sequence[Layer], x: Floats, error: float) -> Floats:
     n_inputs = x.shape[1]
     others = subsample(x, int(np.clip(PROBES // (STOPS * n_inputs), 2, 32)))
     quantiles = np.quantile(subsample(x, 2000), np.linspace(0, 1, STOPS), axis=0, method="nearest")
-    slopes = np.zeros((2, n_inputs))
-    for axis in range(n_inputs):
+    slopes, axes = np.zeros((2, n_inputs)), np.arange(n_inputs)
+    if n_inputs > MAX_PROBED:
+        gradients = base.gradient(layers, subsample(x, 32))[:, 0]
+        slopes += gradients.mean(axis=0)
+        axes = np.argsort(-abs(gradients).mean(axis=0))[:MAX_PROBED]
+    for axis in axes:
         if len(stops := np.unique(quantiles[:, axis])) < 2:
             continue
         probes = np.tile(others, (len(stops), 1))

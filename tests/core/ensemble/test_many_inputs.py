@@ -88,6 +88,43 @@ def test_more_columns_than_rows():
     assert error(AutoELMRegressor().fit(*draw(truth, 70, 150)), truth, 150) < 0.3
 
 
+def test_a_wide_table_is_screened_within_each_fold():
+    def truth(x):
+        return 4 * x[:, 700] + 6 * (x[:, 31] - 0.5) ** 2
+
+    model = AutoELMRegressor().fit(*draw(truth, 150, 1200))
+    assert error(model, truth, 1200) < 0.08
+    assert model.metrics_["rmse"] == pytest.approx(0.11, abs=0.03)
+    assert model.feature_importances_[[31, 700]].sum() > 0.99
+    beyond = np.full((2, 1200), 0.5)
+    beyond[:, 700] = 2, 3
+    assert np.diff(model.predict(beyond)) == pytest.approx(4, rel=0.3)
+
+
+@pytest.mark.filterwarnings("ignore:The model predicts .* no better")  # the target is noise
+def test_screening_does_not_flatter_pure_noise():
+    assert AutoELMRegressor().fit(*draw(lambda x: 0, 60, 1000, 1.0)).metrics_["r2"] < 0.1
+
+
+def test_a_signal_spread_over_a_wide_table_is_not_screened_away():
+    rng = np.random.default_rng(0)
+    hidden = rng.normal(size=(400, 3))
+    x, y = hidden @ rng.normal(size=(3, 600)) + 4 * rng.normal(size=(400, 600)), hidden[:, 0]
+    assert AutoELMRegressor().fit(x[:120], y[:120]).score(x[120:], y[120:]) > 0.9
+
+
+def test_a_wide_table_takes_classes():
+    x, y = draw(lambda x: x[:, 5] - x[:, 200], 600, 300, 0.02)
+    assert AutoELMClassifier().fit(x[:120], y[:120] > 0).score(x[120:], y[120:] > 0) > 0.9
+
+
+def test_folds_are_fitted_only_until_enough_rows_are_held_out(monkeypatch):
+    monkeypatch.setattr(many_inputs, "HELD_OUT_ROWS", 250)
+    model = AutoELMRegressor().fit(*draw(wave, 500))
+    assert model.report_["held_out_rows"] == 300
+    assert_allclose(model.metrics_["rmse"], 0.11, rtol=0.2)
+
+
 def test_a_faint_direction_among_collinear_inputs_is_found():
     rng = np.random.default_rng(0)
     hidden = rng.uniform(-1, 1, (900, 2))

@@ -21,14 +21,15 @@ from wmelm_core.validation.cross_validation import CrossValidation
 
 GRADIENT_STEP = 0.05  # of the box; a shorter one would see single splits, and not the trend
 MAX_EDGES = 1023
+MAX_BINS = 128  # of a histogram; 64 lost up to 3% on tables with fine detail
 PER_ROUND = 32  # trees between checks of the held-out loss
 MAX_SAMPLED = 100_000  # rows on which one tree's splits are chosen
 FEW_INPUTS = 28  # a tree may use this many inputs, or a quarter of them if that is more
 ROWS_PER_LEAF = 25  # the mean leaf has at least this many rows
 # λ, and a leaf's least sum of Hessians. For classes a row's Hessian is at most a quarter.
 RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.6, 0.005)
-PATIENCE, TOLERANCE = 3, 0.002  # stop when this many rounds gain less than this share
-TRIAL_WEIGHT = 0.15  # also stop if blending in the trees at this weight raises the loss
+PATIENCE, TOLERANCE = 2, 0.002  # stop when this many rounds gain less than this share
+TRIAL_WEIGHTS = 0, 0.15, 0.35, 0.6, 1  # of the trees, in a blend with the other learners
 MORE_ROWS = 1.2  # the model of all the rows keeps this many times the best number of trees
 UPDATE_PRIOR = 10.0  # an update is expected to rescale a group of trees by about a third
 
@@ -50,7 +51,7 @@ class Preset:
 
 # Many large, varied trees suit rough, gradual effects. A few small, exact ones suit rules. The
 # third preset corrects the residual of other learners.
-SOFT = Preset("soft trees", 40, 48, 0.06, 0.6, 24, jitter=0.8, min_gain=1e-3, refine_gain=2.0)
+SOFT = Preset("soft trees", 32, 48, 0.08, 0.6, 24, jitter=0.8, min_gain=1e-3, refine_gain=2.0)
 CRISP = Preset("crisp trees", 16, 10, 0.12, 0.95, 6, jitter=0.1, min_gain=6.0, refine_gain=0.0)
 RESIDUAL = Preset(
     "residual trees", 20, 32, 0.08, 0.7, 24, jitter=0.5, min_gain=1e-3, refine_gain=1.0
@@ -101,7 +102,7 @@ class FoldModel:
         self.outputs = np.add(start.T, cv.intercept[:, None], order="C")
         n, d = cv.x.shape
         self.leaves = int(np.clip(n // ROWS_PER_LEAF, 4, preset.leaves))
-        self.n_bins = int(np.clip(n // preset.rows_per_bin, 16, 256))
+        self.n_bins = int(np.clip(n // preset.rows_per_bin, 16, MAX_BINS))
         self.n_chosen = min(d, max(FEW_INPUTS, d // 4))
         slots = SLOTS * -(-self.n_chosen // SLOTS)
         self.jitter = np.tile(1 - preset.jitter * rng.random((53, slots), np.float32), self.n_bins)
@@ -139,22 +140,27 @@ class FoldModel:
 
     def layer(self, rounds: int, out_of_fold: Floats, factor: float = 1.0) -> Trees:
         """The trees of the first rounds, times `factor`."""
-        parents, inputs, cuts = np.concatenate(self.splits[:rounds]).transpose(1, 0, 2).copy()
-        weights = factor * np.concatenate(self.weights[:rounds])
+        splits = np.concatenate(self.splits[:rounds])
+        leaves = 1 + max((splits[:, 0] < self.leaves).sum(axis=1).max(), 1)  # of the largest tree
+        parents, inputs, cuts = splits[:, :, :leaves].transpose(1, 0, 2).copy()
+        weights = factor * np.concatenate(self.weights[:rounds])[:, :leaves]
         ridge = UPDATE_PRIOR * self.cv.noise_variance(out_of_fold)
         layer = Trees(self.binned.edges, parents, inputs, cuts, weights, ridge, GRADIENT_STEP)
         return layer.without_unused_edges()
 
 
-def _stalled(rounds_allowed: int, others: Floats, stopping: early_stopping.EarlyStopping) -> bool:
-    """Whether the loss has levelled off, or the trees seem unable to help the `others`."""
+def _stalled(others: Floats, mixed: list[float], stopping: early_stopping.EarlyStopping) -> bool:
+    """Whether the trees have ceased to improve a blend with the `others`, and will not catch up.
+
+    `mixed` collects the loss of that blend after each round.
+    """
     cv, losses = stopping.cv, stopping.losses
-    if len(losses) <= PATIENCE:
+    blends = (others + share * (stopping.out_of_fold - others) for share in TRIAL_WEIGHTS)
+    mixed.append(min(cv.losses(blend).mean() for blend in blends))
+    if len(losses) <= PATIENCE or mixed[-1] < (1 - TOLERANCE) * mixed[-1 - PATIENCE]:
         return False
-    ratio = min(losses[-PATIENCE:]) / (min(losses[:-PATIENCE]) + 1e-300)
-    projected = min(losses) * ratio ** ((rounds_allowed - len(losses)) / PATIENCE / 3)
-    mixed = cv.losses(others + TRIAL_WEIGHT * (stopping.out_of_fold - others)).mean()
-    return ratio > 1 - TOLERANCE or min(projected, mixed) > cv.losses(others).mean()
+    ratio = min(losses) / (min(losses[:-PATIENCE]) + 1e-300)
+    return bool(min(losses) * ratio**2 >= (1 - 2 * TOLERANCE) * mixed[-1])
 
 
 def fit(
@@ -171,9 +177,7 @@ def fit(
     """
     jobs = zip(cv.left_out, starts, run.rng.spawn(len(starts)), strict=True)
     models = [FoldModel(cv, binned, preset, *job) for job in jobs]
-    stopping = early_stopping.train(
-        cv, models, preset.rounds, partial(_stalled, preset.rounds, others), run
-    )
+    stopping = early_stopping.train(cv, models, preset.rounds, partial(_stalled, others, []), run)
     final = models[-1]
     kept = min(round((stopping.best + 1) * MORE_ROWS), len(final.splits))
     layer = final.layer(kept, stopping.out_of_fold)

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from wmelm_core.learners.trees.bits import load, repeated, store
 from wmelm_core.learners.trees.ranks import TILE, Bytes, Shorts, rank
 from wmelm_core.numerics.compiled import inlined, kernel, lean
+from wmelm_core.numerics.vectors import load, repeated, store
 from wmelm_core.stored import Floats, Ints
 
 TREES = 8  # whose weights are added in one pass over the rows
@@ -46,8 +46,8 @@ def _fill_above(ranks: Shorts, starts: Ints, above: Bytes) -> None:
 @inlined
 def _exchanged(low: Any, high: Any, shift: int, mask: int) -> tuple[Any, Any]:
     """One step in transposing 8 x 8 bits: the masked bits of `high` swap with higher of `low`."""
-    change = ((low >> repeated(shift)) ^ high) & repeated(mask * 0x0101010101010101)
-    return low ^ (change << repeated(shift)), high ^ change
+    change = ((low >> shift) ^ high) & mask * 0x0101010101010101
+    return low ^ (change << shift), high ^ change
 
 
 @inlined
@@ -60,11 +60,11 @@ def _number_rows(members: Bytes, n_leaves: int, leaves: Bytes, at: int) -> None:
         upper = load(members, leaf + 4) | m5 | m6 | m7
         b0, b1, b2 = b0 | m1 | m3 | m5 | m7, b1 | m2 | m3 | m6 | m7, b2 | upper
         rows = load(members, leaf) | m1 | m2 | m3 | upper
-        b3 = b3 | rows & repeated(-(leaf >> 3 & 1))
-        b4 = b4 | rows & repeated(-(leaf >> 4 & 1))
-        b5 = b5 | rows & repeated(-(leaf >> 5 & 1))
-        b6 = b6 | rows & repeated(-(leaf >> 6 & 1))
-        b7 = b7 | rows & repeated(-(leaf >> 7 & 1))
+        b3 = b3 | rows & -(leaf >> 3 & 1)
+        b4 = b4 | rows & -(leaf >> 4 & 1)
+        b5 = b5 | rows & -(leaf >> 5 & 1)
+        b6 = b6 | rows & -(leaf >> 6 & 1)
+        b7 = b7 | rows & -(leaf >> 7 & 1)
     (b0, b1), (b2, b3) = _exchanged(b0, b1, 1, 0x55), _exchanged(b2, b3, 1, 0x55)
     (b4, b5), (b6, b7) = _exchanged(b4, b5, 1, 0x55), _exchanged(b6, b7, 1, 0x55)
     (b0, b2), (b1, b3) = _exchanged(b0, b2, 2, 0x33), _exchanged(b1, b3, 2, 0x33)

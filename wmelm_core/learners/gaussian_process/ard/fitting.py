@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy.linalg import cho_solve
+from scipy.special import softmax
 
 from wmelm_core.learners.gaussian_process.ard.kernel import ARDKernel
 from wmelm_core.learners.gaussian_process.ard.likelihood import BLOCK, Likelihood
@@ -22,9 +23,12 @@ from wmelm_core.validation.cross_validation import CrossValidation
 
 MAX_INPUTS = 1000  # beyond this there are far more scales than a block of rows can determine
 EXACT_ROWS = 2000  # up to here an exact solve takes about as long as the other learners
+# The search for hyperparameters: the rows in a block, and the steps. Each fold's, or one for all.
+FOLD_SEARCH, SHARED_SEARCH = (128, 44), (192, 60)
 SOLVE_SECONDS = 1.5  # for that many rows or more, on one slow core
-RANKS = (128, 256, 512)  # the numbers of centres to try, where not every row is a centre
-RANK_TOLERANCE = 1.015  # fewer centres will do if they multiply the loss by no more than this
+RANKS = (32, 64, 128, 256, 512)  # the numbers of centres to try, where not every row is a centre
+TRIAL_RANK = 128  # a large table tries more only if it needs all of these
+RANK_TOLERANCE = 1.01  # fewer centres will do if they multiply the blend's loss by this at most
 # The deviation of the rows' weights when about one row in fifteen is a merged duplicate.
 DUPLICATED = 0.25
 LOW_RANK_ROWS = 50_000  # besides the folds; enough to determine a few hundred weights
@@ -33,6 +37,7 @@ GROUP_PENALTIES = (0.03, 1.0, 10.0, 100.0, 1000.0)  # a group's own effect is no
 
 # The final model's kernel, centres and weights, and each fold model's predictions of all the rows.
 Fitted = tuple[ARDKernel, Ints, Floats, list[Floats]]
+Loss = Callable[[Floats], float]  # of predictions for the held-out rows
 
 
 def affordable(cv: CrossValidation, run: Run) -> bool:
@@ -41,23 +46,40 @@ def affordable(cv: CrossValidation, run: Run) -> bool:
     return cv.x.shape[1] <= MAX_INPUTS and time.monotonic() + seconds < run.deadline
 
 
-def fit(cv: CrossValidation, run: Run) -> Candidate:
+def fit(cv: CrossValidation, others: Floats, run: Run) -> Candidate:
+    """`others` has the ensemble's out-of-fold outputs so far. Centres must add to those."""
     method = _fit_exact if len(cv.x) <= EXACT_ROWS else _fit_low_rank
-    kernel, centres, weights, outputs = method(cv, Likelihood.of(cv), run)
+    kernel, centres, weights, outputs = method(cv, Likelihood.of(cv), _loss_beside(cv, others), run)
     if cv.has_classes:  # the same mean, but what an update adds to a logit has prior variance 1
         total = kernel.variances.sum()
         kernel, weights = replace(kernel, variances=kernel.variances / total), weights * total
     return cv.candidate("gaussian process", kernel.layers(cv.x[centres], weights), outputs)
 
 
-def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
+def _loss_beside(cv: CrossValidation, others: Floats) -> Loss:
+    """The squared error of the best weighted mean of some predictions and the `others`."""
+    y, root = cv.centred[cv.held_out], np.sqrt(cv.w[cv.held_out])[:, None]
+    missed = y - others
+    if cv.has_classes:
+        missed = cv.targets[cv.held_out] - softmax(others + cv.intercept, axis=1)
+
+    def loss(predicted: Floats) -> float:
+        own = root * (y - predicted)
+        step = root * missed - own
+        share = np.clip(-np.vdot(own, step) / (np.vdot(step, step) + 1e-300), 0, 1)
+        return float(np.sum((own + share * step) ** 2))
+
+    return loss
+
+
+def _fit_exact(cv: CrossValidation, likelihood: Likelihood, loss: Loss, run: Run) -> Fitted:
     """Each fold model has hyperparameters of its own, so that its fold has no say in them.
 
     The final model starts from their mean. All predictions are leave-one-out, since the mean may
     pass through the training rows. A fold model's predictions of its own rows omit its fold too.
     """
     n = len(cv.x)
-    steps, block = min(50, 10 + n // 7), min(160, 32 * (1 + n // 120))  # less for small tables
+    block, steps = map(min, FOLD_SEARCH, (32 * (1 + n // 120), 10 + n // 7))  # less on few rows
     rngs, order = run.rng.spawn(len(cv.folds)), run.rng.permutation(n)
 
     def optimised(job: tuple[Ints, np.random.Generator]) -> Floats:
@@ -84,9 +106,11 @@ def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
     def final_model() -> tuple[ARDKernel, Ints, Floats, Floats]:
         kernel, y = likelihood.kernel(final_theta()), cv.centred[order]
         solver = Exact.of(kernel, cv.x[order], cv.w[order])
-        residuals = solver.residuals(y)
-        centres, weights = _compact_mean(solver, y, residuals, run)
-        return kernel, order[centres], weights, (y - residuals)[np.argsort(order)]
+        residuals, places = solver.residuals(y), np.argsort(order)
+        centres, weights = _compact_mean(
+            solver, y, residuals, lambda each: loss((y - each)[places[cv.held_out]]), run
+        )
+        return kernel, order[centres], weights, (y - residuals)[places]
 
     jobs: list[Callable[[], Any]] = [final_model]  # the longest first
     jobs += [partial(fold_model, *each) for each in zip(cv.folds, thetas, strict=True)]
@@ -114,48 +138,62 @@ def _with_random_effect(
     return kernels[-1], order, weights[-1], list(outputs)
 
 
-def _compact_mean(exact: Exact, y: Floats, residuals: Floats, run: Run) -> tuple[Ints, Floats]:
+def _compact_mean(
+    exact: Exact, y: Floats, residuals: Floats, loss: Loss, run: Run
+) -> tuple[Ints, Floats]:
     """The mean on as few centres as are nearly as accurate as all the rows.
 
-    If the table had duplicates, its rows may well come again, so each stays a centre.
+    `loss` judges leave-one-out residuals. If the table had duplicates, its rows may well come
+    again, so each stays a centre.
     """
     kernel, x, w = exact.kernel, exact.x, exact.w
     ranks = [rank for rank in RANKS if 2 * rank < len(y)]
     if ranks and w.std() < DUPLICATED:
         low_rank = LowRank(kernel, x, w, Basis.on(kernel, x, np.arange(ranks[-1])))
-        allowed = RANK_TOLERANCE * np.sum(w @ residuals**2)
+        allowed = RANK_TOLERANCE * loss(residuals)
         for rank in ranks:
-            if np.sum(w @ low_rank.residuals(y, rank) ** 2) <= allowed:
+            if loss(low_rank.residuals(y, rank)) <= allowed:
                 return low_rank.solve(y, run, rank)
     return exact.solve(y, run)
 
 
-def _fit_low_rank(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
+def _fit_low_rank(cv: CrossValidation, likelihood: Likelihood, loss: Loss, run: Run) -> Fitted:
     """The centres are random rows. The held-out rows choose how many, and the penalty.
 
     The fold models share their hyperparameters, which are too few to overfit so many rows.
     """
-    y, rows, held_out = cv.centred, np.arange(len(cv.x)), cv.held_out
-    theta = likelihood.optimised(likelihood.prior_mean, rows, BLOCK, 80, run.stage(0, 0.4))
+    rows = np.arange(len(cv.x))
+    theta = likelihood.optimised(likelihood.prior_mean, rows, *SHARED_SEARCH, run.stage(0, 0.4))
     kernel, centres = likelihood.kernel(theta), run.rng.choice(rows, RANKS[-1], replace=False)
-    solver, run = LowRank(kernel, cv.x, cv.w, Basis.on(kernel, cv.x, centres)), run.stage(0.4, 0.4)
+    run = run.stage(0.4, 0.4)
+    for most in TRIAL_RANK, RANKS[-1]:
+        solver = LowRank(kernel, cv.x, cv.w, Basis.on(kernel, cv.x, centres[:most]))
+        weights = _best_weights(cv, solver, loss, run)
+        if len(weights) < most or run.expired:
+            break
+    outputs = _means(solver, cv.x, weights, run).swapaxes(0, 1)
+    return kernel, centres[: len(weights)], weights[:, -1], list(outputs)
 
-    others = np.array_split(subsample(np.delete(rows, held_out), LOW_RANK_ROWS), 2)  # two threads
-    statistics = in_threads(lambda part: solver.statistics(y, part, run), [*cv.folds, *others])
+
+def _best_weights(cv: CrossValidation, solver: LowRank, loss: Loss, run: Run) -> Floats:
+    """Each fold model's weights, (rank, models, k), for the least rank that does nearly as well."""
+    rest = subsample(np.delete(np.arange(len(cv.x)), cv.held_out), LOW_RANK_ROWS)
+    parts = [*cv.folds, *np.array_split(rest, 2)]  # for two threads
+    statistics = in_threads(lambda part: solver.statistics(cv.centred, part, run), parts)
     total = np.sum(statistics, axis=0)
     by_model = [*(total - own for own in statistics[: len(cv.folds)]), total]
+    ranks = [rank for rank in RANKS if rank <= len(total)]
     penalties = PENALTIES if cv.rows.groups is None else GROUP_PENALTIES
-    paths = in_threads(lambda each: solver.path(each, RANKS, penalties), by_model)
-
-    def means(x: Floats, weights: Floats) -> Floats:
-        """For weights of shape (m, ..., k), the means at `x`, (n, ..., k)."""
-        flat = solver.mean(x, centres[: len(weights)], weights.reshape(len(weights), -1), run)
-        return flat.reshape(len(x), *weights.shape[1:])
-
-    predicted = np.vstack([means(cv.x[f], path) for f, path in zip(cv.folds, paths, strict=False)])
-    squares = ((predicted - y[held_out, None, None]) ** 2).sum(axis=-1)
-    losses = np.tensordot(cv.w[held_out], squares, 1)  # (ranks, penalties)
+    paths = in_threads(lambda each: solver.path(each, ranks, penalties), by_model)
+    jobs = zip(cv.folds, paths, strict=False)
+    predicted = np.vstack([_means(solver, cv.x[fold], path, run) for fold, path in jobs])
+    losses = np.array([list(map(loss, by_penalty)) for by_penalty in np.moveaxis(predicted, 0, 2)])
     choice = np.flatnonzero(losses.min(axis=1) <= RANK_TOLERANCE * losses.min())[0]
-    rank, penalty = RANKS[choice], losses[choice].argmin()
-    weights = np.stack([path[:rank, choice, penalty] for path in paths], axis=1)
-    return kernel, centres[:rank], weights[:, -1], list(means(cv.x, weights).swapaxes(0, 1))
+    return np.stack([path[: ranks[choice], choice, losses[choice].argmin()] for path in paths], 1)
+
+
+def _means(solver: LowRank, x: Floats, weights: Floats, run: Run) -> Floats:
+    """For weights of shape (m, ..., k), the means at `x`, (n, ..., k)."""
+    centres = solver.basis.centres[: len(weights)]
+    flat = solver.mean(x, centres, weights.reshape(len(weights), -1), run)
+    return flat.reshape(len(x), *weights.shape[1:])

@@ -5,7 +5,12 @@ from functools import cached_property
 
 import numpy as np
 
-from wmelm_core.learners.gaussian_process.ard.covariance import add_gradient, add_values, covariance
+from wmelm_core.learners.gaussian_process.ard.covariance import (
+    add_gradient,
+    add_values,
+    as_blocks,
+    covariance,
+)
 from wmelm_core.learners.gaussian_process.layer import ProcessLayer
 from wmelm_core.stored import Floats, Ints, expect
 
@@ -28,7 +33,7 @@ class ARDProcess(ProcessLayer, kind="bells"):
     def _used(self) -> tuple[Ints, Floats, Floats]:
         """The inputs that have a scale, and the centres and scales of those alone."""
         used = np.flatnonzero(self.scales.any(axis=0))
-        return used, self.centres[used], self.scales.take(used, axis=1)
+        return used, as_blocks(self.centres[used]), self.scales.take(used, axis=1)
 
     @cached_property
     def _by_output(self) -> Floats:

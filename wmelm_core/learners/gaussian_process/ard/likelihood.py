@@ -177,7 +177,7 @@ def _lower_triangle(
     matrix, v0, v1, v2 = np.zeros((len(u), len(u))), variances[0], variances[1], variances[2]
     for row in range(len(u)):
         count, own = _padded(row, len(u)), kept[row]
-        distances(u[row], columns, 0, count, scales, own)
+        distances(u[row], columns, count, scales, own)
         for i in range(count):
             k = terms(own[0, i], own[1, i], own[2, i])
             matrix[row, i] = v0 * (1 + k[0]) + v1 * k[1] + v2 * k[2]
