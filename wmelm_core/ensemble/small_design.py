@@ -32,6 +32,8 @@ PROBES, MAX_HELD_OUT = 400, 5000
 
 
 def applies(settings: Rows) -> bool:
+    if np.ptp(settings.y) < 1e-9:  # the prior is scaled to the spread of the settings' means
+        return False
     return is_on_levels(settings) or len(settings) < SETTINGS_PER_INPUT * (settings.x.shape[1] + 1)
 
 

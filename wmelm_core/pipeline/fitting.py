@@ -32,6 +32,9 @@ from wmelm_core.uncertainty.support import Support
 from wmelm_core.validation.groups import numbered
 from wmelm_core.validation.replicates import counts_or_codes
 
+UNSWAYED = 0.9  # a model that errs on its own rows by this share of its held-out error
+MAX_COMPARED = 30_000  # more rows than this are never left out one by one
+
 
 @dataclass(frozen=True)
 class Fitted:
@@ -79,6 +82,8 @@ def _beats(kriged: Fitted, rival: Fitted, given: Rows) -> bool:
     rows, *places = np.intersect1d(kriged.held_rows, rival.held_rows, return_indices=True)
     held = (each.held_values[at, 0] for each, at in zip((kriged, rival), places, strict=True))
     own, other = (float(given.w[rows] @ (given.y[rows] - y) ** 2) for y in held)
+    if "lines" in rival.report.get("validation", ()):  # its error is for places between them
+        own = max(own, (kriged.rmse or 0) ** 2 * given.w[rows].sum())
     return noise_free.beats(own, other, given)
 
 
@@ -197,6 +202,12 @@ def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run)
         link.predictions(network.offset + network.scale * fit.held_values)
     )
     residuals = scaled.y[fit.held_rows] - centres
+    if len(held) <= MAX_COMPARED:
+        # Leaving a row out moves its prediction away from its target. Where the model is nearly
+        # flat, that shift would tell the error scale each row's residual.
+        own = network.standardised(network.predict(rows.x[fit.held_rows]))[:, 0]
+        if np.std(scaled.y[fit.held_rows] - own) > UNSWAYED * np.std(residuals):
+            centres = own
     on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
     groups = scaled.take(fit.held_rows).groups
     return ErrorScale.learn(held, centres, residuals, on_limits, run.rng, groups)

@@ -22,7 +22,7 @@ WITH_UNIT = (
 # How dates and times begin. Other text skips the date parser, which is slow to set up.
 DATE_OR_TIME = (
     r"(?i)^(?:\d{4,}\D.*\d|\d+\D.*(?:\d\D+\d|\d{4})|\d\d?(?::\d\d| ?[ap]\.?m)|q[1-4].?\d{4}"
-    r"|\d\d?\W*\pL{3}.*\d"
+    r"|\d\d?\W*\pL{3}.*\d|\d{4}[ /-]\pL{3}"
     rf"|(?:{'|'.join(MONTHS)}|mon|tue|wed|thu|fri|sat|sun).*\d)"
 )
 NOUNS = {"number": "a number", "date": "a date", "time": "a time"}
