@@ -63,6 +63,10 @@ class Curve:
         y = (link.fitted(rows.y) - network.offset) / network.scale
         others = np.array([link.fitted(actual), link.centres(network.predict(x)[:, 0])])
         errors = (others - link.centres(predicted)) / network.scale
+        assert network.noise is not None
+        # The process sees the rows as the learners did: on their axes, and with their noise.
+        unit, warp = network.box(rows.x), network.support.squeeze or (lambda unit: unit)
+        w = rows.w / network.noise.size(unit, network.standardised(network.predict(rows.x))[:, 0])
         with serial_blas():
-            scaled = Rows(network.box(rows.x), y, rows.w / rows.w.mean())
-            return CurveShare.of(scaled, self.memory.n_rows, *errors)
+            share = CurveShare.of(Rows(warp(unit), y, w / w.mean()), self.memory.n_rows, *errors)
+        return lambda unit: share(warp(unit))

@@ -71,10 +71,10 @@ def roc_auc(codes: Floats, chances: Floats, w: Floats) -> float | None:
     return float(np.mean(areas))
 
 
-def held_out(rows: Rows) -> dict[str, Any]:
+def held_out(rows: Rows, n_held: int) -> dict[str, Any]:
     """What the metrics are measured on."""
     if rows.groups is None:
-        return {"held_out": "rows", "rows": len(rows)}
+        return {"held_out": "rows", "rows": n_held}
     return {"held_out": "groups", "groups": len(np.unique(rows.groups))}
 
 

@@ -68,7 +68,7 @@ def train_shared(
             "coded_cells": int(np.isnan(rows.y).sum() - np.isnan(examples.y[kept]).sum()),
         },
         "history": [],
-        "validation": metrics.held_out(rows) | {"baseline": baseline},
+        "validation": metrics.held_out(rows, len(rows)) | {"baseline": baseline},
         "held_out_rows": len(rows),
         "n_wild_rows": len(wild),
         "wild_rows": row_numbers[wild].tolist(),

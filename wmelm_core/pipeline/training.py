@@ -153,7 +153,7 @@ def _train_each(
         found = scores[name] if fit.backtest is None else metrics.scores(*held)
         warnings += leak_warnings(name, rows, schema)
         warnings += no_better_than_baseline(name, len(rows), *held, found)
-        validation = metrics.held_out(rows) | fit.report.get("validation", {})
+        validation = metrics.held_out(rows, len(fit.held_rows)) | fit.report.get("validation", {})
         reports[name] = fit.report | {
             "validation": validation | {"baseline": baseline_metrics(*scored)},
             "held_out_rows": len(fit.held_rows),

@@ -85,3 +85,16 @@ def test_an_update_refits_a_small_design():
     model = AutoELMRegressor().fit(column(x), x**2).partial_fit(column([5]), [25])
     assert model.report_["update"]["regrown"]
     assert_allclose(model.predict([[3.0]]), 9, atol=0.01)
+
+
+@pytest.mark.filterwarnings("ignore::wmelm_core.ModelWarning")
+def test_a_switch_that_does_nothing_gets_the_readings_own_scatter():
+    rng = np.random.default_rng(0)
+    x, y = column(rng.integers(2, size=1200)), rng.normal(size=1200)
+    assert 0.85 < held(AutoELMRegressor().fit(x[:600], y[:600]), x[600:], y[600:]) < 0.95
+
+
+@pytest.mark.filterwarnings("ignore::wmelm_core.ModelWarning")
+def test_settings_with_the_same_mean_predict_it():
+    model = AutoELMRegressor().fit(column([0, 1] * 6), [1, 1, 2, 2, 3, 3] * 2)
+    assert_allclose(model.predict([[0], [1]]), 2, atol=0.1)

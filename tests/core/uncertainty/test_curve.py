@@ -73,3 +73,10 @@ def test_a_released_model_has_a_band_within_its_interval(name):
     std, predicted = model.curve_std(x)[:, 0], model.outputs(x)[:, 0]
     lower, upper = model.networks[0].interval(x, predicted, 0.9, np.zeros(len(x)))
     assert (std > 0).all() and std.mean() < np.mean(upper - lower) / 3
+
+
+def test_it_is_even_along_a_log_axis():
+    dose = np.geomspace(0.01, 1000, 60)
+    y = np.log(dose) + np.random.default_rng(0).normal(0, 0.3, 60)
+    std = AutoELMRegressor().fit(dose[:, None], y).predict(dose[5:-5, None] * 1.1, return_std=True)
+    assert std[1].max() < 4 * std[1].min()

@@ -126,3 +126,8 @@ def test_what_is_no_date_is_refused(cell):
 def test_dressed_amounts_are_refused_and_not_taken_for_identifiers(form):
     with pytest.raises(InputError, match="is not a number"):
         read([form.format(i + 0.5) for i in range(20)])
+
+
+def test_a_month_may_follow_its_year():
+    months = [f"{year} {month}" for year in (2023, 2024) for month in ("Jan", "Feb", "Mar")]
+    assert read(months) == read([f"{year}-0{month}-01" for year in (2023, 2024) for month in "123"])
