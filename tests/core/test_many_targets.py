@@ -11,6 +11,7 @@ from tests.lifecycle.test_switches import live
 from wmelm_core import AutoELMRegressor, ELMRegressor, InputError, RetrainWarning
 from wmelm_core.learners.gaussian_process.kriging.prior import Form
 from wmelm_core.learners.shared_basis import smoother
+from wmelm_core.learners.shared_basis.loadings import smoothed
 from wmelm_core.learners.shared_basis.smoother import Smoother, likeliest_kernel
 from wmelm_core.pipeline import shared_updating, sharing
 from wmelm_core.preprocessing.columns import Schema
@@ -174,3 +175,13 @@ def test_held_out_residuals_are_those_of_fits_without_the_rows(monkeypatch, cent
         rest = np.delete(np.arange(40), out)
         wanted = matrix[np.ix_(out, rest)] @ np.linalg.solve(noisy[np.ix_(rest, rest)], y[rest])
         assert_allclose(held[out], y[out] - wanted, atol=1e-5)
+
+
+def test_loadings_are_smoothed_only_where_their_order_means_something():
+    rng = np.random.default_rng(0)
+    wave = np.sin(np.linspace(0, 9, 400)) + 2 * (np.arange(400) > 250)
+    truth = np.array([wave, rng.permutation(wave)])
+    noisy = truth + 0.05 * rng.normal(size=truth.shape)
+    found = smoothed(noisy, np.full(truth.shape, 0.05))
+    assert np.std(found[0] - truth[0]) < 0.035
+    assert_allclose(found[1], noisy[1])

@@ -13,7 +13,7 @@ from wmelm_core.pipeline import linking, metrics
 from wmelm_core.pipeline.baseline import baseline_metrics
 from wmelm_core.pipeline.examples import usable
 from wmelm_core.pipeline.sharing import fit_shared
-from wmelm_core.preprocessing.outliers import fill_values, missing_codes
+from wmelm_core.preprocessing.outliers import CODES, fill_values, missing_codes
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.stored import Ints
@@ -25,7 +25,8 @@ NO_GAIN = 0.02  # an R² that chance explains
 def without_codes(rows: Rows) -> Rows:
     """With NaN for each code such as −9999, so that a dead channel does not cost the whole row."""
     y = rows.y.copy()
-    for column in y.T:
+    large = np.nan_to_num(abs(y)).max(axis=0) >= CODES.min() / 2
+    for column in (y[:, target] for target in np.flatnonzero(large)):
         if len(known := np.flatnonzero(~np.isnan(column))):
             column[known[missing_codes(column[known])]] = np.nan
     return replace(rows, y=y)

@@ -86,7 +86,8 @@ def fit_shared(
     found = fitting.fit(scaled, run.stage(0, 0.6))
     found = leading.improved(found, scaled, ensemble, run.stage(0.6, 1))
     # Hyperparameters were chosen on the rows held out, though for many targets at once.
-    residuals = found.residuals * optimism(scaled) ** 0.5
+    explained = (1 - np.mean(found.residuals**2, axis=0)).clip(0)
+    residuals = found.residuals * optimism(scaled) ** (explained / 2)
     held = offsets + scales * (found.filled - residuals)
     link = Link(*recipe.settings.target_range or _inferred_range(rows.y, held))
 

@@ -7,6 +7,7 @@ import numpy as np
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.kriging.prior import Form
 from wmelm_core.learners.shared_basis.layer import Components
+from wmelm_core.learners.shared_basis.loadings import smoothed
 from wmelm_core.learners.shared_basis.smoother import Smoother, likeliest_kernel
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.rows import Rows, subsample
@@ -16,9 +17,9 @@ from wmelm_core.validation.groups import members
 
 NAME = "shared basis"
 SAMPLED_TARGETS = 24  # on which a kernel's hyperparameters are chosen
-MAX_CLUSTERS, CLUSTER_ROWS = 10, 8000  # a long table gets fewer, since each costs its rows
+MAX_CLUSTERS, CLUSTER_ROWS = 8, 8000  # a long table gets fewer, since each costs its rows
 MAX_NOISY_CLUSTERS = 3  # noise is averaged over a cluster, so those are better large
-CLUSTER_RADIUS = 0.25  # targets whose signatures are this near need no kernels of their own
+CLUSTER_RADIUS = 0.1  # targets whose signatures are this near need no kernels of their own
 NOISY = 1e-5  # a pilot kernel with a larger nugget has found noise
 DROPPED = 1e-10  # the components never tried hold this share of the pilot's squared error
 NEGLIGIBLE = 1e-3  # and one is not kept if it is below this share of the first one's
@@ -122,6 +123,11 @@ def _fit_cluster(
         useful = _are_useful(scores, pilot.solve(scores, pilot.likeliest_nuggets(scores))[1])
         useful[:ALWAYS_TRIED] = True
         scores, loadings = scores[:, useful], loadings[useful]
+        # What no component explains is each target's own noise, which blurs its loadings.
+        noise = np.std(rows.y - scores @ loadings, axis=0) + 1e-100
+        loadings = smoothed(
+            loadings, np.outer(1 / np.linalg.norm(scores, axis=0).clip(1e-9), noise)
+        )
     sample = replace(rows, y=scores @ subsample(loadings.T, SAMPLED_TARGETS).T)
     smoothers = [pilot] + [
         Smoother.of(likeliest_kernel(sample, form), rows, pilot.blocks)

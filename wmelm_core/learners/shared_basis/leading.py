@@ -14,8 +14,9 @@ from wmelm_core.learners.shared_basis.layer import Components
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 
-MAX_COMPONENTS = 6
+MAX_COMPONENTS = 5
 UNBEATEN_ERROR = 0.01  # of a component's spread
+ONLY_NOISE = 1.5  # times the squared error that independent noise in the targets would give it
 WORTHWHILE = 0.1  # the share of a component's squared error that the rival must remove
 
 
@@ -29,6 +30,8 @@ def improved(
         axis, spread = axes[index], float(np.sqrt(variances[index]))
         if run.expired or failures == 2 or not 0 < UNBEATEN_ERROR * spread < errors[index] ** 0.5:
             break
+        if errors[index] < ONLY_NOISE * axis**2 @ np.mean(found.residuals**2, axis=0):
+            continue
         scores, own = found.filled @ axis, found.residuals @ axis
         fit = rival(
             replace(rows, y=scores / spread), run.stage(turn / len(axes), (turn + 1) / len(axes))
