@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any
@@ -117,6 +117,20 @@ class Model(Stored, kind="model"):
     @cached_property
     def labels(self) -> np.ndarray:
         return np.array(self.classes)
+
+    def only(self, target: int) -> "Model":
+        """The model of one target, which keeps the whole report."""
+        if len(self.targets) == 1:
+            return self  # with what it has cached
+        one, held = slice(target, target + 1), self.held
+        return replace(
+            self,
+            targets=self.targets[one],
+            held=replace(held, actual=held.actual[:, one], predicted=held.predicted[:, one]),
+            networks=self.networks[one],
+            memories=self.memories[one],
+            metrics=self.metrics.get("targets", {}).get(self.targets[target], self.metrics),
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """The predictions alone, or a classifier's probabilities."""

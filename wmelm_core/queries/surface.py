@@ -1,6 +1,6 @@
 """One target of a model, as a function of the inputs that a question leaves free."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -145,17 +145,7 @@ def _one_target(model: Model, target: Any) -> Model:
             f"The model has several targets. Set target to one of {listed(model.targets)}."
         )
     k = 0 if target is None else model.targets.index(find_column(str(target), model.targets))
-    if len(model.targets) == 1:
-        return model  # with what it has cached
-    one, held = slice(k, k + 1), model.held
-    return replace(
-        model,
-        targets=model.targets[one],
-        held=replace(held, actual=held.actual[:, one], predicted=held.predicted[:, one]),
-        networks=model.networks[one],
-        memories=model.memories[one],
-        metrics=model.metrics.get("targets", {}).get(model.targets[k], model.metrics),
-    )
+    return model.only(k)
 
 
 def _training_rows(model: Model) -> Floats:

@@ -51,7 +51,9 @@ class Study:
 
     @classmethod
     def of(cls, model: Model, target: str | None) -> "Study":
-        return cls(model, model.targets.index(find_column(target, model.targets)) if target else 0)
+        k = model.targets.index(find_column(target, model.targets)) if target else 0
+        # A chart would otherwise predict thousands of targets to show one.
+        return cls(model, k) if model.shared is None else cls(model.only(k), 0)
 
     @property
     def target(self) -> str:
