@@ -6,7 +6,7 @@ models. The paper's search for directions, a particle swarm, is in `paper.rl_elm
 
 Read in this order:
 
-1. `layer`, `onnx`: how a fitted network predicts. `affine` is its inner loop.
+1. `layer`, `onnx`: how a fitted network predicts.
 2. `fitting`: the whole procedure. `inputs` scales what it is given.
 3. `fold_model`, `adam`: the training of one fold model, and its compiled steps.
 4. `polishing`, `pruning`: two further steps for a network of one stage.

@@ -13,12 +13,13 @@ from typing import Self
 import numpy as np
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.learners.ridgelets.affine import COLUMNS, ROWS, affine
 from wmelm_core.numerics.compiled import inlined, kernel
 from wmelm_core.numerics.elementary import exp
+from wmelm_core.numerics.vectors import LANES, load, store
 from wmelm_core.stored import Floats, expect
 
 MAX_UPDATE_COLUMNS = 300  # in an update, further nodes share these columns' changes
+ROWS, COLUMNS = 4, 2 * LANES  # of a block of sums that stays in registers
 _BATCH = 32  # rows at a time, to stay in the first-level cache
 
 
@@ -123,12 +124,34 @@ class Ridgelets(Layer, kind="ridgelets"):
             raise ValueError("ridgelets need some nodes, and a positive penalty")
 
 
+@inlined
+def _affine(x: Floats, matrix: Floats, out: Floats, row: int, at: int) -> None:
+    """A block of out = [1, x]·matrix, from this row and from vector `at` of the columns.
+
+    With BLAS in its place, default models took 26 to 58% longer to predict (one thread, AVX-512).
+    """
+    stride = matrix.shape[1] // LANES
+    a0 = b0 = c0 = d0 = load(matrix, at)
+    a1 = b1 = c1 = d1 = load(matrix, at + 1)
+    for axis in range(len(matrix) - 1):
+        first = (axis + 1) * stride + at
+        left, right = load(matrix, first), load(matrix, first + 1)
+        a0, a1 = a0 + x[row, axis] * left, a1 + x[row, axis] * right
+        b0, b1 = b0 + x[row + 1, axis] * left, b1 + x[row + 1, axis] * right
+        c0, c1 = c0 + x[row + 2, axis] * left, c1 + x[row + 2, axis] * right
+        d0, d1 = d0 + x[row + 3, axis] * left, d1 + x[row + 3, axis] * right
+    sums = (a0, a1), (b0, b1), (c0, c1), (d0, d1)
+    for i in range(ROWS):
+        store(out, (row + i) * stride + at, sums[i][0])
+        store(out, (row + i) * stride + at + 1, sums[i][1])
+
+
 @kernel
 def _stage(below: Floats, matrix: Floats, out: Floats) -> Floats:
     """ψ([1, below]·matrix) into `out`, which holds whole blocks."""
     for row in range(0, len(out), ROWS):
         for column in range(0, out.shape[1], COLUMNS):
-            affine(below, matrix, out, row, column)
+            _affine(below, matrix, out, row, column // LANES)
     z = out.reshape(-1)
     for i in range(len(z)):
         z[i] = -z[i] * _gaussian(z[i])
