@@ -16,6 +16,7 @@ from wmelm_core.learners.monotone import onnx as monotone
 from wmelm_core.learners.monotone.layer import Monotone
 from wmelm_core.learners.paper import onnx as paper
 from wmelm_core.learners.ridgelets import onnx as ridgelets
+from wmelm_core.learners.shared_basis import onnx as shared_basis
 from wmelm_core.learners.splines import onnx as splines
 from wmelm_core.learners.trees import onnx as trees
 from wmelm_core.learners.wavelets import onnx as wavelets
@@ -78,6 +79,6 @@ FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "radial": gaussian_process.multiscale,
     "bayesian_process": gaussian_process.bayesian,
     "kriging": gaussian_process.kriging,
-    "shared_kernel": gaussian_process.shared_kernel,
+    "shared_kernel": shared_basis.shared_kernel,
     "atoms": wavelets.wavelets,
 }

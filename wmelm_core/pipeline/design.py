@@ -73,9 +73,9 @@ def fit_design(
     by_setting = np.full(len(pooled), np.nan)
     by_setting[fit.held_rows] = fit.held_values
     held = np.flatnonzero(~np.isnan(by_setting)[labels])
-    predicted, own, means = by_setting[labels[held]], rows.x[held], pooled.x[labels[held]]
-    if (own != means).any():
-        predicted += (base.values(fit.layers, own) - base.values(fit.layers, means))[:, 0]
+    predicted, exact, means = by_setting[labels[held]], rows.x[held], pooled.x[labels[held]]
+    if (exact != means).any():
+        predicted += (base.values(fit.layers, exact) - base.values(fit.layers, means))[:, 0]
     validation = {"held_out": "settings"} | fit.report.get("validation", {})
     report = fit.report | {"validation": validation | {"settings": len(pooled)}}
     return found._replace(fit=replace(fit, held_rows=held, held_values=predicted, report=report))

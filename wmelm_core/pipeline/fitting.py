@@ -27,12 +27,11 @@ from wmelm_core.stored import Floats, Ints
 from wmelm_core.tabulation.tables import Tolerance
 from wmelm_core.uncertainty.extrapolation import face_slopes
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
-from wmelm_core.uncertainty.intervals import ErrorScale
+from wmelm_core.uncertainty.intervals import ErrorScale, betrays_residuals
 from wmelm_core.uncertainty.support import Support
 from wmelm_core.validation.groups import numbered
 from wmelm_core.validation.replicates import counts_or_codes
 
-UNSWAYED = 0.9  # a model that errs on its own rows by this share of its held-out error
 MAX_COMPARED = 30_000  # more rows than this are never left out one by one
 
 
@@ -203,11 +202,8 @@ def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run)
     )
     residuals = scaled.y[fit.held_rows] - centres
     if len(held) <= MAX_COMPARED:
-        # Leaving a row out moves its prediction away from its target. Where the model is nearly
-        # flat, that shift would tell the error scale each row's residual.
         own = network.standardised(network.predict(rows.x[fit.held_rows]))[:, 0]
-        if np.std(scaled.y[fit.held_rows] - own) > UNSWAYED * np.std(residuals):
-            centres = own
+        centres = own if betrays_residuals(own - centres, residuals) else centres
     on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
     groups = scaled.take(fit.held_rows).groups
     return ErrorScale.learn(held, centres, residuals, on_limits, run.rng, groups)

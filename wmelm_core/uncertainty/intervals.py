@@ -95,6 +95,16 @@ class ErrorScale(Stored, kind="noise"):
             raise ValueError("the noise model is inconsistent")
 
 
+def betrays_residuals(shifts: Floats, residuals: Floats) -> bool:
+    """Whether held-out predictions differ from the model's own by just a sliver of each residual.
+
+    Leaving out one row does that. Among rows with equal inputs, or in a flat model, cuts along
+    such predictions would sort the rows by their residuals, which no new row reveals.
+    """
+    in_step = np.mean(shifts * residuals > 0) > 0.95
+    return bool(in_step and abs(shifts).mean() < 0.05 * abs(residuals).mean())
+
+
 @kernel
 def _best_cut(places: Floats, sizes: Floats, rows: Ints) -> tuple[int, float]:
     """The best of a few random cuts of these rows, or input −1 if none is worth making."""

@@ -13,7 +13,6 @@ from wmelm_core.learners.gaussian_process.kriging.covariance import FAR
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.learners.gaussian_process.kriging.process import Hyperparameters, LogAxes, Process
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
-from wmelm_core.learners.shared_basis.layer import SharedKernel
 from wmelm_core.stored import Floats
 
 
@@ -83,27 +82,22 @@ def bayesian(layer: BayesianProcess, x: Value) -> Value:
 
 def kriging(layer: Kriging, x: Value) -> Value:
     """The formula of `kriging.process`, for each process in turn."""
-    v = _on_log_axes(layer.axes, x)
+    v = on_log_axes(layer.axes, x)
     parts = zip(layer.processes, layer.alphas, layer.weights, strict=True)
     return total([_kriging_mean(process, alpha, v) * weight for process, alpha, weight in parts])
 
 
-def shared_kernel(layer: SharedKernel, x: Value) -> Value:
-    v = _on_log_axes(layer.axes, x)
-    return _kriging_kernel(layer.hyper, layer.warped_centres, v) @ layer.weights
-
-
-def _on_log_axes(axes: LogAxes, x: Value) -> Value:
+def on_log_axes(axes: LogAxes, x: Value) -> Value:
     return ((x - axes.origin.T).op("Max", axes.least.T) / axes.least.T).op("Log") / axes.span.T
 
 
 def _kriging_mean(process: Process, alpha: Floats, v: Value) -> Value:
     hyper, (_, mean, spread) = process.hyper, process.target
-    z = (_kriging_kernel(hyper, process.centres, v) @ alpha[:, None]) * spread + mean
+    z = (kriging_kernel(hyper, process.centres, v) @ alpha[:, None]) * spread + mean
     return z if hyper.pole is None else z.exp() * np.sign(process.y[0] - hyper.pole) + hyper.pole
 
 
-def _kriging_kernel(hyper: Hyperparameters, centres: Floats, v: Value) -> Value:
+def kriging_kernel(hyper: Hyperparameters, centres: Floats, v: Value) -> Value:
     u = ((v * hyper.powers).exp() - 1.0) / np.expm1(hyper.powers)
     factors = []
     for axis, along in enumerate(centres):

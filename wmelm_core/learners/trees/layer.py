@@ -51,8 +51,8 @@ class Trees(Layer, kind="steps"):
         return self._tables(slice(None))
 
     def _tables(self, trees: slice) -> tuple[np.ndarray, ...]:
-        arrays = self.parents, self.inputs, self.cuts, self.weights
-        return bulk.tables(len(self.edges), *(array[trees] for array in arrays))
+        splits = self.parents[trees], self.inputs[trees], self.cuts[trees]
+        return bulk.tables(len(self.edges), *splits, self.weights[trees])
 
     def without_unused_edges(self) -> Self:
         """The same trees in less memory, and with fewer thresholds to search."""

@@ -10,7 +10,7 @@ from wmelm_core.preprocessing.columns.faults import quote
 
 def require_aligned(**arguments: Any) -> None:
     """Raise if two of the arguments, or of their columns, have one index in different orders."""
-    parts = {}
+    parts: dict[str, Any] = {}
     for name, data in arguments.items():
         columns = data.items() if isinstance(data, Mapping) else ()
         parts |= {name: data} | {f"{name}[{quote(key)}]": column for key, column in columns}
