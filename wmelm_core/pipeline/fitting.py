@@ -112,9 +112,10 @@ def _on_log_scale(
     fitted = _fit(cleaned, True, roles, recipe, run)
     link, numbers = fitted.network.link, cleaned.numbers
     held = fitted.held_rows if numbers is None else np.searchsorted(numbers, fitted.held_rows)
-    suits = log_scale.is_proportional(
-        link.fitted(cleaned.rows.y[held]), link.centres(fitted.held_values[:, 0])
-    )
+    y, predicted = cleaned.rows.y[held], fitted.held_values[:, 0]
+    suits = log_scale.is_proportional(link.fitted(y), link.centres(predicted))
+    # A few large misses can leave a good fit of log y worse than the mean of y.
+    suits = suits and np.mean((y - predicted) ** 2) < y.var()
     return fitted if suits or run.expired else None
 
 
