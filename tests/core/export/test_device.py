@@ -10,6 +10,7 @@ import pytest
 from scipy.interpolate import interpn
 
 from tests.core.asked import fitted, refusal
+from wmelm_core import AutoELMRegressor
 
 GCC = ["gcc", "-std=c99", "-Wall", "-Wextra", "-pedantic", "-Werror", "-Wconversion", "-O2"]
 MAIN = """#include <stdio.h>
@@ -104,6 +105,19 @@ def test_fitted_models_are_small_and_right_by_default(assay, step, in_c):
         assert abs(in_c(header, x) - y).max() <= stated(header) < 0.01 * np.ptp(y)
         assert abs(looked_up(table, x) - y).max() <= stated(table) < 0.01 * np.ptp(y)
         assert n_bytes(header) < 1000 and len(rows_of(table)) < 100
+
+
+@pytest.mark.parametrize(("direction", "sign"), [("increasing", 1), ("decreasing", -1)])
+def test_a_monotone_curve_stays_monotone(in_c, direction, sign):
+    rng = np.random.default_rng(0)
+    x, new = rng.uniform(0, 10, (120, 1)), np.linspace(0, 10, 20_001)[:, None]
+    y = sign * np.tanh(x[:, 0] - 5) + 0.1 * rng.normal(size=len(x))
+    model = AutoELMRegressor(monotone={"x0": direction}).fit(x, y)
+    header, table = (model.export(form, bounds={"x0": [0, 10]}) for form in ("c", "csv"))
+    for text, values in ((header, in_c(header, new)), (table, looked_up(table, new))):
+        assert (sign * np.diff(values)).min() > -1e-12
+        assert abs(values - model.predict(new)).max() <= stated(text)
+    assert n_bytes(header) < 1000
 
 
 def test_inputs_beyond_the_range_are_clamped_and_nan_stays_nan(step, in_c):

@@ -3,6 +3,9 @@
 In a leaf, f(x) ≈ Σ c·T_i(t₀)·T_j(t₁)·T_k(t₂), where each t runs from −1 to 1 over the leaf. It
 keeps the fewest terms that meet the aim. A leaf that cannot is split: at a jump or kink if it has
 one, and else in the middle of an input's own scale.
+
+A monotone curve stays monotone: each leaf's series then meets the curve at both ends, and does not
+turn between them.
 """
 
 from dataclasses import dataclass, field
@@ -14,6 +17,7 @@ from numpy.polynomial import chebyshev
 
 from wmelm_core.export.device import breaks
 from wmelm_core.export.device.checking import Approximation
+from wmelm_core.pipeline.directions import directions_for
 from wmelm_core.queries.surface import Surface
 from wmelm_core.stored import Floats, Ints
 
@@ -48,6 +52,9 @@ class Pieces(Approximation):
         high = self.rounded(np.nextafter(high.astype(dtype), dtype(np.inf)))
         self.root = Node(low, high, np.empty((0, len(low))), np.empty(0))
         self._n_fits = self._n_terms = 0
+        directions = directions_for(surface.model.schema, surface.model.recipe)
+        constrained = directions is not None and directions[self.axes[0].column]
+        self._fit = self._fit_monotone if constrained and len(low) == 1 else self._fit_sparse
 
     def refine(self, points: Floats, values: Floats) -> None:
         pending = []
@@ -98,7 +105,7 @@ class Pieces(Approximation):
         """The greatest values that belong to the leaf, and not to its neighbour."""
         return self.rounded(np.nextafter(leaf.high.astype(self.dtype), self.dtype(-np.inf)))
 
-    def _fit(self, leaf: Node) -> Floats | None:
+    def _fit_sparse(self, leaf: Node) -> Floats | None:
         """Give the leaf its series. If none meets the aim, return where the longest errs most."""
         n_axes = len(self.axes)
         nodes, solver = _least_squares(n_axes)
@@ -124,6 +131,24 @@ class Pieces(Approximation):
         kept = slice(1 + int(np.argmax(worst <= self.aim)))
         leaf.coefficients, leaf.degrees = leaf.coefficients[kept], leaf.degrees[kept]
         return None
+
+    def _fit_monotone(self, leaf: Node) -> Floats | None:
+        """As `_fit_sparse`, by the lowest degree that does not turn. A chord never does."""
+        width, last = leaf.high - leaf.low, self._last(leaf)
+        grid = self.rounded(np.minimum(leaf.low + _least_squares(1)[0][:, None] * width, last))
+        points = np.vstack([grid, leaf.points])
+        values = np.r_[self.surface.predict(grid), leaf.values]
+        for degree in range(1, DEGREES[1] + 1):
+            t = chebyshev.chebpts2(degree + 1)
+            nodes = self.rounded(np.minimum(leaf.low + (t[:, None] + 1) / 2 * width, last))
+            series = chebyshev.chebfit(t, self.surface.predict(nodes), degree)
+            if degree > 1 and _turns(series):
+                continue
+            leaf.coefficients, leaf.degrees = self.rounded(series), np.arange(degree + 1)[:, None]
+            errors = abs(self._sums(leaf, points)[-1] - values)
+            if errors.max() <= self.aim:
+                return None
+        return points[errors.argmax()]
 
     def _split(self, leaf: Node, worst: Floats) -> None:
         """Along the input that a polynomial follows least well, on lines through `worst`."""
@@ -164,6 +189,12 @@ class Pieces(Approximation):
             np.zeros(0),
             np.zeros(0),
         )
+
+
+def _turns(series: Floats) -> bool:
+    """Whether the slope of a Chebyshev series is 0 anywhere between −1 and 1."""
+    roots = chebyshev.chebroots(chebyshev.chebder(series))
+    return bool((np.isreal(roots) & (abs(roots) < 1)).any())
 
 
 @cache
