@@ -170,12 +170,12 @@ class Model(Stored, kind="model"):
 
         targets = 0 if self.flat else slice(None)
         answer = Answer(values[:, targets], outside, warnings)
-        if interval is not None and interval_kind == "confidence":
-            half = confidence.multiple(interval) * self.curve_std(x, unsupported)
-            ends = np.array([values - half, values + half])
-            answer.lower, answer.upper = self._clipped(ends)[:, :, targets]
-        elif interval is not None:
-            answer.lower, answer.upper = self._ends(x, values, unsupported, interval)[:, :, targets]
+        if interval is not None:
+            ends = self._ends(x, values, unsupported, interval)
+            if interval_kind == "confidence":  # the curve is never less certain than a reading
+                half = confidence.multiple(interval) * self.curve_std(x, unsupported)
+                ends = np.clip([values - half, values + half], *ends)
+            answer.lower, answer.upper = ends[:, :, targets]
         if gradient:
             answer.gradients = self._gradients(x)[:, targets]
         return answer
@@ -275,18 +275,10 @@ class Model(Stored, kind="model"):
         distance[unsupported] = UNSUPPORTED_DISTANCE
         if self.shared is not None:
             half = self.shared.half_widths(x, level, distance)
-            return self._clipped(np.array([values - half, values + half]))
+            return self.shared.link.clipped(np.array([values - half, values + half]))
         ends = np.empty((2, *values.shape))
         for target, network in enumerate(self.networks):
             ends[:, :, target] = network.interval(x, values[:, target], level, distance)
-        return ends
-
-    def _clipped(self, ends: Floats) -> Floats:
-        """In place, to the range of each target, which is the last axis."""
-        if self.shared is not None:
-            return self.shared.link.clipped(ends)
-        for target, network in enumerate(self.networks):
-            network.link.clipped(ends[..., target])
         return ends
 
     def _gradients(self, x: Floats) -> Floats:

@@ -58,6 +58,15 @@ def test_it_has_the_shape_of_the_predictions_and_grows_beyond_the_data():
     assert std[1, 0] > 5 * std[0, 0] and std[0, 2] < 1e-6
 
 
+def test_the_band_lies_within_the_prediction_interval_across_a_gap():
+    x, y, new = noisy(100, 1)
+    kept = abs(x[:, 0] - 0.5) > 0.15
+    model = AutoELMRegressor().fit(x[kept], y[kept])
+    lower, upper = model.predict_interval(new, 0.99)
+    inner = np.array(model.predict_interval(new, 0.99, kind="confidence"))
+    assert (lower <= inner).all() and (inner <= upper).all()
+
+
 def test_what_has_no_band_is_refused():
     x, y, _ = noisy(30, 1)
     with pytest.raises(InputError, match="'prediction' or 'confidence'"):
