@@ -6,6 +6,7 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from statistics import fmean
 from typing import IO, TYPE_CHECKING, Any
 
 import click
@@ -14,6 +15,7 @@ if TYPE_CHECKING:
     from wmelm_client import Model
 
 BAR_STEPS = 100
+MOST_TARGETS = 16  # that are listed one by one
 SLOW_UPLOAD = 10_000_000  # bytes; about a second on an office network
 
 
@@ -77,7 +79,7 @@ def print_model(model: "Model", as_json: bool) -> None:
         ("error", model.error and model.error["detail"]),
         ("algorithm", model.algorithm),
         ("inputs", model.features),
-        ("targets", model.targets),
+        ("targets", _abridged(model.targets)),
         ("classes", model.classes),
         ("rows", model.n_rows),
         ("nodes", model.n_nodes),
@@ -94,13 +96,23 @@ def print_model(model: "Model", as_json: bool) -> None:
     print_table([line for line in lines if line[1] is not None])
 
 
+def _abridged(targets: list[str] | None) -> list[str] | str | None:
+    if targets and len(targets) > MOST_TARGETS:
+        return f"{targets[0]} to {targets[-1]} ({len(targets):,} targets)"
+    return targets
+
+
 def counted(rows: int | None) -> str | None:
     return f"{rows:,} row{'s' * (rows > 1)}" if rows else None
 
 
 def scores(metrics: dict[str, Any]) -> list[str]:
-    """A line for each target, since their units may differ."""
-    if targets := metrics.get("targets"):
+    """A line for each target, since their units may differ; or for very many, their means."""
+    targets = metrics.get("targets", {})
+    if len(targets) > MOST_TARGETS:
+        means = {key: value for key, value in metrics.items() if key != "targets"}
+        return [f"{cell(means)} (means over {len(targets):,} targets)"]
+    if targets:
         return [f"{name}: {cell(found)}" for name, found in targets.items()]
     return [cell(metrics)] if metrics else []
 
@@ -109,7 +121,12 @@ def _baselines(report: dict[str, Any]) -> dict[str, Any]:
     """In the form of a model's metrics. Models of version 0.1.0 have none."""
     baseline = report.get("validation", {}).get("baseline", {})
     targets = {name: _baselines(own) for name, own in report.get("targets", {}).items()}
-    return {"targets": targets} if baseline and targets else baseline
+    if not (baseline and targets):
+        return baseline
+    known = {
+        key: [own[key] for own in targets.values() if own.get(key) is not None] for key in baseline
+    }
+    return {key: fmean(each) for key, each in known.items() if each} | {"targets": targets}
 
 
 def _held_out(validation: dict[str, Any]) -> str | None:
@@ -136,7 +153,7 @@ def print_models(models: Sequence["Model"]) -> None:
         metrics = model.metrics or {}
         score = {name: metrics[name] for name in ("rmse", "accuracy") if name in metrics} or None
         created = f"{model.created_at.astimezone():%Y-%m-%d %H:%M}"
-        what = (model.algorithm, model.targets, model.n_rows)
+        what = (model.algorithm, _abridged(model.targets), model.n_rows)
         rows.append((model.id, label(model), status(model), *what, score, created))
     print_table(rows)
 
