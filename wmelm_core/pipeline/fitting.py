@@ -27,7 +27,7 @@ from wmelm_core.stored import Floats, Ints
 from wmelm_core.tabulation.tables import Tolerance
 from wmelm_core.uncertainty.extrapolation import face_slopes
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
-from wmelm_core.uncertainty.intervals import ErrorScale, betrays_residuals
+from wmelm_core.uncertainty.intervals import ErrorScale, betrays_residuals, rare_gaps
 from wmelm_core.uncertainty.support import Support
 from wmelm_core.validation.groups import numbered
 from wmelm_core.validation.replicates import counts_or_codes
@@ -174,7 +174,7 @@ def _fit(
             drift=ExtrapolationVariance.of(points, base.values(fit.layers, points)[:, 0]),
         )
         network = linking.linked(network, rows, fit, error, log, recipe)
-        network = replace(network, noise=_error_scale(network, rows, scaled, fit, run))
+        network = replace(network, noise=_error_scale(network, rows, scaled, marks, fit, run))
         if directions is not None:  # no look-up table either, since it could turn back
             network = replace(network, slopes=network.slopes * (network.slopes * directions >= 0))
         elif algorithm == "wm-elm" and unit.shape[1] <= 3 and error and "noise" in fit.report:
@@ -194,7 +194,9 @@ def _fit(
     )
 
 
-def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run) -> ErrorScale:
+def _error_scale(
+    network: Network, rows: Rows, scaled: Rows, marks: np.ndarray, fit: Fit, run: Run
+) -> ErrorScale:
     if fit.posterior is not None:
         return ErrorScale.of_posterior(fit.freedom)
     link, held = network.link, scaled.x[fit.held_rows]
@@ -206,8 +208,15 @@ def _error_scale(network: Network, rows: Rows, scaled: Rows, fit: Fit, run: Run)
         own = network.standardised(network.predict(rows.x[fit.held_rows]))[:, 0]
         centres = own if betrays_residuals(own - centres, residuals) else centres
     on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
-    groups = scaled.take(fit.held_rows).groups
-    return ErrorScale.learn(held, centres, residuals, on_limits, run.rng, groups)
+    gaps = rare_gaps(held, marks, residuals)
+    usual = (held[:, list(gaps)] < 0.5).all(axis=1) if gaps else slice(None)
+    groups = scaled.take(fit.held_rows[usual]).groups
+    noise = ErrorScale.learn(
+        held[usual], centres[usual], residuals[usual], on_limits[:, usual], run.rng, groups
+    )
+    for mark in sorted(gaps, key=gaps.__getitem__):  # the largest σ is cut off first
+        noise = noise.with_cell(mark, gaps[mark])
+    return noise
 
 
 def _tolerance(network: Network, unit: Floats, noise_share: float) -> Tolerance:

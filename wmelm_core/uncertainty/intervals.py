@@ -5,7 +5,7 @@ the prediction. Each row is scored by the partitions that it had no part in, so 
 residual / σ calibrate an interval as in split conformal prediction.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -23,6 +23,8 @@ MIN_GAIN = 2.0
 MAX_ROWS = 6000
 SHRINKAGES = (0.0, 0.02, 0.1, 0.25, 0.5, 0.75, 1.0)  # towards one size for all rows
 TINY = 1e-12
+RARE_GAPS = 4 * MIN_CELL  # rows; each partition sees half, and needs a full cell of them
+FAR_MORE = 3  # times the mean error, which normal noise passes in under 2% of rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +76,19 @@ class ErrorScale(Stored, kind="noise"):
         scores = stdtrit(freedom, np.linspace(0.5, 1, 1001)[1:-1])
         return cls(np.zeros((PARTITIONS, 2), np.int64), np.ones(PARTITIONS), scores)
 
+    def with_cell(self, mark: int, size: float) -> Self:
+        """Every partition first cuts off the rows where this 0/1 input is 1, which get σ = `size`.
+
+        The new roots come first, then each old root beside its new cell, then the other entries.
+        """
+        n = PARTITIONS
+        old = self.links + np.outer(self.links[:, 1] > 0, [0, 2 * n])
+        roots = np.column_stack([np.full(n, mark), n + 2 * np.arange(n)])
+        pairs = np.hstack([old[:n], np.zeros((n, 2), np.int64)]).reshape(-1, 2)
+        beside = np.column_stack([self.numbers[:n], np.full(n, size)]).ravel()
+        numbers = np.r_[np.full(n, 0.5), beside, self.numbers[n:]]
+        return replace(self, links=np.vstack([roots, pairs, old[n:]]), numbers=numbers)
+
     def size(self, x: Floats, predicted: Floats) -> Floats:
         """σ at each row."""
         return _sizes(x, predicted, self.links, self.numbers)
@@ -93,6 +108,23 @@ class ErrorScale(Stored, kind="noise"):
         sound = ((ahead == 0) | onward) & (axes >= 0) & (axes <= n_inputs)
         if len(ahead) < PARTITIONS or not len(self.scores) or not sound.all():
             raise ValueError("the noise model is inconsistent")
+
+
+def rare_gaps(x: Floats, marks: NDArray[np.bool_], residuals: Floats) -> dict[int, float]:
+    """The marks of missing inputs whose rows err far more than complete ones, with their σ.
+
+    They have too few rows for a partition to find, and would widen every other row's interval.
+    """
+    missing, sizes = x[:, marks] > 0.5, abs(residuals)
+    complete = sizes[~missing.any(axis=1)]
+    if len(complete) < MIN_CELL:
+        return {}
+    found = {
+        int(mark): float(sizes[rows].mean())
+        for mark, rows in zip(np.flatnonzero(marks), missing.T, strict=True)
+        if 0 < rows.sum() < RARE_GAPS
+    }
+    return {mark: size for mark, size in found.items() if size > FAR_MORE * complete.mean()}
 
 
 def betrays_residuals(shifts: Floats, residuals: Floats) -> bool:
