@@ -25,6 +25,7 @@ from wmelm_core.numerics.compiled import n_threads
 
 Fitter = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
 PEERS = ("CatBoost", "LightGBM")
+BULK_ROWS, BULK_CELLS = 200_000, 20_000_000  # on which prediction is timed
 
 
 def _is_classes(y: np.ndarray) -> bool:
@@ -75,13 +76,14 @@ def measure(fit: Fitter, splits: list[Split], clock: Callable[[], float]) -> np.
     for x, y, new, truth in splits:
         start = clock()
         predict = fit(x, y)
-        times = [clock()]
-        for _ in range(3):
-            predicted = predict(new)
-            times.append(clock())
+        seconds, predicted = clock() - start, predict(new)
+        bulk = np.resize(new, (min(BULK_ROWS, BULK_CELLS // new.shape[1]), new.shape[1]))
+        start = clock()
+        predict(bulk)
+        per_row = (clock() - start) / len(bulk)
         wanted = np.eye(predicted.shape[1])[truth] if _is_classes(y) else truth
         error = np.sqrt(np.mean((predicted - wanted) ** 2))
-        results.append([error, times[0] - start, np.diff(times).min() / len(new) * 1e6])
+        results.append([error, seconds, per_row * 1e6])
     return np.mean(results, axis=0)
 
 

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from wmelm_core import AutoELMClassifier, AutoELMRegressor, RLELMRegressor
-from wmelm_core.ensemble import many_inputs, ridgelets_only
+from wmelm_core.ensemble import many_inputs, ridgelets_only, screening
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.ard import fitting as bells
 from wmelm_core.rows import Rows
@@ -111,6 +111,12 @@ def test_a_signal_spread_over_a_wide_table_is_not_screened_away():
     hidden = rng.normal(size=(400, 3))
     x, y = hidden @ rng.normal(size=(3, 600)) + 4 * rng.normal(size=(400, 600)), hidden[:, 0]
     assert AutoELMRegressor().fit(x[:120], y[:120]).score(x[120:], y[120:]) > 0.9
+
+
+def test_screening_finds_an_input_that_only_interacts_with_a_strong_one():
+    x, y = draw(lambda x: 2 * x[:, 9] + 4 * (x[:, 9] - 0.5) * (x[:, 77] - 0.5), 200, 2000)
+    columns = screening.screened(x, y[:, None], np.ones(200), np.arange(200))
+    assert {9, 77} <= set(columns) and len(columns) < 16
 
 
 def test_a_wide_table_takes_classes():

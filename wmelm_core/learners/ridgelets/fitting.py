@@ -52,7 +52,7 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, schedule: Schedule, run: Run)
             nets = polished(cv, inputs, nets, _held_out_rmse(cv, inputs, nets), run.stage(0.8, 1))
         error = _held_out_rmse(cv, inputs, nets)
         nets = in_threads(partial(pruned, inputs=inputs, error=error), nets)
-    if not cv.has_classes:
+    if not (cv.has_classes or run.expired):
         nets = _with_solved_weights(cv, inputs, nets)
     outputs = in_threads(lambda net: net(inputs.u), nets)
     out_of_fold = cv.out_of_fold(outputs)

@@ -31,6 +31,7 @@ RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.6, 0.005)
 PATIENCE, TOLERANCE = 2, 0.002  # stop when this many rounds gain less than this share
 TRIAL_WEIGHTS = 0, 0.15, 0.35, 0.6, 1  # of the trees, in a blend with the other learners
 MORE_ROWS = 1.2  # the model of all the rows keeps this many times the best number of trees
+MAX_WEIGHTS = 2**20  # 8 MB. Every leaf has one for each class, so many classes get fewer trees.
 UPDATE_PRIOR = 10.0  # an update is expected to rescale a group of trees by about a third
 
 
@@ -177,7 +178,9 @@ def fit(
     """
     jobs = zip(cv.left_out, starts, run.rng.spawn(len(starts)), strict=True)
     models = [FoldModel(cv, binned, preset, *job) for job in jobs]
-    stopping = early_stopping.train(cv, models, preset.rounds, partial(_stalled, others, []), run)
+    most = MAX_WEIGHTS // (PER_ROUND * models[0].leaves * len(cv.intercept))
+    rounds = int(np.clip(most, 1, preset.rounds))
+    stopping = early_stopping.train(cv, models, rounds, partial(_stalled, others, []), run)
     final = models[-1]
     kept = min(round((stopping.best + 1) * MORE_ROWS), len(final.splits))
     layer = final.layer(kept, stopping.out_of_fold)
