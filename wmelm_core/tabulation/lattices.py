@@ -91,6 +91,13 @@ def of_process(process: MultiscaleProcess, errors: Floats) -> Maker:
     return make
 
 
+def n_levels_held(process: MultiscaleProcess) -> int:
+    """How many of the coarsest levels the largest lattice has enough cells for."""
+    scales = np.linalg.norm(process.metric, axis=1)
+    finest = (doubled(scales, MAX_NODES) / (CELLS_PER_WIDTH[len(scales) - 1] * scales)).min()
+    return int(np.log2(2 * finest))
+
+
 def _weights(values: Floats) -> Floats:
     """From the values at the middles of the cells, margin included."""
     inner = (slice(MARGIN - 1, 1 - MARGIN),) * values.ndim

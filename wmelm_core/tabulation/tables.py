@@ -16,6 +16,7 @@ from wmelm_core.learners.splines.layer import SplineLattice, add_lattices
 from wmelm_core.rows import subsample
 from wmelm_core.stored import Floats, Stored, expect
 from wmelm_core.tabulation import curves, lattices
+from wmelm_core.tabulation.nearby import NearbyProcess
 
 PROBES, NEIGHBOURS = 400, 4
 SHARE = 0.05  # of the curve's own error, for each table
@@ -23,6 +24,7 @@ LEAST_CURVE_ERROR = 0.05  # is taken to be this share of the whole error, noise 
 # Roughly the nanoseconds that a node of each stored kind takes for a row, and the least to save.
 NANOSECONDS = {"radial": 1.5, "atoms": 10, "steps": 0.05, "bayesian_process": 60}
 WORTHWHILE = 50
+NEARBY_FAINT = 0.3  # of the allowed error: the most that a centre may add from beyond its reach
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +80,33 @@ def _with_lattices(layers: Sequence[Layer], tolerance: Tolerance) -> tuple[Layer
             layer = replace(layer, layers=inner)
         elif not isinstance(layer, Gated) and _nanoseconds([layer]) > WORTHWHILE:
             if isinstance(layer, MultiscaleProcess):
-                layer = lattices.closest(
-                    layer, lattices.of_process(layer, tolerance.errors), probes, tolerance.errors
-                )
+                layer, *finest = _process(layer, tolerance)
+                kept += finest
             elif probes.shape[1] > 1:
                 layer = lattices.in_place_of(layer, probes, tolerance.errors)
         (tables if isinstance(layer, SplineLattice) else kept).append(layer)  # type: ignore[arg-type]
     while len(tables) > 1 and lattices.can_add(tables[-1].weights, tables[-2].weights):
         tables[-2:] = [replace(tables[-1], weights=add_lattices(*(t.weights for t in tables[-2:])))]
     return (*kept, *tables)
+
+
+def _process(process: MultiscaleProcess, tolerance: Tolerance) -> list[Layer]:
+    """A lattice; or one for the coarse levels, and the rest; or else the process as it is."""
+    probes, errors = tolerance.probes, tolerance.errors
+    count, faint = lattices.n_levels_held(process), NEARBY_FAINT * float(np.median(errors))
+    if not 0 < count < len(process.variances) - 1 or probes.shape[1] == 1:
+        return [_lattice(process, tolerance)]
+    # A lattice may still do for all, if the levels that are far too fine for it are faint.
+    too_fine = base.values([NearbyProcess.of(process, count + 1, faint)], probes)[:, 0]
+    if np.mean((too_fine / errors) ** 2) < 1 and (table := _lattice(process, tolerance)) != process:
+        return [table]
+    table = _lattice(coarse := replace(process, variances=process.variances[:count]), tolerance)
+    return [process] if table is coarse else [table, NearbyProcess.of(process, count, faint)]
+
+
+def _lattice(process: MultiscaleProcess, tolerance: Tolerance) -> Layer:
+    maker = lattices.of_process(process, tolerance.errors)
+    return lattices.closest(process, maker, tolerance.probes, tolerance.errors)
 
 
 def _merged_warps(layers: Sequence[Layer]) -> list[Layer]:

@@ -10,6 +10,7 @@ from wmelm_core import AutoELMRegressor
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import SplineLattice
+from wmelm_core.tabulation.nearby import NearbyProcess
 from wmelm_core.tabulation.tables import Tolerance, tabulated
 
 
@@ -44,3 +45,13 @@ def test_tables_keep_jumps_and_do_not_depend_on_the_batch(rng, d):
         and errors.std() < 0.1 * model.metrics_["rmse"]
     )
     assert_array_equal(model.predict(new[:1]), model.predict(new)[:1])
+
+
+@pytest.mark.parametrize("d", [2, 3])
+def test_levels_too_fine_for_a_lattice_are_summed_over_nearby_centres(rng, d):
+    centres = rng.random((300, d))
+    process = MultiscaleProcess(np.eye(d), 0.7 ** np.arange(14), centres, rng.normal(size=300))
+    x = (centres.repeat(3, axis=0) + rng.normal(0, 3e-4, (900, d))).clip(0, 1)
+    quick = tabulated([process], Tolerance(x[:400], np.full(400, 0.01)))
+    assert [type(layer) for layer in quick] == [NearbyProcess, SplineLattice]
+    assert (base.values(quick, x) - base.values([process], x)).std() < 0.012

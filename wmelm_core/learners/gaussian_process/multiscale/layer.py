@@ -77,7 +77,7 @@ def _finer(gaussian: float) -> float:
 
 
 @inlined
-def _fill(
+def fill(
     at: Floats, points: Floats, start: int, variances: Floats, gaussian: Floats, out: Floats
 ) -> None:
     """k between one point and the `points` from `start` on, into `out`. `gaussian` is scratch."""
@@ -105,7 +105,7 @@ def covariance(rows: Floats, columns: Floats, variances: Floats) -> Floats:
     out, gaussian = np.empty((rows.shape[1], columns.shape[1])), np.empty(_CHUNK)
     for row in range(len(out)):
         for start in range(0, columns.shape[1], _CHUNK):
-            _fill(
+            fill(
                 rows[:, row], columns, start, variances, gaussian, out[row, start : start + _CHUNK]
             )
     return out
@@ -119,7 +119,7 @@ def weighted_sums(rows: Floats, columns: Floats, variances: Floats, weights: Flo
         total = 0.0
         for start in range(0, len(weights), _CHUNK):
             part = weights[start : start + _CHUNK]
-            _fill(rows[:, row], columns, start, variances, gaussian, values[: len(part)])
+            fill(rows[:, row], columns, start, variances, gaussian, values[: len(part)])
             for i in range(len(part)):
                 total += values[i] * part[i]
         out[row] = total
