@@ -178,9 +178,7 @@ def _fit(
         if directions is not None:  # no look-up table either, since it could turn back
             network = replace(network, slopes=network.slopes * (network.slopes * directions >= 0))
         elif algorithm == "wm-elm" and unit.shape[1] <= 3 and error and "noise" in fit.report:
-            network = replace(
-                network, tolerance=_tolerance(network, unit, fit.report["noise"] / error)
-            )
+            network = replace(network, tolerance=_tolerance(network, unit, fit.report, error))
         report |= linking.described(network.link)
     return Fitted(
         algorithm,
@@ -219,7 +217,7 @@ def _error_scale(
     return noise
 
 
-def _tolerance(network: Network, unit: Floats, noise_share: float) -> Tolerance:
+def _tolerance(network: Network, unit: Floats, report: dict[str, Any], error: float) -> Tolerance:
     def error_size(probes: Floats) -> Floats:
         assert network.noise is not None
         sizes = network.noise.size(probes, base.values(network.layers, probes)[:, 0])
@@ -227,7 +225,11 @@ def _tolerance(network: Network, unit: Floats, noise_share: float) -> Tolerance:
             return sizes
         return sizes * np.sqrt(network.posterior.variances(probes).sum(axis=0))
 
-    return Tolerance.of(unit, error_size, noise_share)
+    tolerance = Tolerance.of(unit, error_size, report["noise"] / error)
+    # On the lines of a grid or a survey, the model errs far less than it does between them.
+    return (
+        tolerance.under(report["noise"]) if "lines" in report.get("validation", ()) else tolerance
+    )
 
 
 def _in_units(report: Any, scale: float, key: str = "") -> Any:

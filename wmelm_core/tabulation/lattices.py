@@ -19,14 +19,17 @@ MARGIN = 4  # cells beyond the box, so that the spline is as accurate at its edg
 CELLS_PER_WIDTH = 4, 4, 2.5  # of a level's Gaussian, at least, for one, two and three inputs
 FAINT = 0.01  # a Gaussian is cut off at this share of the least allowed error
 CHECKED, WORST = 4000, 5  # a function's lattice may miss by this many errors at so many points
+MENDABLE = 3  # times that, for the largest lattice to be tried; an edge misses by more
 
 # Gives the weights of a lattice of about so many nodes, or None if that is too many.
 Maker = Callable[[int], Floats | None]
 
 
-def closest(layer: Layer, make: Maker, probes: Floats, errors: Floats) -> Layer:
+def closest(
+    layer: Layer, make: Maker, probes: Floats, errors: Floats, nodes: int = FIRST_NODES
+) -> Layer:
     """The smallest lattice within the `errors` at the probes, in root mean square; else `layer`."""
-    wanted, nodes = base.values([layer], probes)[:, 0], FIRST_NODES
+    wanted = base.values([layer], probes)[:, 0]
     while nodes <= MAX_NODES and (weights := make(nodes)) is not None:
         excess = np.mean(((lattice_values(probes, weights) - wanted) / errors) ** 2) ** 0.5
         if excess <= 1:
@@ -43,12 +46,16 @@ def can_add(first: Floats, second: Floats) -> bool:
 def in_place_of(layer: Layer, probes: Floats, errors: Floats) -> Layer:
     """A lattice for any layer, if it is also close at many more points, and so has no edges."""
     n_inputs = probes.shape[1]
-    found = closest(layer, partial(_of_function, layer, n_inputs), probes, errors)
     points = np.random.default_rng(0).random((CHECKED, n_inputs))
     if (places := layer.places()) is not None:
         points = np.vstack([points, places[0]])
-    worst = abs(base.values([found], points) - base.values([layer], points)).max()
-    return found if worst <= WORST * np.median(errors) else layer
+    wanted, make = base.values([layer], points), partial(_of_function, layer, n_inputs)
+    for least in (FIRST_NODES, MAX_FUNCTION_NODES):
+        found = closest(layer, make, probes, errors, least)
+        worst = abs(base.values([found], points) - wanted).max() / (WORST * np.median(errors))
+        if not 1 < worst < MENDABLE:
+            break
+    return found if worst <= 1 else layer
 
 
 def _of_function(layer: Layer, n_inputs: int, nodes: int) -> Floats | None:

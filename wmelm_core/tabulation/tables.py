@@ -20,6 +20,7 @@ from wmelm_core.tabulation.nearby import NearbyProcess
 
 PROBES, NEIGHBOURS = 400, 4
 SHARE = 0.05  # of the curve's own error, for each table
+NOISE_SHARE = 0.15  # which adds about 1% to an error that is all noise
 LEAST_CURVE_ERROR = 0.05  # is taken to be this share of the whole error, noise included
 # Roughly the nanoseconds that a node of each stored kind takes for a row, and the least to save.
 NANOSECONDS = {"radial": 1.5, "atoms": 10, "steps": 0.05, "bayesian_process": 60}
@@ -44,6 +45,10 @@ class Tolerance(Stored, kind="tolerance"):
         probes = (some + rows[near]) / 2
         curve_share = np.sqrt(max(1 - noise_share**2, LEAST_CURVE_ERROR**2))
         return cls(probes, SHARE * curve_share * error_size(probes) + 1e-12)
+
+    def under(self, noise: float) -> Self:
+        """Errors that are also small beside this noise."""
+        return replace(self, errors=self.errors.clip(max=NOISE_SHARE * noise + 1e-12))
 
     def check(self, n_inputs: int) -> None:
         expect(self.errors, (None,))
