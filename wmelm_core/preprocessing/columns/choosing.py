@@ -60,15 +60,21 @@ def choose(
         return Choice(*learn_category(name, column, target, most_columns, required))
 
     column, holds, words, worded = given, "number", tuple[str, ...](), np.zeros(1, bool)
+    codes = False
     if not isinstance(given, np.ndarray):
         from wmelm_core.preprocessing.columns.cells.kinds import kind_of, tidied
-        from wmelm_core.preprocessing.columns.cells.words import recurring_words, take_words
+        from wmelm_core.preprocessing.columns.cells.words import (
+            are_codes,
+            recurring_words,
+            take_words,
+        )
 
         column = tidied(given)
         holds = kind_of(column)
         if holds == "number" and column.dtype.to_python() is str:
             if column.n_unique() <= MOST_COLUMNS and told_apart(name, column, target):
                 return category(given)
+            codes = are_codes(column)
             if words := recurring_words(column):
                 column, marks = take_words(column, words)
                 worded = marks.sum(axis=1) > 0
@@ -96,7 +102,7 @@ def choose(
     median = float(np.partition(spread, len(spread) // 2)[len(spread) // 2])
     early = holds == "date" and bool(known.min() < UNIX_START)
     return Choice(
-        Quantity(name, holds, median, bool((missing & ~worded).any()), early, words, zone),
+        Quantity(name, holds, median, bool((missing & ~worded).any()), early, words, zone, codes),
         _numbering(name, values, target) if holds == "number" and not required else None,
         date_order=style if holds == "date" else None,
         decimal=style if holds == "number" else None,

@@ -40,6 +40,7 @@ class Quantity(Stored, kind="quantity"):
     early: bool = False  # training had dates before 1973, when Unix time was small
     words: tuple[str, ...] = ()
     zone: Zone = UTC  # of a date's calendar, and of a date that comes without one
+    codes: bool = False  # training had a few whole numbers as text, so a word is one more label
 
     @property
     def roles(self) -> tuple[str, ...]:
@@ -51,9 +52,24 @@ class Quantity(Stored, kind="quantity"):
 
             column, marks = take_words(column, self.words)
             out[:, -len(self.words) :] = marks
+        new, unseen = list[str](), np.empty(0, np.int64)
+        if self.codes and not isinstance(column, np.ndarray):
+            from wmelm_core.preprocessing.columns.cells.words import take_labels
+
+            column, new, unseen = take_labels(column, options)
         values = self._values(column, options)
         if self.words:
             values = np.where(marks.any(axis=1), self.fill, values)
+        if not new:
+            return self._filled(values, out)
+        why = (
+            f"Column {quote(self.name)} has {listed(new)} in {_count(unseen)}, which training "
+            "never had. Its median was used."
+        )
+        values = np.where(np.isin(np.arange(len(values)), unseen), self.fill, values)
+        return [(unseen, why), *self._filled(values, out)]
+
+    def _filled(self, values: Floats, out: Floats) -> list[Unsupported]:
         missing = np.isnan(values)
         out[:, 0] = values
         if self.flagged:

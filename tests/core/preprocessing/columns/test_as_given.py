@@ -134,3 +134,11 @@ def test_one_index_in_two_orders_is_refused(index):
     ):
         with pytest.raises(InputError, match="same index in different orders"):
             require_aligned(**arguments)
+
+
+def test_a_new_word_among_a_few_whole_numbers_given_as_text_is_an_unseen_label():
+    encoded = Schema.learn({"a": ["4", "6", "8"] * 20}).encode({"a": ["8", "rotary"]})
+    assert encoded.matrix[:, 0].tolist() == [8, 6]
+    assert "'rotary' in row 1" in encoded.warnings[0]
+    with pytest.raises(ValueError, match="is not a number"):
+        Schema.learn({"a": [4, 6, 8] * 20}).encode({"a": ["8", "rotary"]})

@@ -15,6 +15,7 @@ SAMPLE = 1000  # cells that decide a column's kind; every cell must then be of t
 MANY_CODES = 12  # the most distinct values in a short list of labels
 RECURS = 3  # times; a word among numbers that occurs less often may be a typing error
 SHORT = 100  # rows; in no more than this, one row is a share that a real category may have
+LABEL = r"^\pL{4,}$"  # a word that is too long to be a slip among digits
 WITH_UNIT = (
     r"^[<>~≈\[']? ?[+-]?[0-9]+(?:[.,][0-9]{3})*(?:[.,][0-9]+)? ?"
     r"(?:[\p{L}°µ/²³\]']{0,12}|\S*[ms]\^?[23]|(?:±|\+/-) ?[0-9.,]+)$"
@@ -74,7 +75,7 @@ def _are_codes(cells: pl.Series, read: pl.Series) -> bool:
     many = words.n_unique() > max(MANY_CODES, len(cells) // 20) and not _are_measures(words)
     few = cells.n_unique() <= MANY_CODES and (
         all(recurs(count, len(cells)) for count in words.unique_counts())
-        or (5 * cells.n_unique() <= len(cells) <= SHORT and words.str.contains(r"^\pL{4,}$").all())
+        or (5 * cells.n_unique() <= len(cells) <= SHORT and words.str.contains(LABEL).all())
     )
     return (many or few) and cells.filter(read).str.contains(r"^[0-9]+$").all()
 

@@ -7,10 +7,16 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from wmelm_core.preprocessing.columns.cells.blanks import tidy, unparsed
-from wmelm_core.preprocessing.columns.cells.kinds import as_text, read_text, recurs
+from wmelm_core.preprocessing.columns.cells.blanks import NO_NUMBER, tidy, unparsed
+from wmelm_core.preprocessing.columns.cells.kinds import (
+    LABEL,
+    MANY_CODES,
+    as_text,
+    read_text,
+    recurs,
+)
 from wmelm_core.preprocessing.columns.parse_options import ParseOptions
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
 
 MOST_WORDS = 8
 # Text with no digit, or a bound. An amount with a unit, such as "12 kg", is neither.
@@ -40,6 +46,23 @@ def take_words(column: Floats | pl.Series, words: Sequence[str]) -> tuple[pl.Ser
     for place, key in enumerate(_keys(pl.Series(words))):
         marks[:, place] = keys.eq_missing(key).to_numpy()
     return text.set(pl.Series(marks.sum(axis=1) > 0), None), marks
+
+
+def are_codes(text: pl.Series) -> bool:
+    """Whether tidied text is a short list of whole numbers that recur."""
+    count = text.n_unique()
+    return count <= min(MANY_CODES, len(text) / 5) and text.str.contains(r"^[0-9]+$").all()
+
+
+def take_labels(column: pl.Series, options: ParseOptions) -> tuple[pl.Series, list[str], Ints]:
+    """The column with no value in place of each whole word, those words, and their rows."""
+    if column.dtype != pl.String:
+        return column, [], np.empty(0, np.int64)
+    text = tidy(column)
+    worded = text.str.contains(LABEL) & ~text.str.contains(NO_NUMBER)
+    worded = (worded & ~text.is_in(list(map(str, options.missing_values)))).fill_null(False)
+    words = text.filter(worded).unique().sort().to_list()
+    return text.set(worded, None), words, np.flatnonzero(worded.to_numpy())
 
 
 def _keys(text: pl.Series) -> pl.Series:
