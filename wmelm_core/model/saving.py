@@ -13,7 +13,7 @@ from wmelm_core.model import kinds  # noqa: F401
 from wmelm_core.model.model import Model
 from wmelm_core.stored import from_plain, to_plain
 
-FORMAT = 1
+FORMAT = 2  # each format so far only adds kinds and fields to the one before
 MAX_BYTES = 2**30  # unpacked
 MAX_ARRAYS = 100_000
 
@@ -83,7 +83,7 @@ def _opened(document: Any) -> Model:
         )
     try:
         model = from_plain(document["model"])
-        if number != FORMAT or not isinstance(model, Model):
+        if number not in range(1, FORMAT + 1) or not isinstance(model, Model):
             raise ValueError("it holds no wmelm model")
         model.check()
     except Exception as error:
