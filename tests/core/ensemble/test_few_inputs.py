@@ -8,6 +8,7 @@ import pytest
 from tests.core.sampling import error, sample
 from wmelm_core.ensemble import few_inputs
 from wmelm_core.layers import base
+from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 
 
@@ -90,6 +91,13 @@ def test_b_splines_can_be_asked_for(run, n):
     fit = few_inputs.fit(sample(np.exp, n), "bspline", run)
     assert list(fit.report["wavelets"]) == ["bspline"]
     assert error(fit.layers, np.exp) < 0.5 / n**0.5
+
+
+def test_b_splines_fit_few_rows_of_three_inputs(run):
+    x = run.rng.random((200, 3))
+    y = np.sin(3 * x).sum(axis=1)
+    fit = few_inputs.fit(Rows(x, y - y.mean(), np.ones(200)), "bspline", run)
+    assert np.std(y[fit.held_rows] - fit.held_values) < 0.5 * y.std()
 
 
 def test_plateaus_with_corners_get_trees(run):

@@ -47,7 +47,7 @@ def fit(data: Rows, scales: Floats, run: Run) -> Floats:
     residuals, total = fine.total / fine.w, np.zeros(levels[0] + 2)
     for done, sides in enumerate(levels):
         run.progress(done / len(levels))
-        bins = fine.with_residuals(residuals, np.maximum(2 * sides, levels[4]))
+        bins = fine.with_residuals(residuals, np.maximum(2 * sides, levels[:5][-1]))
         if (weights := _fit_level(bins, tuple(sides + 2))) is not None:
             residuals -= lattice_values(fine.x, weights)
             total = add_lattices(total, weights)
