@@ -191,7 +191,7 @@ class Pieces(Approximation):
         )
 
 
-def _turns(series: Floats) -> bool:
+def _turns(series: np.ndarray) -> bool:
     """Whether the slope of a Chebyshev series is 0 anywhere between −1 and 1."""
     roots = chebyshev.chebroots(chebyshev.chebder(series))
     return bool((np.isreal(roots) & (abs(roots) < 1)).any())
