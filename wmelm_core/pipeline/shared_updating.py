@@ -9,7 +9,6 @@ import numpy as np
 from wmelm_core.model.model import Model
 from wmelm_core.model.shared import SharedMemories
 from wmelm_core.pipeline.drift import DriftTest
-from wmelm_core.pipeline.examples import usable
 from wmelm_core.pipeline.training import fit_networks
 from wmelm_core.pipeline.update_report import measured_on_new_rows, rows_given, with_update
 from wmelm_core.rows import Rows, subsample
@@ -29,12 +28,6 @@ class SharedSummary:
     n_rows: int
     n_skipped: int
     n_unsupported: int
-
-    @classmethod
-    def of(cls, examples: Rows, unsupported: Ints) -> Self:
-        used = usable(examples).sum(axis=1) > 0
-        counts = int(used.sum()), int((~used).sum()), int(used[unsupported].sum())
-        return cls(examples.take(used), np.flatnonzero(used), *counts)
 
     def __add__(self, other: Self) -> Self:
         numbers = np.r_[self.numbers, self.n_rows + self.n_skipped + other.numbers]

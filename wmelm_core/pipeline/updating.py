@@ -34,6 +34,7 @@ from wmelm_core.model.statistics import (
     probabilities,
 )
 from wmelm_core.numerics.compiled import serial_blas
+from wmelm_core.pipeline.choice import FEW_INPUTS
 from wmelm_core.pipeline.drift import DriftTest, measure_drift
 from wmelm_core.pipeline.examples import examples_of, rows_for, targets_for, usable, with_groups
 from wmelm_core.pipeline.linking import admitting
@@ -41,7 +42,9 @@ from wmelm_core.pipeline.new_outliers import screened
 from wmelm_core.pipeline.regrowth import past_numbers, regrown, rows_disagree
 from wmelm_core.pipeline.shared_updating import SharedSummary, refitted
 from wmelm_core.pipeline.update_report import measured_on_new_rows, rows_given, with_update
+from wmelm_core.preprocessing.columns import Encoded
 from wmelm_core.preprocessing.columns.alignment import require_aligned
+from wmelm_core.preprocessing.columns.features import Quantity
 from wmelm_core.preprocessing.columns.names import match_columns
 from wmelm_core.preprocessing.columns.schema import NO_ROWS
 from wmelm_core.preprocessing.columns.table import as_table
@@ -94,6 +97,7 @@ class Summary:
     n_rows: int
     n_skipped: int
     n_unsupported: int
+    n_blank: int
 
     def __add__(self, other: Self) -> Self:
         pairs = zip(self.by_target, other.by_target, strict=True)
@@ -102,6 +106,7 @@ class Summary:
             self.n_rows + other.n_rows,
             self.n_skipped + other.n_skipped,
             self.n_unsupported + other.n_unsupported,
+            self.n_blank + other.n_blank,
         )
 
 
@@ -114,16 +119,16 @@ def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = N
     encoded = model.schema.encode(X)
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
     examples = _grouped(model, examples, X, groups)
+    used, blank = usable(examples).sum(axis=1) > 0, _blank(model, encoded)
+    counts = int(used.sum()), int((~used).sum()), int(used[encoded.unsupported].sum())
+    examples = replace(examples, w=examples.w * ~blank)
     if model.shared is not None:
-        return SharedSummary.of(examples, encoded.unsupported)
+        return SharedSummary(examples.take(used & ~blank), np.flatnonzero(used & ~blank), *counts)
     by_target = tuple(
         _summarise_target(model, target, *rows_for(examples, target))
         for target in range(len(model.targets))
     )
-    used = usable(examples).sum(axis=1) > 0
-    return Summary(
-        by_target, int(used.sum()), int((~used).sum()), int(used[encoded.unsupported].sum())
-    )
+    return Summary(by_target, *counts, int(used[blank].sum()))
 
 
 @serial_blas()
@@ -163,13 +168,26 @@ def absorb(model: Model, summary: AnySummary) -> Model:
         "first_row": first_row,
         "new_rows": summary.n_rows,
         "rows_skipped": summary.n_skipped,
-        "rows_set_aside": 0 if regrow else max(test.set_aside for test in tests),
+        "rows_set_aside": summary.n_blank + (0 if regrow else max(t.set_aside for t in tests)),
         "regrown": regrow,
         "drift": bool(drifts or earlier.get("drift")),
         "retrain": bool(reason),
         "reason": reason,
     }
     return with_update(replace(updated, n_rows=model.n_rows + summary.n_rows), update, tests)
+
+
+def _blank(model: Model, encoded: Encoded) -> np.ndarray:
+    """Which rows lack one of few inputs, where training had no gaps. They are set aside, since
+    the median that stands in for it would draw a false line across a curve or a surface."""
+    schema, rows, blank = model.schema, encoded.unsupported, np.zeros(len(encoded.matrix), bool)
+    if len(schema.inputs) <= FEW_INPUTS:
+        for number, feature in enumerate(schema.inputs):
+            if isinstance(feature, Quantity) and not feature.flagged:
+                blank[rows] |= (
+                    encoded.matrix[rows, schema.source.searchsorted(number)] == feature.fill
+                )
+    return blank
 
 
 def _without_place(summary: AnySummary) -> list[str]:

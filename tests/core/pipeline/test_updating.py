@@ -98,3 +98,14 @@ def test_a_classifier_learns_from_new_rows_but_takes_no_new_class(table_size):
     assert after < before
     with pytest.raises(InputError, match="no class 'middle'"):
         summarise(model, new_x[:2], ["low", "middle"])
+
+
+@pytest.mark.parametrize("n_targets", [1, 20])
+def test_a_new_row_without_its_input_does_not_bend_the_curve(n_targets):
+    x, rng = np.repeat(np.arange(0.0, 12, 2), 5)[:, None], np.random.default_rng(0)
+    y = 2 * x + 0.05 * rng.normal(size=(len(x), n_targets))
+    model = AutoELMRegressor().fit(x, y)
+    with pytest.warns(RetrainWarning, match="lack a value"):
+        model.partial_fit([[np.nan], [4.0]], y[[0, 10]])
+    assert model.report_["update"]["rows_set_aside"] == 1
+    assert_allclose(model.predict([[5.0]]), 10, atol=0.15)
