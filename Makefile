@@ -13,7 +13,7 @@ serve: venv
 test: venv
 	$(SYNC)
 	$(BIN)/python -m wmelm_core.warming --parallel
-	$(BIN)/pytest -n 2 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
 
 lint: venv
 	$(SYNC)

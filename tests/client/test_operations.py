@@ -104,6 +104,7 @@ def test_every_endpoint_has_a_method(server):
         "train": [(X, X)],
         "update": [("m", X, X)],
         "evaluate": [("m", X, X)],
+        "solve": [("m", 1.0)],
         "predict": [("m", X)],
         "predict_to": [("m", X, io.BytesIO())],
         "preview": [(b"",)],

@@ -27,6 +27,7 @@ SETTINGS_PER_INPUT = 10  # fewer than this, and as many again, are too few where
 # If the curve's variance is below this share of the noise's, and there are this many rows, the
 # residuals describe the errors better than the posterior does, since they need not be Gaussian.
 NEGLIGIBLE, MANY_ROWS = 0.2, 60
+TYPICAL = 0.6  # unless they show less than this share of the noise between the set points
 FREEDOM = 3, 20
 PROBES, MAX_HELD_OUT = 400, 5000
 
@@ -54,9 +55,10 @@ def fit(replicates: Replicates, run: Run) -> Fit:
     probes = places_of_use(settings.x, PROBES, run.rng)
     curve, noise = found.posterior.variances(probes).mean(axis=1)
     validation = {"held_out": "settings", "settings": len(settings), "method": "posterior"}
-    if curve < NEGLIGIBLE * noise and len(rows) >= MANY_ROWS:
+    residuals = rows.y[held] - base.values(found.layers, rows.x[held])[:, 0]
+    typical = np.mean(residuals**2) >= TYPICAL * noise
+    if curve < NEGLIGIBLE * noise and len(rows) >= MANY_ROWS and typical:
         at_rows, about = found.posterior.variances(rows.x[held])
-        residuals = rows.y[held] - base.values(found.layers, rows.x[held])[:, 0]
         residuals /= 1 - np.minimum(rows.w[held] * at_rows / about, 0.5)
         found = Fit(found.layers, held, rows.y[held] - residuals)
         validation |= {"held_out": "rows", "method": "leave one out"}
