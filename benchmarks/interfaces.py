@@ -171,6 +171,49 @@ class Bench:
             )
             yield f"{name}, {rows:,} x 9", ways[0], None, ways[1], None
 
+    def asking(self, rows: int) -> Iterator[Line]:
+        for name in ("WM-ELM", "auto"):
+            estimator, route = self.fitted[name], f"/models/{name}"
+            X, y = problem(rows, name, seed=4)
+            file = self.saved(X, y=y)
+            yield (
+                f"evaluate {name}, {rows:,} rows",
+                partial(estimator.evaluate, X, y),
+                self.http(f"{route}/evaluate", file),
+                partial(self.client.evaluate, name, X, y),
+                self.wmelm("evaluate", name, file),
+            )
+            at = {f"x{i}": 0.5 for i in range(1, X.shape[1])}
+            questions = {
+                "solve": ({"y": 0.5, "at": at}, [0.5, *(f"--at={key}=0.5" for key in at)]),
+                "optimize": ({}, []),
+                "suggest": ({"n": 5}, ["-n", 5]),
+                "sensitivity": (None, []),
+            }
+            for question, (body, words) in questions.items():
+                verb = "GET" if body is None else "POST"
+                send = partial(self.server.http.request, verb, f"{route}/{question}", json=body)
+                yield (
+                    f"{question} {name}",
+                    partial(getattr(estimator, question), **body or {}),
+                    lambda send=send: send().raise_for_status(),
+                    partial(getattr(self.client, question), name, **body or {}),
+                    self.wmelm(question, name, *words),
+                )
+
+    def forecasting(self, days: int) -> Iterator[Line]:
+        day, file = np.arange(days), self.folder / "sales.parquet"
+        y = 50 + day / 100 + 5 * (day % 7 > 4) + np.random.default_rng(0).normal(size=days)
+        X = pl.DataFrame({"day": np.datetime64("2000-01-01") + day})
+        X.with_columns(y=y).write_parquet(file)
+        yield (
+            f"train a forecast, {days:,} days",
+            partial(wmelm_core.AutoELMRegressor().fit, X, y),
+            self.http("/train", file, target="y", wait=PATIENCE),
+            partial(self.client.train, X, y),
+            self.wmelm("train", file, target="y"),
+        )
+
     def exporting(self) -> Iterator[Line]:
         for name in ("WM-ELM", "auto"):
             estimator, route = self.fitted[name], f"/models/{name}"
@@ -211,13 +254,16 @@ def main() -> None:
         Client(server.url, timeout=PATIENCE) as client,
     ):
         bench = Bench(server, client, Path(folder))
-        for lines in (bench.training(SMALL_ROWS), bench.predicting(1), bench.exporting()):
+        first = bench.training(SMALL_ROWS), bench.predicting(1), bench.asking(9), bench.exporting()
+        for lines in (*first, bench.forecasting(SMALL_ROWS)):
             for _, library, http, *_ in lines:  # once untimed, to load kernels on both sides
                 for way in filter(None, (library, http)):
                     way()
         for size, rows, asked in (("Small", SMALL_ROWS, 1), ("Large", large, BULK * large)):
             print_table(f"{size} fits", bench.training(rows))
             print_table(f"{size} predictions", bench.predicting(asked))
+            print_table(f"{size} questions", bench.asking(max(asked, rows)))
+            print_table(f"{size} forecasts", bench.forecasting(rows))
             print_table(f"{size} files and frames", bench.reading(rows))
             print_table(f"{size} models", bench.exporting())
 
