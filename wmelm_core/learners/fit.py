@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from wmelm_core.layers.base import Layer
+from wmelm_core.learners.gaussian_process.bayesian.gated import GatedPosterior
 from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.stored import Floats, Ints
@@ -26,6 +27,6 @@ class Fit:
     held_rows: Ints
     held_values: Floats
     report: dict[str, Any] = field(default_factory=dict)
-    posterior: Posterior | Kriging | None = None
+    posterior: Posterior | GatedPosterior | Kriging | None = None
     rmse: float | None = None
     freedom: float = 10

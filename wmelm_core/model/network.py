@@ -8,6 +8,7 @@ import numpy as np
 
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
+from wmelm_core.learners.gaussian_process.bayesian.gated import GatedPosterior
 from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.model.link import Link
@@ -43,7 +44,7 @@ class Network(Stored, kind="network"):
     support: Support
     noise: ErrorScale | None
     drift: ExtrapolationVariance | None
-    posterior: Posterior | Kriging | None = None
+    posterior: Posterior | GatedPosterior | Kriging | None = None
     link: Link = field(default_factory=Link)
     tolerance: Tolerance | None = None
 

@@ -5,9 +5,8 @@ from dataclasses import fields, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from wmelm_core.ensemble import few_inputs, many_inputs, ridgelets_only
+from wmelm_core.ensemble import few_inputs, incomplete, many_inputs, ridgelets_only
 from wmelm_core.errors import InputError
-from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.paper import elm, wm_elm
@@ -16,7 +15,6 @@ from wmelm_core.run import Run
 from wmelm_core.settings import PARAMS, Recipe
 
 FEW_INPUTS = 3
-MIN_COMPLETE_SHARE = 0.5  # of the rows, for them to get a model of their own
 
 
 def require_fit(recipe: Recipe, n_inputs: int) -> None:
@@ -55,8 +53,9 @@ def choose_and_fit(
     wavelet = recipe.params.get("wavelet", "auto")
     if few and not marks.any():
         return "wm-elm", few_inputs.fit(rows, wavelet, run)
-    if few and (fit := _complete_rows_apart(rows, marks, wavelet, run)) is not None:
-        return "wm-elm", fit
+    if few and (whole := incomplete.complete_rows(rows, marks)) is not None:
+        main = few_inputs.fit(replace(whole, origin=None), wavelet, run.stage(0, 0.6))
+        return "wm-elm", incomplete.with_the_rest(main, rows, marks, run.stage(0.6, 1))
     return "auto", many_inputs.fit(rows, run)
 
 
@@ -80,32 +79,3 @@ def ignored_settings(recipe: Recipe, algorithm: str) -> list[str]:
         for field in fields(PARAMS[recipe.algorithm])
         if field.name in reasons and params[field.name] != field.default
     ]
-
-
-def _complete_rows_apart(
-    rows: Rows, marks: NDArray[np.bool_], wavelet: str, run: Run
-) -> Fit | None:
-    """The ensemble for few inputs on the complete rows, and that for many on the others.
-
-    Filled-in values would draw a false line across a curve or a surface. Returns None if too few
-    rows are complete.
-    """
-    gate = Gated(np.flatnonzero(~marks), np.flatnonzero(marks), True, ())
-    complete, x = gate.served(rows.x)
-    whole = rows.take(complete)
-    too_few = len(complete) < max(3, MIN_COMPLETE_SHARE * len(rows))
-    if too_few or not x.size or not np.ptp(x, axis=0).all() or not np.ptp(whole.y):
-        return None
-    whole = replace(whole, x=x, w=whole.w / whole.w.mean(), origin=None)
-    main = few_inputs.fit(whole, wavelet, run.stage(0, 0.6))
-    rest = many_inputs.fit(rows, run.stage(0.6, 1))
-    others = ~np.isin(rest.held_rows, complete)
-    return Fit(
-        (
-            replace(gate, layers=main.layers),
-            Gated(np.arange(len(marks)), gate.flags, False, rest.layers),
-        ),
-        np.r_[complete[main.held_rows], rest.held_rows[others]],
-        np.r_[main.held_values, rest.held_values[others]],
-        main.report,
-    )

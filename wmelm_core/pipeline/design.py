@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from wmelm_core.ensemble import grouped_design, noise_free, small_design
+from wmelm_core.ensemble import grouped_design, incomplete, noise_free, small_design
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
@@ -58,6 +58,8 @@ def fit_design(
         small = (small_design if rows.groups is None else grouped_design).fit(design, run)
         if small is not None:
             return Designed("wm-elm", small, design.settings.x, None)
+    if regression and (gated := _with_gaps(rows, marks, recipe, run)) is not None:
+        return Designed("wm-elm", gated, rows.x, None)
     if replicates is None or codes.all() or rows.groups is not None:
         return _fit_warped(rows, marks, codes, recipe, run)
 
@@ -94,6 +96,18 @@ def _small_design(
     singly = len(rows) <= small_design.MAX_GRID and replicates is None
     design = Replicates.of_equal_inputs(rows) if singly else replicates
     return design if design is not None and small_design.applies(design.settings) else None
+
+
+def _with_gaps(rows: Rows, marks: np.ndarray, recipe: Recipe, run: Run) -> Fit | None:
+    """The fit, if the complete rows are a small design and others lack an input."""
+    if not marks.any() or rows.groups is not None or (~marks).sum() > FEW_INPUTS:
+        return None
+    if (whole := incomplete.complete_rows(rows, marks)) is None:
+        return None
+    if (design := _small_design(whole, find_replicates(whole), marks[~marks], recipe)) is None:
+        return None
+    main = small_design.fit(design, run.stage(0, 0.6))
+    return incomplete.with_the_rest(main, rows, marks, run.stage(0.6, 1))
 
 
 def _fit_warped(

@@ -8,12 +8,12 @@ import numpy as np
 from wmelm_core.ensemble import noise_free, small_design
 from wmelm_core.layers import base
 from wmelm_core.layers.linear import tie_wide_lines
-from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.learners.monotone import fitting as monotone
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
 from wmelm_core.pipeline import linking
+from wmelm_core.pipeline.calibrating import error_scale, table_tolerance
 from wmelm_core.pipeline.choice import is_default
 from wmelm_core.pipeline.cleaning import Cleaned
 from wmelm_core.pipeline.design import Designed, fit_design, fit_without_noise, is_small_design
@@ -24,15 +24,11 @@ from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
 from wmelm_core.stored import Floats, Ints
-from wmelm_core.tabulation.tables import Tolerance
 from wmelm_core.uncertainty.extrapolation import face_slopes
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
-from wmelm_core.uncertainty.intervals import ErrorScale, betrays_residuals, rare_gaps
 from wmelm_core.uncertainty.support import Support
 from wmelm_core.validation.groups import numbered
 from wmelm_core.validation.replicates import counts_or_codes
-
-MAX_COMPARED = 30_000  # more rows than this are never left out one by one
 
 
 @dataclass(frozen=True)
@@ -174,11 +170,11 @@ def _fit(
             drift=ExtrapolationVariance.of(points, base.values(fit.layers, points)[:, 0]),
         )
         network = linking.linked(network, rows, fit, error, log, recipe)
-        network = replace(network, noise=_error_scale(network, rows, scaled, marks, fit, run))
+        network = replace(network, noise=error_scale(network, rows, scaled, marks, fit, run))
         if directions is not None:  # no look-up table either, since it could turn back
             network = replace(network, slopes=network.slopes * (network.slopes * directions >= 0))
         elif algorithm == "wm-elm" and unit.shape[1] <= 3 and error and "noise" in fit.report:
-            network = replace(network, tolerance=_tolerance(network, unit, fit.report, error))
+            network = replace(network, tolerance=table_tolerance(network, unit, fit.report, error))
         report |= linking.described(network.link)
     return Fitted(
         algorithm,
@@ -189,46 +185,6 @@ def _fit(
         cleaned.outliers,
         report,
         None if log else fit.rmse and fit.rmse * scale,
-    )
-
-
-def _error_scale(
-    network: Network, rows: Rows, scaled: Rows, marks: np.ndarray, fit: Fit, run: Run
-) -> ErrorScale:
-    if fit.posterior is not None:
-        return ErrorScale.of_posterior(fit.freedom)
-    link, held = network.link, scaled.x[fit.held_rows]
-    centres = network.standardised(
-        link.predictions(network.offset + network.scale * fit.held_values)
-    )
-    residuals = scaled.y[fit.held_rows] - centres
-    if len(held) <= MAX_COMPARED:
-        own = network.standardised(network.predict(rows.x[fit.held_rows]))[:, 0]
-        centres = own if betrays_residuals(own - centres, residuals) else centres
-    on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
-    gaps = rare_gaps(held, marks, residuals)
-    usual = (held[:, list(gaps)] < 0.5).all(axis=1) if gaps else slice(None)
-    groups = scaled.take(fit.held_rows[usual]).groups
-    noise = ErrorScale.learn(
-        held[usual], centres[usual], residuals[usual], on_limits[:, usual], run.rng, groups
-    )
-    for mark in sorted(gaps, key=gaps.__getitem__):  # the largest σ is cut off first
-        noise = noise.with_cell(mark, gaps[mark])
-    return noise
-
-
-def _tolerance(network: Network, unit: Floats, report: dict[str, Any], error: float) -> Tolerance:
-    def error_size(probes: Floats) -> Floats:
-        assert network.noise is not None
-        sizes = network.noise.size(probes, base.values(network.layers, probes)[:, 0])
-        if network.posterior is None:
-            return sizes
-        return sizes * np.sqrt(network.posterior.variances(probes).sum(axis=0))
-
-    tolerance = Tolerance.of(unit, error_size, report["noise"] / error)
-    # On the lines of a grid or a survey, the model errs far less than it does between them.
-    return (
-        tolerance.under(report["noise"]) if "lines" in report.get("validation", ()) else tolerance
     )
 
 

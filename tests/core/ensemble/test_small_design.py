@@ -98,3 +98,14 @@ def test_a_switch_that_does_nothing_gets_the_readings_own_scatter():
 def test_settings_with_the_same_mean_predict_it():
     model = AutoELMRegressor().fit(column([0, 1] * 6), [1, 1, 2, 2, 3, 3] * 2)
     assert_allclose(model.predict([[0], [1]]), 2, atol=0.1)
+
+
+def test_a_lost_reading_costs_the_other_rows_nothing():
+    value = np.linspace(0, 100, 6).repeat(5)
+    reading = np.sqrt(1 + value / 20) + np.random.default_rng(0).normal(0, 0.002, 30)
+    new = column(np.sqrt(1 + np.array([10, 50, 90]) / 20))
+    whole = AutoELMRegressor().fit(column(reading), value)
+    reading[7] = np.nan
+    model = AutoELMRegressor().fit(column(reading), value)
+    assert_allclose(model.predict_interval(new), whole.predict_interval(new), atol=0.4)
+    assert held(model, column([np.nan] * 2), np.array([10, 90])) == 1

@@ -47,6 +47,7 @@ def models():
         ("curve", {"a": a}, curve, {}),
         ("set-points", {"a": a.round(1), "b": b.round(0)}, curve, {}),
         ("inverse", {"a": a.round(1) ** 2 + b / 1000}, a.round(1), {}),
+        ("blank", {"a": np.where(b > 0.97, np.nan, a.round(1))}, np.sin(9 * a.round(1)), {}),
         ("decades", {"a": a}, np.exp(20 * a + b / 50), {}),
         ("surface", {"a": a, "b": b}, np.c_[curve * b, a + b], {}),
         ("splines", {"a": a}, curve, {"algorithm": "wm-elm", "params": {"wavelet": "bspline"}}),
