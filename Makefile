@@ -4,7 +4,7 @@ BIN := .venv/bin
 SYNC := $(BIN)/uv sync --quiet --locked --inexact --python $(BIN)/python
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: serve test lint bench-setup venv
+.PHONY: serve test test-slow lint bench-setup venv
 
 serve: venv
 	$(SYNC) --no-dev
@@ -13,7 +13,14 @@ serve: venv
 test: venv
 	$(SYNC)
 	$(BIN)/python -m wmelm_core.warming --parallel
-	$(BIN)/pytest -n 3 --dist loadgroup $(ARGS)
+	$(BIN)/pytest -n 3 --dist loadgroup -m "not slow" $(ARGS)
+
+# Crashes and outages, and the switches by size with tables of the real sizes.
+test-slow: venv
+	$(SYNC)
+	$(BIN)/python -m wmelm_core.warming --parallel
+	$(BIN)/pytest -n 3 --dist loadgroup -m slow
+	WMELM_REAL_SIZES=1 $(BIN)/pytest -n 2 --dist loadgroup tests/lifecycle
 
 lint: venv
 	$(SYNC)

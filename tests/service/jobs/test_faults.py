@@ -14,7 +14,7 @@ from tests.service import saboteur
 from tests.service.asking import CURVE, line, outcome, predict, slope, stored, submit, when
 from tests.service.conftest import DEFAULTS
 
-pytestmark = pytest.mark.xdist_group("faults")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("faults")]
 
 
 @pytest.fixture(scope="module")

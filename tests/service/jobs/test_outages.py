@@ -12,6 +12,8 @@ from tests.service import saboteur
 from tests.service.asking import outcome, slope, submit
 from tests.service.conftest import DEFAULTS
 
+pytestmark = pytest.mark.slow
+
 
 def events(server, name):
     lines = [json.loads(line) for line in server.log.splitlines() if line.startswith("{")]

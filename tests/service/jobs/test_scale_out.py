@@ -17,7 +17,7 @@ from tests.service import saboteur
 from tests.service.asking import CURVE, line, outcome, predict, slope, submit, when
 from tests.service.conftest import DEFAULTS, require
 
-pytestmark = pytest.mark.xdist_group("scale-out")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("scale-out")]
 SECRET = "a secret for the tests alone"
 
 

@@ -11,14 +11,17 @@ from wmelm_core.stored import Floats, Stored
 
 @dataclass(frozen=True, eq=False)
 class GatedPosterior(Stored, kind="gated_posterior"):
-    """The `posterior` on rows that pass the `gate`. The others get the target's whole variance."""
+    """The `posterior` on rows that pass the `gate`.
+
+    The others get twice the target's variance, since their prediction may rest on one such row.
+    """
 
     gate: Gated
     posterior: Posterior
 
     def variances(self, x: Floats) -> Floats:
         rows, selected = self.gate.served(x)
-        out = np.full((2, len(x)), 0.5)
+        out = np.ones((2, len(x)))
         if len(rows):
             out[:, rows] = self.posterior.variances(selected)
         return out
