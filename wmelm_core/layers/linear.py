@@ -14,6 +14,7 @@ from wmelm_core.stored import Floats, expect
 TREND_PENALTY = 1e-8
 CLASS_PENALTY = 1.0  # keeps logits finite when the classes are separable
 MAX_FREE_SLOPES = 600  # a model stores HᵀWH, which grows with the square of this
+FEW_SLOPES, ROWS_PER_SLOPE = 20, 10  # with more slopes and fewer rows, an update would fit noise
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,13 +61,14 @@ class Linear(Layer, kind="linear"):
         expect(self.weights, (1 + n_inputs, n_outputs))
 
 
-def tie_wide_lines(layers: Sequence[Layer]) -> tuple[Layer, ...]:
+def tie_wide_lines(layers: Sequence[Layer], n_rows: int) -> tuple[Layer, ...]:
     """The same function, but with tied slopes wherever there are too many to update one by one."""
+    most = min(MAX_FREE_SLOPES, max(FEW_SLOPES, n_rows / ROWS_PER_SLOPE))
 
     def tie(layer: Any) -> Layer:
         if isinstance(layer, Wrapper):
-            return replace(layer, layers=tie_wide_lines(layer.layers))  # type: ignore[call-arg]
-        wide = isinstance(layer, Linear) and len(layer.weights) > MAX_FREE_SLOPES
+            return replace(layer, layers=tuple(map(tie, layer.layers)))  # type: ignore[call-arg]
+        wide = isinstance(layer, Linear) and len(layer.weights) > most
         return replace(layer, tied=True) if wide else layer
 
     return tuple(map(tie, layers))

@@ -153,7 +153,8 @@ def _fit(
     if together is not None and len(together) == len(rows):
         scaled = replace(scaled, groups=together)  # any lines that were found
     support = Support.of(places, numeric[box.columns], warp, together)
-    unit, n_outputs, layers = scaled.x, max(rows.n_classes, 1), tie_wide_lines(fit.layers)
+    unit, n_outputs = scaled.x, max(rows.n_classes, 1)
+    layers = tie_wide_lines(fit.layers, len(rows))
     slopes = np.zeros((2, unit.shape[1]))
     network = Network(
         box, layers, n_outputs, offset, scale, slopes, support, None, None, fit.posterior
