@@ -23,6 +23,7 @@ FEW_SETTINGS = 150  # up to here, equal inputs are always pooled
 ALIKE, ALIKE_IF_NEAR = 0.5, 0.1
 ISOLATED = 4.0  # the next setting is this many times as far as a row's farthest replicate
 SEPARATED = 3.0  # and its mean reading is this many times the sum of their deviations away
+CLEAR_SHARE = 0.25  # of the steps; readings overlap where a sensor saturates
 PROBES, MAX_SEARCHED_ROWS = 48, 30_000
 
 
@@ -131,7 +132,7 @@ def _equal_targets(rows: Rows) -> np.ndarray | None:
         same = np.diff(curve[order]) == 0
         spread = np.sqrt(reading.scatter(reading.rows.y) / reading.settings.w)[order]
         clear = np.diff(means[order]) > SEPARATED * (spread[1:] + spread[:-1])
-        if same.sum() >= MIN_SETTINGS - 1 and clear[same].mean() > 0.5:
+        if clear[same].sum() >= max(MIN_SETTINGS - 1, CLEAR_SHARE * same.sum()):
             return keys
     return None
 
