@@ -35,6 +35,7 @@ CODES = np.array([*NINES, 999.25, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31,
 TAIL_BREAK, TAIL_STEPS = 6.0, 20
 SURE_BREAK = 20.0  # a ratio that breaks any tail
 MIN_TAIL_STEPS = 5  # among rare events, a step that is lacking counts as one of a heavy tail
+MAX_SET_POINTS = 16
 LONE_SETTING = 0.5  # the gap, over its neighbours' radius, past which they cannot speak for a row
 
 
@@ -126,7 +127,12 @@ def outlying_targets(rows: Rows) -> Ints:
         # Neighbours along a line leave the plane free to tilt, so it may only lessen an excess.
         excess = np.clip(y - level - plane[:, 0, 0], -abs(y - level), abs(y - level))
         outlying |= judged(excess, around)
-    return suspects[outlying] if outlying.sum() <= most else np.empty(0, np.int64)
+    if not outlying.any() or outlying.sum() > most:
+        return np.empty(0, np.int64)
+    # A target that was set to a few values is no misreading, even among rows set to another.
+    found = suspects[outlying]
+    set_points = np.unique(subsample(np.delete(y, found)))
+    return found if len(set_points) > MAX_SET_POINTS else found[~np.isin(y[found], set_points)]
 
 
 def _is_backed(

@@ -94,3 +94,9 @@ def test_a_real_reading_may_look_like_a_code():
 
 def test_powers_of_ten_are_not_taken_for_runs_of_nines():
     assert not len(missing_codes(np.geomspace(10, 1e9, 9).round().repeat(3)))
+
+
+def test_set_points_whose_readings_overlap_are_kept():
+    value = np.linspace(0, 1, 9).repeat(20)
+    reading = np.exp(5 * value) + np.random.default_rng(0).normal(0, 0.7, 180)
+    assert not len(outlying_targets(Rows(reading[:, None], value, np.ones(180))))
