@@ -101,9 +101,11 @@ def _process(process: MultiscaleProcess, tolerance: Tolerance) -> list[Layer]:
     count, faint = lattices.n_levels_held(process), NEARBY_FAINT * float(np.median(errors))
     if not 0 < count < len(process.variances) - 1 or probes.shape[1] == 1:
         return [_lattice(process, tolerance)]
-    # A lattice may still do for all, if the levels that are far too fine for it are faint.
+    # A lattice may still do for all. With three inputs it is dear to try, so the levels that are
+    # far too fine for it must be faint.
     too_fine = base.values([NearbyProcess.of(process, count + 1, faint)], probes)[:, 0]
-    if np.mean((too_fine / errors) ** 2) < 1 and (table := _lattice(process, tolerance)) != process:
+    hopeful = probes.shape[1] == 2 or np.mean((too_fine / errors) ** 2) < 1
+    if hopeful and (table := _lattice(process, tolerance)) != process:
         return [table]
     table = _lattice(coarse := replace(process, variances=process.variances[:count]), tolerance)
     return [process] if table is coarse else [table, NearbyProcess.of(process, count, faint)]

@@ -50,7 +50,7 @@ def test_tables_keep_jumps_and_do_not_depend_on_the_batch(rng, d):
 @pytest.mark.parametrize("d", [2, 3])
 def test_levels_too_fine_for_a_lattice_are_summed_over_nearby_centres(rng, d):
     centres = rng.random((300, d))
-    process = MultiscaleProcess(np.eye(d), 0.7 ** np.arange(14), centres, rng.normal(size=300))
+    process = MultiscaleProcess(np.eye(d), 0.8 ** np.arange(16), centres, rng.normal(size=300))
     x = (centres.repeat(3, axis=0) + rng.normal(0, 3e-4, (900, d))).clip(0, 1)
     quick = tabulated([process], Tolerance(x[:400], np.full(400, 0.01)))
     assert [type(layer) for layer in quick] == [NearbyProcess, SplineLattice]
