@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from wmelm_core.preprocessing.duplicates import row_hashes
+from wmelm_core.preprocessing.outliers import MAX_SET_POINTS
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
@@ -23,7 +24,9 @@ FEW_SETTINGS = 150  # up to here, equal inputs are always pooled
 ALIKE, ALIKE_IF_NEAR = 0.5, 0.1
 ISOLATED = 4.0  # the next setting is this many times as far as a row's farthest replicate
 SEPARATED = 3.0  # and its mean reading is this many times the sum of their deviations away
-CLEAR_SHARE = 0.25  # of the steps; readings overlap where a sensor saturates
+# The share of the steps that must be so. The readings of a few set points, all replicated, may
+# overlap where a sensor saturates.
+CLEAR, CLEAR_IF_DESIGNED = 0.5, 0.24
 PROBES, MAX_SEARCHED_ROWS = 48, 30_000
 
 
@@ -132,7 +135,11 @@ def _equal_targets(rows: Rows) -> np.ndarray | None:
         same = np.diff(curve[order]) == 0
         spread = np.sqrt(reading.scatter(reading.rows.y) / reading.settings.w)[order]
         clear = np.diff(means[order]) > SEPARATED * (spread[1:] + spread[:-1])
-        if clear[same].sum() >= max(MIN_SETTINGS - 1, CLEAR_SHARE * same.sum()):
+        # Lone readings, such as a spectrum's highest counts, have no spread and prove nothing.
+        clear &= np.maximum(counts[order][1:], counts[order][:-1]) > 1
+        designed = counts.min() > 1 and len(np.unique(rows.y)) <= MAX_SET_POINTS
+        share = CLEAR_IF_DESIGNED if designed else CLEAR
+        if clear[same].sum() > max(MIN_SETTINGS - 2, share * same.sum()):
             return keys
     return None
 

@@ -43,3 +43,15 @@ def test_replicates_weigh_as_much_as_their_number_unless_they_share_an_error():
         y = shared * rng.normal(size=120).repeat(counts) + rng.normal(size=600)
         w = find_replicates(Rows(x, y, np.ones(600))).pooled().w
         assert w[1] / w[0] == pytest.approx(ratio, rel=0.6)
+
+
+def test_set_points_are_found_though_half_of_their_readings_overlap(rng):
+    value = np.linspace(0, 1, 9).repeat(20)
+    reading = np.exp(5 * value) + rng.normal(0, 1, 180)
+    assert len(find_replicates(Rows(reading[:, None], value, np.ones(180))).settings) == 9
+
+
+def test_the_counts_of_a_spectrum_are_no_set_points(rng):
+    x = np.linspace(0, 1, 5000)
+    rate = 30 + sum(900 / (1 + ((x - at) / 0.003) ** 2) for at in (0.2, 0.5, 0.7))
+    assert find_replicates(Rows(x[:, None], 1.0 * rng.poisson(rate), np.ones(5000))) is None
