@@ -15,7 +15,7 @@ test: venv
 	$(BIN)/python -m wmelm_core.warming --parallel
 	$(BIN)/pytest -n 3 --dist loadgroup -m "not slow" $(ARGS)
 
-# Crashes and outages, and the switches by size with tables of the real sizes.
+# Browsers, crashes and outages, and the switches by size with tables of the real sizes.
 test-slow: venv
 	$(SYNC)
 	$(BIN)/python -m wmelm_core.warming --parallel

@@ -10,7 +10,12 @@ os.environ.setdefault("SCIPY_ARRAY_API", "1")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Keep the tests that share the running service in one process, so that it starts once."""
+    """Keep the tests that share the running service in one process, so that it starts once.
+
+    Those that drive a browser are slow.
+    """
     for item in items:
+        if {"browser", "firefox"} & set(item.fixturenames):
+            item.add_marker(pytest.mark.slow)
         if "server" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("server"))

@@ -11,7 +11,7 @@ from tests.service.conftest import DEFAULTS
 from tests.service.saboteur import LINGERS
 from tests.service.served import metric
 
-pytestmark = pytest.mark.xdist_group("processes")
+pytestmark = [pytest.mark.slow, pytest.mark.xdist_group("processes")]
 
 
 @pytest.fixture(scope="module")
