@@ -100,6 +100,13 @@ class Orphans:
         with self._database.connect() as connection:
             connection.execute(orphans.update().where(orphans.c.owner == self._owner).values(due=0))
 
+    def expire_models(self, ids: sql.Select[Any]) -> None:
+        """Likewise for these models' files, which a trainer was writing when it stopped."""
+        with self._database.connect() as connection:
+            for model_id in connection.scalars(ids).all():
+                staged = orphans.c.folder.startswith(f"models/{model_id}-")
+                connection.execute(orphans.update().where(staged).values(due=0))
+
     def sweep(self) -> None:
         """Remove the folders that are due. What cannot go now stays listed."""
         with suppress(Outage):

@@ -116,6 +116,7 @@ class Queue:
     def release(self, *, orderly: bool) -> None:
         """Put this server's jobs back at once. An orderly stop does not count against them."""
         strikes = models.c.strikes - int(orderly)
+        self._orphans.expire_models(sql.select(models.c.id).where(self._mine))
         self._change(self._mine, status="queued", progress=0, held_until=0, strikes=strikes)
 
     def _change(self, which: Condition, **values: Any) -> bool:

@@ -12,7 +12,7 @@ from service.parts import Parts
 from service.problems import Outage, Problem
 from service.registry import tables
 from service.registry.queue import Queue
-from service.registry.records import new_id, upload_folder
+from service.registry.records import model_folder, new_id, upload_folder
 from service.registry.registry import Submission
 from service.registry.saved import Saved
 from service.settings import Settings, StartError
@@ -91,6 +91,15 @@ def test_a_crash_counts_against_a_job_and_an_orderly_stop_does_not(start):
     assert queue.claim(slots=1).strikes == 1
     job = start()[1].claim(slots=1)
     assert (job.strikes, job.attempt) == (2, 3)
+
+
+def test_the_file_that_a_killed_trainer_was_storing_goes_at_the_next_sweep(start, files):
+    registry, queue = start()
+    registry.submit(stage(registry))
+    registry.orphans.stage_model(model_folder(queue.claim(slots=1).id), SAVED)
+    queue.release(orderly=False)
+    registry.orphans.sweep()
+    assert files() == ["rows"]
 
 
 def test_files_of_a_dead_writer_go_and_those_of_a_live_one_stay(start, files, tmp_path):
