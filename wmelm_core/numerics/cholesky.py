@@ -1,8 +1,8 @@
 """Cholesky factors of matrices that are positive definite, or would be but for rounding.
 
 LAPACK is called through ctypes, which releases the GIL, so that fold models are solved side by
-side. SciPy's wrappers hold the GIL, and NumPy has no triangular inverse. These calls were measured
-at a third of the CPU time of a whole default fit of 1,000 rows by 5 inputs, and half at 2,000 rows.
+side. SciPy's wrappers hold the GIL, and NumPy has no triangular inverse. On two cores, this saves a
+tenth to a fifth of the time of a whole default fit of 1,000 rows by 5 inputs.
 """
 
 import ctypes
