@@ -8,6 +8,7 @@ import numpy as np
 from wmelm_core.stored import Floats, Ints, Stored
 
 # Enough rows to see a column's shape; more would only cost time.
+MAX_SET_POINTS = 16  # a column with no more values than this is taken to have been set to them
 SUBSAMPLE_ROWS = 20_000
 
 

@@ -17,12 +17,12 @@ from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.bayesian.checking import places_of_use
 from wmelm_core.learners.gaussian_process.bayesian.inverse import inverted
 from wmelm_core.learners.gaussian_process.bayesian.layer import BayesianProcess
-from wmelm_core.rows import Rows
+from wmelm_core.rows import MAX_SET_POINTS, Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
 from wmelm_core.validation.replicates import Replicates
 
-MAX_LEVELS, MAX_GRID = 16, 600  # the values of each input of a grid, and its settings
+MAX_GRID = 600  # settings
 SETTINGS_PER_INPUT = 10  # fewer than this, and as many again, are too few wherever they lie
 # If the curve's variance is below this share of the noise's, and there are this many rows, the
 # residuals describe the errors better than the posterior does, since they need not be Gaussian.
@@ -42,8 +42,8 @@ def is_on_levels(settings: Rows) -> bool:
     """Whether these are set points or a grid. An input may be a reading, if the target was set."""
     n, d = settings.x.shape
     if d == 1 or d > 3 or n > MAX_GRID:
-        return d == 1 and n <= MAX_LEVELS
-    most = min(MAX_LEVELS, n / 2)
+        return d == 1 and n <= MAX_SET_POINTS
+    most = min(MAX_SET_POINTS, n / 2)
     return sum(len(np.unique(each)) <= most for each in (*settings.x.T, settings.y)) >= d
 
 

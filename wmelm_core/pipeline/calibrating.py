@@ -33,7 +33,7 @@ def error_scale(
     on_limits = rows.y[fit.held_rows] == np.array([[link.low], [link.high]], float)
     gaps = rare_gaps(held, marks, residuals)
     usual = (held[:, list(gaps)] < 0.5).all(axis=1) if gaps else slice(None)
-    groups = scaled.take(fit.held_rows[usual]).groups
+    groups = None if scaled.groups is None else scaled.groups[fit.held_rows[usual]]
     noise = ErrorScale.learn(
         held[usual], centres[usual], residuals[usual], on_limits[:, usual], run.rng, groups
     )

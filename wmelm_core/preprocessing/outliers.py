@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 
 from wmelm_core.numerics.skewness import l_skewness
-from wmelm_core.rows import SUBSAMPLE_ROWS, Rows, subsample
+from wmelm_core.rows import MAX_SET_POINTS, SUBSAMPLE_ROWS, Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
 MIN_ROWS = 8
@@ -35,7 +35,6 @@ CODES = np.array([*NINES, 999.25, 2**15 - 1, 2**15, 2**16 - 1, 2**31 - 1, 2**31,
 TAIL_BREAK, TAIL_STEPS = 6.0, 20
 SURE_BREAK = 20.0  # a ratio that breaks any tail
 MIN_TAIL_STEPS = 5  # among rare events, a step that is lacking counts as one of a heavy tail
-MAX_SET_POINTS = 16
 LONE_SETTING = 0.5  # the gap, over its neighbours' radius, past which they cannot speak for a row
 
 

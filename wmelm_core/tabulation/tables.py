@@ -103,9 +103,11 @@ def _process(process: MultiscaleProcess, tolerance: Tolerance) -> list[Layer]:
         return [_lattice(process, tolerance)]
     # A lattice may still do for all. With three inputs it is dear to try, so the levels that are
     # far too fine for it must be faint.
-    too_fine = base.values([NearbyProcess.of(process, count + 1, faint)], probes)[:, 0]
-    hopeful = probes.shape[1] == 2 or np.mean((too_fine / errors) ** 2) < 1
-    if hopeful and (table := _lattice(process, tolerance)) != process:
+    hopeful = probes.shape[1] == 2
+    if not hopeful:
+        too_fine = base.values([NearbyProcess.of(process, count + 1, faint)], probes)[:, 0]
+        hopeful = np.mean((too_fine / errors) ** 2) < 1
+    if hopeful and (table := _lattice(process, tolerance)) is not process:
         return [table]
     table = _lattice(coarse := replace(process, variances=process.variances[:count]), tolerance)
     return [process] if table is coarse else [table, NearbyProcess.of(process, count, faint)]

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from wmelm_core.layers.warp import Warp
 from wmelm_core.numerics.compiled import kernel
-from wmelm_core.rows import subsample
+from wmelm_core.rows import MAX_SET_POINTS, subsample
 from wmelm_core.stored import Floats, Ints, Stored, expect
 
 MIN_ANCHORS, MAX_ANCHORS = 32, 256  # a wide table gets fewer, to keep its model small
 CELLS_SEARCHED = 100_000  # rows times inputs among which anchors are chosen
 GROUP = 32  # anchors compared at a time; most rows are near one of the first
-FEW_LEVELS = 16  # with no more values than this, an input was set, and every gap is meant
 NEARLY_ALL = 0.9  # the share of new rows that lie within one radius
 OUTSIDE = 2.0  # a row is outside if it is this many radii from every anchor
 GRID_SIDES = {1: 2048, 2: 64, 3: 20}  # cells a side, by the number of inputs; else a single cell
@@ -50,11 +49,11 @@ class Support(Stored, kind="support"):
             own = subsample(groups, count)
             others = subsample(own, 500)[:, None] != own[chosen]
         radius = np.quantile(apart.min(axis=1, where=others, initial=apart.max()), NEARLY_ALL)
-        # Points between the levels of a designed grid are as good as on it.
+        # Points between the levels of a designed grid are as good as on it: every gap is meant.
         steps = [np.diff(np.unique(column)) for column in seen.T[numeric]]
         between = np.linalg.norm(
             [
-                np.quantile(step, 0.9 if len(step) > FEW_LEVELS else 1) / 2
+                np.quantile(step, 0.9 if len(step) > MAX_SET_POINTS else 1) / 2
                 for step in steps
                 if len(step)
             ]

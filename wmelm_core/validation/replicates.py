@@ -12,8 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from wmelm_core.preprocessing.duplicates import row_hashes
-from wmelm_core.preprocessing.outliers import MAX_SET_POINTS
-from wmelm_core.rows import Rows, subsample
+from wmelm_core.rows import MAX_SET_POINTS, Rows, subsample
 from wmelm_core.stored import Floats, Ints
 
 MIN_SETTINGS = 3
