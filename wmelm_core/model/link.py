@@ -51,7 +51,7 @@ class Link(Stored, kind="link"):
 
     def centres(self, predictions: Floats) -> Floats:
         """The z that gives each prediction."""
-        y = predictions / self.factor
+        y = predictions if self.factor == 1 else predictions / self.factor
         if self.knee is None:
             return y
         top = np.exp(self.knee)

@@ -175,7 +175,7 @@ class Model(Stored, kind="model"):
             if interval_kind == "confidence":  # the curve is never less certain than a reading
                 half = confidence.multiple(interval) * self.curve_std(x, unsupported)
                 ends = np.clip([values - half, values + half], *ends)
-            answer.lower, answer.upper = ends[:, :, targets]
+            answer.lower, answer.upper = ends[0, :, targets], ends[1, :, targets]
         if gradient:
             answer.gradients = self._gradients(x)[:, targets]
         return answer
@@ -272,13 +272,15 @@ class Model(Stored, kind="model"):
     def _ends(self, x: Floats, values: Floats, unsupported: Ints, level: float) -> Floats:
         """(2, n, targets): the prediction interval's lower and upper ends."""
         distance = np.zeros(len(x))
-        distance[unsupported] = UNSUPPORTED_DISTANCE
+        if len(unsupported):
+            distance[unsupported] = UNSUPPORTED_DISTANCE
         if self.shared is not None:
             half = self.shared.half_widths(x, level, distance)
             return self.shared.link.clipped(np.array([values - half, values + half]))
         ends = np.empty((2, *values.shape))
         for target, network in enumerate(self.networks):
-            ends[:, :, target] = network.interval(x, values[:, target], level, distance)
+            lower, upper = network.interval(x, values[:, target], level, distance)
+            ends[0, :, target], ends[1, :, target] = lower, upper
         return ends
 
     def _gradients(self, x: Floats) -> Floats:

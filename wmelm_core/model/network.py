@@ -12,7 +12,7 @@ from wmelm_core.learners.gaussian_process.bayesian.gated import GatedPosterior
 from wmelm_core.learners.gaussian_process.bayesian.inverse import Posterior
 from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.model.link import Link
-from wmelm_core.numerics.compiled import in_blocks, n_threads
+from wmelm_core.numerics.compiled import in_blocks, lean, n_threads
 from wmelm_core.preprocessing.calendar import with_calendar, without_calendar
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
@@ -81,8 +81,7 @@ class Network(Stored, kind="network"):
     def _values(self, unit: Floats, out: Floats) -> Floats:
         for layer in self.quick_layers:
             layer.add_values(unit, out)
-        out *= self.scale
-        out += self.offset
+        _rescale(out, float(self.scale), float(self.offset))
         return out
 
     def gradient(self, x: Floats) -> Floats:
@@ -115,11 +114,12 @@ class Network(Stored, kind="network"):
         `sides`, (2, 1), scales the noise for each end of an interval, and makes the result (2, n).
         """
         assert self.noise is not None and self.drift is not None
-        noise, drift, least = self.noise, self.drift, np.broadcast_to(at_least, len(x))
+        noise, drift = self.noise, self.drift
 
         def block(rows: slice) -> Floats:
             unit, rise, past = self.box.enter(x[rows], self.slopes, 1)
-            distance = np.maximum(self.support.add_distance(unit, 1.0, past), least[rows])
+            least = at_least[rows] if isinstance(at_least, np.ndarray) else at_least
+            distance = np.maximum(self.support.add_distance(unit, 1.0, past), least)
             size = noise.size(unit, self.standardised(predicted[rows]))
             if self.posterior is not None:
                 size *= np.sqrt(self.posterior.variances(unit).sum(axis=0))
@@ -127,6 +127,8 @@ class Network(Stored, kind="network"):
                 size *= np.sqrt(share(unit))
             return self.scale * drift.widen(size * sides, distance, rise[:, 0])
 
+        if 0 < len(x) <= SERIAL_ROWS:
+            return block(slice(None))
         none = np.empty(0) * sides
         return np.concatenate([none, *in_blocks(block, len(x))], axis=-1)
 
@@ -143,10 +145,12 @@ class Network(Stored, kind="network"):
         if tails is None:
             half = even * self.error_size(x, predicted, at_least)
             return link.interval(predicted, half, half)
-        multiples, pinned = tails.at(level, self.standardised(predicted))
-        reach = even * self.error_size(x, predicted, at_least, sides=multiples[:, None] / even)
-        reach[pinned & np.array([[link.low is not None], [link.high is not None]])] = np.inf
-        return link.interval(predicted, *reach)
+        ends = tails.at(level)
+        reach = even * self.error_size(x, predicted, at_least, sides=ends.multiples / even)
+        if ends.pinned is not None:
+            has_limit = np.array([[link.low is not None], [link.high is not None]])
+            reach[ends.on_limits(self.standardised(predicted)) & has_limit] = np.inf
+        return link.interval(predicted, reach[0], reach[1])
 
     def check(self, width: int) -> None:
         """Raise ValueError unless the kernels can trust every array."""
@@ -164,6 +168,13 @@ class Network(Stored, kind="network"):
             self.posterior.check(n_inputs, self.n_outputs)
         for layer in self.layers:
             layer.check(n_inputs, self.n_outputs)
+
+
+@lean
+def _rescale(out: Floats, scale: float, offset: float) -> None:
+    for row in range(len(out)):
+        for output in range(out.shape[1]):
+            out[row, output] = out[row, output] * scale + offset
 
 
 def _by_blocks(function: Callable[[Floats], tuple[Floats, ...]], x: Floats) -> tuple[Floats, ...]:

@@ -36,5 +36,7 @@ class ExtrapolationVariance(Stored, kind="drift"):
 
     def widen(self, size: Floats, distance: Floats, rise: Floats) -> Floats:
         """The error's `size` at `distance` from the data, after extrapolating by `rise`."""
+        if not (np.count_nonzero(distance) or np.count_nonzero(rise)):
+            return size
         unseen = self.spread * (np.minimum(distance / self.length, 1) + distance + abs(rise))
         return np.hypot(size * (1 + NOISE_GROWTH * distance), unseen)

@@ -5,7 +5,9 @@ the prediction. Each row is scored by the partitions that it had no part in, so 
 residual / σ calibrate an interval as in split conformal prediction.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache, partial
 from typing import Self
 
 import numpy as np
@@ -13,7 +15,7 @@ from numpy.typing import NDArray
 
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, Ints, Stored, expect
-from wmelm_core.uncertainty.tails import Tails, conformal_quantile
+from wmelm_core.uncertainty.tails import CACHED_LEVELS, Tails, conformal_quantile
 from wmelm_core.validation.groups import numbered
 
 PARTITIONS = 24
@@ -93,9 +95,10 @@ class ErrorScale(Stored, kind="noise"):
         """σ at each row."""
         return _sizes(x, predicted, self.links, self.numbers)
 
-    def multiple(self, level: float) -> float:
-        """How many σ hold this share of new rows."""
-        return conformal_quantile(self.scores, level)
+    @cached_property
+    def multiple(self) -> Callable[[float], float]:
+        """How many σ hold a given share of new rows."""
+        return lru_cache(CACHED_LEVELS)(partial(conformal_quantile, self.scores))
 
     def check(self, n_inputs: int) -> None:
         expect(self.numbers, (None,))

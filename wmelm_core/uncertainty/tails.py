@@ -9,8 +9,10 @@ misses beyond it. Two refinements:
   among small counts, the end is that limit. It is calibrated on the other rows.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
+from functools import cached_property, lru_cache, partial
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,6 +27,21 @@ CAUTION_ROWS = 6
 CHANCE_SKEW, CLEAR_SKEW = 1.5, 2.5  # in standard errors
 MIN_ROWS = 20  # away from a limit, for them to calibrate its end alone
 EVERYWHERE = 1e300
+CACHED_LEVELS = 8  # finding a level's quantiles takes longer than predicting a row
+
+
+class Ends(NamedTuple):
+    """The lower and the upper end's `multiples` and `pinned`, (2, 1), at one level.
+
+    `pinned` is None if neither end is ever the range's limit.
+    """
+
+    multiples: Floats
+    pinned: Floats | None
+
+    def on_limits(self, predicted: Floats) -> NDArray[np.bool_]:
+        """(2, n): where each end is the range's limit."""
+        return np.array([predicted, -predicted]) <= self.pinned
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,17 +77,22 @@ class Tails(Stored, kind="tails"):
                 multiples[side, index] = max(share * own + (1 - share) * even[index], 0)
         return cls(SHARES, np.maximum.accumulate(multiples, axis=1), pinned)
 
-    def at(self, level: float, predicted: Floats) -> tuple[Floats, NDArray[np.bool_]]:
-        """The two ends' multiples of σ, (2,), and where each is the range's limit, (2, n)."""
-        place, places = -np.log((1 - level) / 2), -np.log(self.shares)
-        multiples = np.array([np.interp(place, places, side) for side in self.multiples])
-        low, high = self.pinned[:, abs(places - place).argmin()]
-        return multiples, np.array([predicted <= low, -predicted <= high])
+    @cached_property
+    def at(self) -> Callable[[float], Ends]:
+        """The two ends for a level."""
+        return lru_cache(CACHED_LEVELS)(partial(_ends, self.shares, self.multiples, self.pinned))
 
     def check(self) -> None:
         expect(self.shares, (None,))
         for table in (self.multiples, self.pinned):
             expect(table, (2, len(self.shares)))
+
+
+def _ends(shares: Floats, multiples: Floats, pinned: Floats, level: float) -> Ends:
+    place, places = -np.log((1 - level) / 2), -np.log(shares)
+    pinned = pinned[:, [abs(places - place).argmin()]]
+    multiples = np.array([[np.interp(place, places, side)] for side in multiples])
+    return Ends(multiples, pinned if pinned.max() > -EVERYWHERE else None)
 
 
 def conformal_quantile(scores: Floats, level: float) -> float:

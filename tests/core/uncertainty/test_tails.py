@@ -17,14 +17,14 @@ def test_the_l_skewness_of_an_exponential_law_is_a_third():
 @pytest.mark.parametrize("level", [0.5, 0.87, 0.99])
 def test_the_ends_are_the_quantiles_of_the_scores(level):
     scores = np.random.default_rng(0).exponential(size=6000) - 1
-    multiples, pinned = learnt(scores).at(level, np.zeros(1))
+    multiples, pinned = learnt(scores).at(level)
     expected = np.quantile(scores, [(1 - level) / 2, (1 + level) / 2])
-    assert multiples * [-1, 1] == pytest.approx(expected, rel=0.03) and not pinned.any()
+    assert multiples[:, 0] * [-1, 1] == pytest.approx(expected, rel=0.03) and pinned is None
 
 
 def test_few_even_scores_give_equal_ends_that_grow_with_the_level():
     tails = learnt(np.random.default_rng(0).normal(size=25))
-    ends = np.array([tails.at(level, np.zeros(1))[0] for level in (0.1, 0.9, 0.99, 1 - 1e-9)])
+    ends = np.array([tails.at(level).multiples[:, 0] for level in (0.1, 0.9, 0.99, 1 - 1e-9)])
     assert (ends[:, 0] == ends[:, 1]).all() and (np.diff(ends[:, 0]) > 0).all()
 
 
@@ -32,4 +32,4 @@ def test_an_end_is_the_limit_only_where_rows_crowd_it():
     means = np.linspace(0.1, 10, 3000)
     y = np.random.default_rng(0).poisson(means)
     tails = Tails.learn((y - means) / means**0.5, means, np.array([y == 0, y < 0]))
-    assert tails.at(0.9, np.array([2.0, 4.0]))[1].tolist() == [[True, False], [False, False]]
+    assert tails.at(0.9).on_limits(np.array([2.0, 4.0])).tolist() == [[True, False], [False, False]]

@@ -69,6 +69,23 @@ class Quantity(Stored, kind="quantity"):
         values = np.where(np.isin(np.arange(len(values)), unseen), self.fill, values)
         return [(unseen, why), *self._filled(values, out)]
 
+    def encode_cell(self, cell: Any) -> tuple[Any, ...]:
+        """The columns of a number, an ISO date or an expected gap. Others raise ValueError."""
+        if cell is None and self.flagged:
+            return (self.fill, 1.0, *self._unmarked[1:])
+        if self.holds == "number":
+            return (cell, *self._unmarked)
+        if self.holds == "date" and not self.zone.offsets.any():
+            from wmelm_core.preprocessing.columns.cells.dates import iso_seconds
+
+            if seconds := iso_seconds([cell]):
+                return (*seconds, *self._unmarked)
+        raise ValueError("the cell must be read with its column")
+
+    @cached_property
+    def _unmarked(self) -> tuple[float, ...]:
+        return (0.0,) * (len(self.roles) - 1)
+
     def _filled(self, values: Floats, out: Floats) -> list[Unsupported]:
         missing = np.isnan(values)
         out[:, 0] = values
@@ -168,6 +185,18 @@ class Category(Stored, kind="category"):
             "had. The average of the known categories was used."
         )
         return [(rows, why)]
+
+    def encode_cell(self, cell: Any) -> list[float]:
+        """The columns of a label that is spelt as in training. Others raise KeyError."""
+        if type(cell) is not str:
+            cell = "" if cell is None else str(cell).lower() if type(cell) in (int, bool) else None
+        return self._columns[cell]
+
+    @cached_property
+    def _columns(self) -> dict[str, list[float]]:
+        width = len(self.shares)
+        patterns = np.eye(width + 1, width).tolist()  # the last, for slot -1, is all 0
+        return {level: patterns[slot] for level, slot in zip(self.levels, self.slots, strict=True)}
 
     def describe(self) -> dict[str, Any]:
         return {"name": self.name, "kind": "category", "levels": [x for x in self.levels if x]}

@@ -15,6 +15,7 @@ from wmelm_core.preprocessing.columns.faults import quote
 from wmelm_core.preprocessing.columns.features import MOST_COLUMNS, Category, Quantity, Unsupported
 from wmelm_core.preprocessing.columns.names import listed, match_columns, nearest
 from wmelm_core.preprocessing.columns.parse_options import ParseOptions
+from wmelm_core.preprocessing.columns.plain_rows import PlainRows
 from wmelm_core.preprocessing.columns.table import Table, as_table
 from wmelm_core.stored import Floats, Ints, Stored
 
@@ -142,10 +143,12 @@ class Schema(Stored, kind="schema"):
 
     def encode(self, X: Any) -> Encoded:
         """Frames are matched by name. Arrays are as wide as `given`, or as `features`."""
-        if type(X) is np.ndarray and self._is_matrix(X):
-            return Encoded(X, NO_ROWS, [])
         if isinstance(X, Encoded):
             return X
+        if type(X) is np.ndarray and self._is_matrix(X):
+            return Encoded(X, NO_ROWS, [])
+        if encoded := self.encode_plain(X):
+            return encoded
         table = as_table(X)
         places, warnings = self._places(table)
         if self._plain and table.array is not None:
@@ -164,6 +167,17 @@ class Schema(Stored, kind="schema"):
             np.unique(np.concatenate([rows for rows, _ in unsupported])) if unsupported else NO_ROWS
         )
         return Encoded(matrix, rows, warnings + [why for _, why in unsupported])
+
+    def encode_plain(self, X: Any) -> Encoded | None:
+        """`encode`, in microseconds, for a few rows of plain Python values. Otherwise None."""
+        if type(X) not in (list, dict) or self.habits.missing_values:
+            return None
+        matrix = self._plain_rows.matrix(X)
+        return None if matrix is None else Encoded(matrix, NO_ROWS, [])
+
+    @cached_property
+    def _plain_rows(self) -> PlainRows:
+        return PlainRows(self.given, self.inputs)
 
     def _is_matrix(self, X: np.ndarray) -> bool:
         if not (self._plain and X.ndim == 2 and X.shape[1] == self.width):
