@@ -16,7 +16,8 @@ from wmelm_core.numerics.compiled import in_blocks, lean, n_threads
 from wmelm_core.preprocessing.calendar import with_calendar, without_calendar
 from wmelm_core.preprocessing.scaling import MinMaxScaler
 from wmelm_core.stored import Floats, Stored, expect
-from wmelm_core.tabulation.tables import Tolerance, tabulated
+from wmelm_core.tabulation.tables import tabulated
+from wmelm_core.tabulation.tolerance import Tolerance
 from wmelm_core.uncertainty.extrapolation_variance import ExtrapolationVariance
 from wmelm_core.uncertainty.intervals import ErrorScale
 from wmelm_core.uncertainty.support import OUTSIDE, Support

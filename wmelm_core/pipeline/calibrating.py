@@ -10,7 +10,7 @@ from wmelm_core.model.network import Network
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
-from wmelm_core.tabulation.tables import Tolerance
+from wmelm_core.tabulation.tolerance import Tolerance
 from wmelm_core.uncertainty.intervals import ErrorScale, betrays_residuals, rare_gaps
 
 MAX_COMPARED = 30_000  # more rows than this are never left out one by one

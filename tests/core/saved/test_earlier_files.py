@@ -15,6 +15,12 @@ from wmelm_core.stored import _KINDS
 FILES = sorted([*FOLDER.glob("*/*.joblib"), *FOLDER.glob("*/*.npz")])
 
 
+def table_error(model):
+    """Look-up tables are made on loading, and two versions' may each stray by their tolerance."""
+    networks = [each for each in model.distinct_networks if each.tolerance is not None]
+    return max((2 * each.scale * np.median(each.tolerance.errors) for each in networks), default=0)
+
+
 @pytest.mark.parametrize("path", FILES, ids=lambda path: f"{path.parent.name}/{path.name}")
 def test_a_saved_model_answers_as_it_did_and_still_learns(path):
     saved = json.loads(path.with_name("expected.json").read_text())[path.stem]
@@ -24,7 +30,8 @@ def test_a_saved_model_answers_as_it_did_and_still_learns(path):
         if model.classes and name == "predictions":
             assert found[name] == expected
         else:  # some nodes are summed in float32, whose last digits depend on the processor
-            np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=1e-5, err_msg=name)
+            atol = 1e-5 + (table_error(model) if name in ("predictions", "lower", "upper") else 0)
+            np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=atol, err_msg=name)
     summary = summarise(model, pl.DataFrame(saved["rows"]), np.array(found["predictions"]))
     assert absorb(model, summary).n_rows == model.n_rows + len(found["predictions"])
 

@@ -38,7 +38,7 @@ def multiscale(layer: MultiscaleProcess, x: Value) -> Value:
     kernel = squares * 0.0
     for level, variance in enumerate(layer.variances):
         kernel += (squares * -(4.0**level)).exp() * variance
-    return kernel @ layer.weights[:, None]
+    return (kernel - layer.floor).op("Max", 0.0) @ layer.weights[:, None]
 
 
 def bayesian(layer: BayesianProcess, x: Value) -> Value:

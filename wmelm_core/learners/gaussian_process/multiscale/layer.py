@@ -6,8 +6,9 @@ Level j is what infinitely many Gaussian nodes of one width add up to, if their 
 Each level's Gaussian is the fourth power of the one before, so all of them cost one exponential.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Self
 
 import numpy as np
 
@@ -34,6 +35,15 @@ class MultiscaleProcess(ProcessLayer, kind="radial"):
     @cached_property
     def _points(self) -> Floats:
         return scaled(self.centres, self.metric)
+
+    @property
+    def floor(self) -> float:
+        """By how much the kernel is lowered, down to zero. Only one with a cut-off is."""
+        return 0.0
+
+    def levels(self, first: int, last: int) -> Self:
+        """The process with only the levels from `first` up to `last`."""
+        return replace(self, metric=self.metric * 2.0**first, variances=self.variances[first:last])
 
     def add_values(self, x: Floats, out: Floats) -> None:
         out[:, 0] += weighted_sums(
