@@ -1,6 +1,7 @@
 """Smooth monotone maps of each input, which spread out the ranges where rows are dense."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -8,7 +9,10 @@ import numpy as np
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Hidden, Layer, Wrapper
 from wmelm_core.numerics.compiled import kernel
-from wmelm_core.stored import Floats, Stored, expect
+from wmelm_core.stored import Floats, Ints, Stored, expect
+
+TILE_ROWS = 128  # taken an input at a time
+STRAIGHT = 1e-13  # an input whose curve is this close to u = x is only copied
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +58,23 @@ class Warp(Stored, kind="warp"):
         heights = self.knots + share * (self.heights - self.knots)
         return type(self)(self.knots, heights, 1 + share * (self.slopes - 1))
 
+    @cached_property
+    def _cubics(self) -> tuple[Ints, Floats, Floats]:
+        """The inputs that are bent; their knots; and each piece's coefficients of (x − knot)ⁱ."""
+        strays = abs(self.heights - self.knots) + abs(self.slopes - 1)
+        bent = np.flatnonzero(strays.max(axis=1) > STRAIGHT)
+        knots, heights, slopes = self.knots[bent], self.heights[bent], self.slopes[bent]
+        width, left, right = np.diff(knots), slopes[:, :-1], slopes[:, 1:]
+        chord = np.diff(heights) / width
+        square, cube = (3 * chord - 2 * left - right) / width, (left + right - 2 * chord) / width**2
+        return bent, knots, np.stack([heights[:, :-1], left, square, cube], axis=2)
+
     def __call__(self, x: Floats) -> Floats:
-        return _hermite(x, self.knots, self.heights, self.slopes, False, np.empty(x.shape))
+        return _evaluate(x, *self._cubics, False, np.empty(x.shape))
 
     def slope(self, x: Floats) -> Floats:
         """du/dx, (n, d)."""
-        return _hermite(x, self.knots, self.heights, self.slopes, True, np.empty(x.shape))
+        return _evaluate(x, *self._cubics, True, np.empty(x.shape))
 
     def inverse(self, u: Floats) -> Floats:
         """The x that maps to `u`, by linear interpolation, which is enough for plots."""
@@ -75,25 +90,32 @@ class Warp(Stored, kind="warp"):
 
 
 @kernel
-def _hermite(
-    x: Floats, knots: Floats, heights: Floats, slopes: Floats, derivative: bool, out: Floats
+def _evaluate(
+    x: Floats, bent: Ints, knots: Floats, cubics: Floats, derivative: bool, out: Floats
 ) -> Floats:
-    for row in range(len(x)):
-        for axis in range(x.shape[1]):
-            at, piece = x[row, axis], 0
+    column, pieces = np.empty(TILE_ROWS), np.empty(TILE_ROWS, np.uint64)
+    for start in range(0, len(x), TILE_ROWS):
+        some, own = x[start : start + TILE_ROWS], out[start : start + TILE_ROWS]
+        for row in range(len(some)):
+            for axis in range(x.shape[1]):
+                own[row, axis] = 1.0 if derivative else min(max(some[row, axis], 0.0), 1.0)
+        for index in range(len(bent)):
+            axis = np.uint64(bent[index])
+            for row in range(len(some)):
+                column[row], pieces[row] = some[row, axis], 0
             for knot in range(1, knots.shape[1] - 1):
-                piece += at >= knots[axis, knot]
-            width = knots[axis, piece + 1] - knots[axis, piece]
-            per_width = 1 / width
-            t = (at - knots[axis, piece]) * per_width
-            rise = heights[axis, piece + 1] - heights[axis, piece]
-            left, right = slopes[axis, piece] * width, slopes[axis, piece + 1] * width
-            square, cube = 3 * rise - 2 * left - right, left + right - 2 * rise
-            if derivative:
-                out[row, axis] = (left + t * (2 * square + 3 * t * cube)) * per_width
-            else:
-                height = heights[axis, piece] + t * (left + t * (square + t * cube))
-                out[row, axis] = min(height, 1.0) if height > 0 else 0.0
+                at = knots[index, knot]
+                for row in range(len(some)):
+                    pieces[row] += np.uint64(column[row] >= at)
+            for row in range(len(some)):
+                piece = pieces[row]
+                t, left = column[row] - knots[index, piece], cubics[index, piece, 1]
+                square, cube = cubics[index, piece, 2], cubics[index, piece, 3]
+                if derivative:
+                    own[row, axis] = left + t * (2 * square + 3 * t * cube)
+                else:
+                    height = cubics[index, piece, 0] + t * (left + t * (square + t * cube))
+                    own[row, axis] = min(height, 1.0) if height > 0 else 0.0
     return out
 
 

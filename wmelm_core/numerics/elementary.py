@@ -10,20 +10,29 @@ import numpy as np
 
 from wmelm_core.numerics.compiled import inlined
 
-_LOG2_E, _LN_2 = math.log2(math.e), math.log(2)
-_TAYLOR = tuple(1 / math.factorial(power) for power in range(11, -1, -1))
+_LOG2_E = math.log2(math.e)
+# (2ʳ − 1)/r on [−½, ½], by least squares at ten Chebyshev points, from the highest power down.
+_SERIES = (
+    1.0205464644e-07, 1.32552354904e-06, 1.525267494486e-05, 0.00015403455807739,
+    0.00133335581978126, 0.00961812915945375, 0.05550410866466557, 0.24022650695812856,
+    0.6931471805599455,
+)  # fmt: skip
 
 
 @inlined
 def exp(x: float) -> float:
-    """eˣ = 2ᵏ·eʳ with |r| ≤ ½ ln 2, to 1e-13, in a form that the compiler can vectorise."""
-    x = min(max(x, -600.0), 600.0)
-    k = np.floor(x * _LOG2_E + 0.5)
-    r = x - k * _LN_2
-    c = _TAYLOR
-    high = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
-    series = (((((high * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + c[10]) * r + c[11]
-    return series * np.int64((np.int64(np.int32(k)) + 1023) << 52).view(np.float64)
+    """eˣ to 1e-13, for x clipped to ±600."""
+    return exp2(min(max(x, -600.0), 600.0) * _LOG2_E)
+
+
+@inlined
+def exp2(x: float) -> float:
+    """2ˣ = 2ᵏ·2ʳ with |r| ≤ ½, for |x| < 1000. Adding 2⁵² puts k in the last bits of a float."""
+    k = np.rint(x)
+    r, c = x - k, _SERIES
+    series = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
+    series = (((series * r + c[6]) * r + c[7]) * r + c[8]) * r + 1
+    return series * np.int64(np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
 
 
 @inlined

@@ -14,12 +14,13 @@ import numpy as np
 
 from wmelm_core.layers.base import Layer
 from wmelm_core.numerics.compiled import inlined, kernel
-from wmelm_core.numerics.elementary import exp
+from wmelm_core.numerics.elementary import exp2
 from wmelm_core.numerics.vectors import LANES, load, store
 from wmelm_core.stored import Floats, expect
 
 MAX_UPDATE_COLUMNS = 300  # in an update, further nodes share these columns' changes
 ROWS, COLUMNS = 4, 2 * LANES  # of a block of sums that stays in registers
+_EXPONENT = -0.5 / float(np.log(2))
 _BATCH = 32  # rows at a time, to stay in the first-level cache
 
 
@@ -41,7 +42,7 @@ def with_derivatives(z: Floats) -> tuple[Floats, Floats]:
 
 @inlined
 def _gaussian(z: float) -> float:
-    return exp(max(-0.5 * z * z, -200.0))  # the floor avoids slow subnormal products
+    return exp2(max(z * z * _EXPONENT, -300.0))  # the floor avoids slow subnormal products
 
 
 @dataclass(frozen=True, eq=False)
@@ -159,13 +160,15 @@ def _stage(below: Floats, matrix: Floats, out: Floats) -> Floats:
 
 
 @inlined
-def _add_weighted(nodes: Floats, weights: Floats, start: int, count: int, out: Floats) -> None:
+def _add_weighted(nodes: Floats, weights: Floats, count: int, sums: Floats) -> None:
+    """Add to `sums`, (rows, k, LANES), whose lanes are added up once all the nodes are in."""
+    stride = nodes.shape[1] // LANES
     for row in range(count):
         for output in range(len(weights)):
-            total = 0.0
-            for node in range(nodes.shape[1]):
-                total += nodes[row, node] * weights[output, node]
-            out[start + row, output] += total
+            total = load(sums, row * len(weights) + output)
+            for at in range(stride):
+                total = total + load(nodes, row * stride + at) * load(weights, output * stride + at)
+            store(sums, row * len(weights) + output, total)
 
 
 @kernel
@@ -173,13 +176,20 @@ def _add_values(
     x: Floats, first: Floats, second: Floats, g_weights: Floats, h_weights: Floats, out: Floats
 ) -> None:
     size = min(_BATCH, len(x) + -len(x) % ROWS)
-    rows = np.zeros((size, x.shape[1]))
+    rows, sums = np.zeros((size, x.shape[1])), np.empty((size, out.shape[1], LANES))
     g, h = np.empty((size, first.shape[2])), np.empty((size, second.shape[2]))
     for start in range(0, len(x), _BATCH):
         count = min(_BATCH, len(x) - start)
         for row in range(count):
             for axis in range(x.shape[1]):
                 rows[row, axis] = x[start + row, axis]
+        sums.fill(0)
         for network in range(len(first)):
-            _add_weighted(_stage(rows, first[network], g), g_weights[network], start, count, out)
-            _add_weighted(_stage(g, second[network], h), h_weights[network], start, count, out)
+            _add_weighted(_stage(rows, first[network], g), g_weights[network], count, sums)
+            _add_weighted(_stage(g, second[network], h), h_weights[network], count, sums)
+        for row in range(count):
+            for output in range(out.shape[1]):
+                total = 0.0
+                for lane in range(LANES):
+                    total += sums[row, output, lane]
+                out[start + row, output] += total

@@ -123,7 +123,7 @@ def _add_each_row(
     out: Floats,
 ) -> None:  # fmt: skip
     """Predict a row at a time, looping over trees. The splits' arrays are (leaves, trees)."""
-    ranks = np.empty((x.shape[1], len(x)), np.uint16)
+    ranks = np.zeros((x.shape[1], len(x)), np.uint16)
     rank(x, edges, ranks, 0)
     leaves, tested = np.empty(len(weights), np.uint16), np.empty(len(weights), np.uint16)
     for row in range(len(out)):

@@ -22,11 +22,13 @@ def ranked(x: Floats, edges: Floats) -> Shorts:
 
 @kernel
 def rank(x: Floats, edges: Floats, out: Shorts, start: int) -> None:
-    """Bisection, into `out[:, start:]`, with the rows innermost so that their loads overlap."""
+    """Bisection, into zeros at `out[:, start:]`, with the rows innermost so their loads overlap."""
     low, at = np.empty(len(x), np.uint64), np.empty(len(x))
     for axis in range(x.shape[1]):
         thresholds, size = edges[axis], edges.shape[1]
-        while size > 1 and thresholds[size // 2] > 1:  # padding lies beyond the box
+        if thresholds[0] > 1:  # padding lies beyond the box
+            continue
+        while size > 1 and thresholds[size // 2] > 1:
             size = (size + 1) // 2
         for row in range(len(x)):
             low[row], at[row] = 0, x[row, axis]
