@@ -30,7 +30,9 @@ from service.api import (
 from service.api.state import State
 from service.formats.tables import read_table
 from service.middleware.logs import Log
+from service.middleware.recorder import Recorder
 from service.middleware.routing import unmatched
+from service.middleware.shortcuts import Shortcuts
 from service.middleware.stack import with_middleware
 from service.page import routes as page
 from service.parts import Parts
@@ -44,7 +46,6 @@ Try `POST /train` with its first example, and then `POST /predict`."""
 _ROUTES = (
     train,
     preview,
-    questions,
     predict,
     questions,
     evaluate,
@@ -63,7 +64,7 @@ _PRELOADED = 8  # the newest models, which are the likeliest to be asked for
 _PRELOAD_SECONDS = 0.5  # how long start-up waits for them; the rest load in the background
 
 
-def create_app(parts: Parts, log: Log) -> ASGIApp:
+def create_app(parts: Parts, log: Log) -> tuple[ASGIApp, Shortcuts]:
     app = FastAPI(
         title="wmelm",
         version=version("wmelm"),
@@ -74,7 +75,7 @@ def create_app(parts: Parts, log: Log) -> ASGIApp:
         responses=responses("4XX", "5XX"),
         generate_unique_id_function=lambda route: route.name,
     )
-    app.state = State(parts)  # type: ignore[assignment]
+    app.state = state = State(parts)  # type: ignore[assignment]
     for module in _ROUTES:
         app.include_router(module.router)
     app.mount(f"/{docs.ASSETS_PATH}", docs.assets)
@@ -83,7 +84,11 @@ def create_app(parts: Parts, log: Log) -> ASGIApp:
         app.add_exception_handler(status, partial(unmatched, routes))
     for kind in _PASSED_ON:
         app.add_exception_handler(kind, _pass_on)
-    return with_middleware(app, parts.settings, log, {**predict.SHORTCUTS, **inference.SHORTCUTS})
+    recorder = Recorder(parts.settings, state.metrics, log)
+    quick = {**predict.SHORTCUTS, **inference.SHORTCUTS}
+    endpoints = {route: partial(endpoint, state) for route, endpoint in quick.items()}
+    shortcuts = Shortcuts(endpoints, parts.settings, recorder)
+    return with_middleware(app, parts.settings, recorder), shortcuts
 
 
 @asynccontextmanager

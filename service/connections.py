@@ -37,6 +37,7 @@ class Connection(HttpToolsProtocol):
         self._limit = limit
         self._since = time.monotonic()  # when the client last made progress, or was not awaited
         self._head_bytes = self._unsent_bytes = 0
+        self._idle = False  # between requests, after a reply that uvicorn did not send
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         """At the limit, make room by dropping the clients that have been silent longest."""
@@ -47,20 +48,23 @@ class Connection(HttpToolsProtocol):
         super().connection_made(transport)
 
     def data_received(self, data: bytes) -> None:
-        if self.timeout_keep_alive_task:  # the first bytes of the next request
-            self._since = time.monotonic()
+        if self._idle or self.timeout_keep_alive_task:  # the first bytes of the next request
+            self._since, self._idle = time.monotonic(), False
         self._head_bytes += len(data)  # the two callbacks below reset it
         super().data_received(data)
         if self._head_bytes > _HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response("The request's headers are too large.")
 
     def on_headers_complete(self) -> None:
-        self._since, self._head_bytes = time.monotonic(), 0
+        self._note_progress()
         super().on_headers_complete()
 
     def on_body(self, body: bytes) -> None:
-        self._since, self._head_bytes = time.monotonic(), 0
+        self._note_progress()
         super().on_body(body)
+
+    def _note_progress(self) -> None:
+        self._since, self._head_bytes, self._idle = time.monotonic(), 0, False
 
     def _waiting(self) -> bool:
         """Whether the server waits for the client to send a request or more of one, or to read."""
@@ -78,7 +82,10 @@ class Connection(HttpToolsProtocol):
         now, unsent = time.monotonic(), self.transport.get_write_buffer_size()
         if self.timeout_keep_alive_task and not unsent:
             return  # idle between requests, which uvicorn times
-        if unsent != self._unsent_bytes or not self._waiting():
+        if self._idle and not unsent:
+            if now - self._since > self.timeout_keep_alive:
+                self.transport.close()
+        elif unsent != self._unsent_bytes or not self._waiting():
             self._since, self._unsent_bytes = now, unsent
         elif now - self._since > seconds:
             if self.cycle and not self.cycle.response_started:
@@ -95,5 +102,9 @@ def expire_stalled(connections: Iterable[Any], seconds: float) -> None:
 def _timeout_reply(seconds: float) -> bytes:
     detail = f"No more of the body came for {seconds:g} seconds. Send the request again."
     response = problem_response(Problem(408, "request_timeout", detail, {"Connection": "close"}))
-    headers = [b"%s: %s\r\n" % header for header in response.raw_headers]
-    return b"".join([STATUS_LINE[408], *headers, b"\r\n", response.body])
+    return whole_reply(408, response.raw_headers, response.body)
+
+
+def whole_reply(status: int, headers: list[tuple[bytes, bytes]], body: bytes | memoryview) -> bytes:
+    lines = b"\r\n".join(map(b": ".join, headers))
+    return b"%s%s\r\n\r\n%s" % (STATUS_LINE[status], lines, body)

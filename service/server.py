@@ -12,7 +12,7 @@ from typing import Any
 
 import uvicorn
 
-from service.connections import KEEP_ALIVE_SECONDS, Connection, connection_limit, expire_stalled
+from service.connections import KEEP_ALIVE_SECONDS, connection_limit, expire_stalled
 from service.jobs.trainer import Trainer
 from service.middleware.logs import Log, configure_logging
 from service.parts import Parts
@@ -72,10 +72,13 @@ def serve(**overrides: Any) -> None:
 
 def answer_requests(parts: Parts, listener: socket.socket, lines: Log) -> None:
     from service.app import create_app
+    from service.quick_connections import QuickConnection
 
+    app, shortcuts = create_app(parts, lines)
+    connection = partial(QuickConnection, limit=connection_limit(), shortcuts=shortcuts)
     config = uvicorn.Config(
-        create_app(parts, lines),
-        http=partial(Connection, limit=connection_limit()),  # type: ignore[arg-type]
+        app,
+        http=connection,  # type: ignore[arg-type]
         timeout_keep_alive=KEEP_ALIVE_SECONDS,
         lifespan="on",
         log_config=None,

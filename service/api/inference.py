@@ -12,14 +12,16 @@ from service.api import inference_docs as docs
 from service.api.state import State
 from service.formats import tensors
 from service.formats.documents import whole
-from service.formats.replies import Answers
-from service.formats.uploads import SMALL_BYTES, Upload, receive_small
+from service.formats.negotiation import JSON
+from service.formats.replies import Answers, json_bytes, write_json
+from service.formats.uploads import SMALL_BYTES, Upload
+from service.middleware.guard import Headers
 from service.parts import PartsDep
 from service.registry.records import ID
-from service.serving.answers import answer_all
+from service.serving.answers import answer_all, answer_at_once
 from service.serving.cache import Loaded
-from service.serving.responses import written_reply
-from service.serving.threads import fits_event_loop, while_connected
+from service.serving.responses import Reply, written_reply
+from service.serving.threads import while_connected
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns.faults import quote
 
@@ -76,26 +78,27 @@ async def infer(request: Request) -> Response:
     """Send one tensor of rows, or a tensor for each feature under its name."""
     state: State = request.app.state
     loaded, headers = await _find(request), dict(request.scope["headers"])
-    json_length = headers.get(_JSON_LENGTH_KEY)
 
-    def read(upload: Upload) -> tuple[tensors.Inference, NDArray[Any]]:
-        body = whole(upload, state.parts.settings.max_json_bytes)
-        inference, inputs = tensors.read_inference(body, json_length)
-        return inference, tensors.as_rows(inputs, loaded.model.features)
+    def work(upload: Upload) -> Response:
+        inference, rows = _read(state, loaded, headers, upload)
+        answers = answer_all(loaded, [rows], inference.extras(), state.parts.settings.incoming)
+        return _respond(state, loaded, inference, answers)
 
-    if upload := await receive_small(request, headers):
-        inference, rows = read(upload)
-        extras = inference.extras()
-        if rows.dtype.kind == "f" and fits_event_loop(loaded.model, len(rows), rows.size, extras):
-            return _infer(state, loaded, inference, rows)
-        small = upload.size * len(loaded.model.targets) < SMALL_BYTES
+    async with state.uploads.receive(request) as upload:
+        small = upload.is_small and upload.size * len(loaded.model.targets) < SMALL_BYTES
         with while_connected(request):
-            return await state.threads.run(_infer, state, loaded, inference, rows, small=small)
-    async with state.uploads.receive(request) as received:
-        with while_connected(request):
-            return await state.threads.run(
-                lambda: _infer(state, loaded, *read(received)), small=received.is_small
-            )
+            return await state.threads.run(work, upload, small=small)
+
+
+def _infer_at_once(
+    state: State, path: dict[str, str], headers: Headers, upload: Upload
+) -> Response | None:
+    """The shortcut, for a few plain rows and a model that is loaded."""
+    if not (loaded := state.models.at_hand("@".join(path.values()))):
+        return None
+    inference, rows = _read(state, loaded, headers, upload)
+    answers = answer_at_once(loaded, rows, inference.extras())
+    return _respond(state, loaded, inference, answers) if answers else None
 
 
 SHORTCUTS = {}
@@ -104,7 +107,7 @@ for path, suffix in ("/models/{name}", ""), ("/models/{name}/versions/{version}"
     router.get(path, **about("Model metadata"))(metadata)
     router.get(f"{path}/ready", **about("Model ready"))(model_ready)
     router.post(f"{path}/infer", **about("Infer", docs.BODY), **docs.INFERRED)(infer)
-    SHORTCUTS[f"{router.prefix}{path}/infer"] = infer
+    SHORTCUTS[f"{router.prefix}{path}/infer"] = _infer_at_once
 
 
 def _inputs(model: Model) -> list[docs.Tensor]:
@@ -127,45 +130,61 @@ def _outputs(model: Model) -> list[docs.Tensor]:
     return [*values, docs.Tensor("gradients", "FP64", [*shape, len(model.features)]), outside]
 
 
-def _infer(
-    state: State, loaded: Loaded, inference: tensors.Inference, rows: NDArray[Any]
-) -> Response:
-    parameters = inference.parameters or tensors.Parameters()
-    wanted = inference.wanted()
-    known = [output.name for output in _outputs(loaded.model)] if wanted else []
-    if unknown := wanted.keys() - known:
-        raise tensors.refusal(f"There is no output {quote(min(unknown))}; there are {known}.")
-    answers = answer_all(loaded, [rows], inference.extras(), state.parts.settings.incoming)
-    state.metrics.count_rows(answers)
+def _read(
+    state: State, loaded: Loaded, headers: Headers, upload: Upload
+) -> tuple[tensors.Inference, NDArray[Any]]:
+    body = whole(upload, state.parts.settings.max_json_bytes)
+    inference, inputs = tensors.read_inference(body, headers.get(_JSON_LENGTH_KEY))
+    rows = tensors.as_rows(inputs, loaded.model.features)
+    if inference.outputs:
+        known = [output.name for output in _outputs(loaded.model)]
+        if unknown := inference.wanted().keys() - known:
+            raise tensors.refusal(f"There is no output {quote(min(unknown))}; there are {known}.")
+    return inference, rows
 
+
+def _respond(
+    state: State, loaded: Loaded, inference: tensors.Inference, answers: Answers
+) -> Response:
+    state.metrics.count_rows(answers)
+    parameters, wanted = inference.parameters or tensors.Parameters(), inference.wanted()
     fields = answers.fields | {"outside": answers.outside_mask()}
-    outputs = []
+    outputs, size = [], 0
     for name in wanted or fields:
         binary = options.binary_data if (options := wanted.get(name)) else None
         outputs.append(
             (name, fields[name], parameters.binary_data_output if binary is None else binary)
         )
-    return _reply(state, _head(inference, loaded, answers), outputs)
+        size += fields[name].nbytes
+    document = _head(inference, loaded, answers)
+    document["outputs"], blocks = tensors.as_outputs(outputs)
+    return _reply(state, document, blocks, size)
 
 
 def _head(inference: tensors.Inference, loaded: Loaded, answers: Answers) -> dict[str, Any]:
-    parameters = {"model_id": loaded.id}
+    head: dict[str, Any] = {
+        "model_name": loaded.name or loaded.id,
+        "model_version": str(loaded.version),
+    }
+    if inference.id:
+        head["id"] = inference.id
+    head["parameters"] = {"model_id": loaded.id}
     if answers.warnings:
-        parameters["warnings"] = " ".join(answers.warnings)
-    head = {"model_name": loaded.name or loaded.id, "model_version": str(loaded.version)}
-    return head | ({"id": inference.id} if inference.id else {}) | {"parameters": parameters}
+        head["parameters"]["warnings"] = " ".join(answers.warnings)
+    return head
 
 
-def _reply(
-    state: State, head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]]
-) -> Response:
+def _reply(state: State, document: dict[str, Any], blocks: list[Any], size: int) -> Response:
+    """The JSON, and after it any binary `blocks`. The arrays of both take `size` bytes."""
+    if size < SMALL_BYTES and not blocks:
+        return Reply(json_bytes(document), JSON)
     headers: dict[str, str] = {}
 
     def write(out: IO[bytes]) -> None:
-        if length := tensors.write_outputs(head, outputs, out):
-            headers[JSON_LENGTH] = str(length)
+        write_json(document, out)
+        if blocks:
+            headers[JSON_LENGTH] = str(out.tell())
+            out.writelines(blocks)
 
-    binary = any(as_binary for *_, as_binary in outputs)
-    size = sum(values.nbytes for _, values, _ in outputs)
-    media_type = "application/octet-stream" if binary else "application/json"
+    media_type = "application/octet-stream" if blocks else JSON
     return written_reply(write, size, media_type, headers, state.parts.settings.incoming)

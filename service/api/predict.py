@@ -12,12 +12,13 @@ from service.formats.negotiation import JSON, NPY, NPZ, negotiate
 from service.formats.questions import Question
 from service.formats.replies import Answers
 from service.formats.tables import Scan
-from service.formats.uploads import SMALL_BYTES, Upload, receive_small
+from service.formats.uploads import SMALL_BYTES, Upload
+from service.middleware.guard import Headers
 from service.problems import Problem
-from service.serving.answers import answer, answer_all, batch_rows
+from service.serving.answers import answer_all, answer_at_once, batch_rows
 from service.serving.cache import Loaded
 from service.serving.responses import Reply, written_reply
-from service.serving.threads import fits_event_loop, while_connected
+from service.serving.threads import while_connected
 
 router = APIRouter(tags=["Predict"])
 
@@ -39,40 +40,41 @@ async def predict(request: Request) -> Response:
     Send JSON, or a table (CSV, Parquet, Arrow, npy, a workbook) as the body or as a form's `file`.
     `Accept` picks the reply's format. The examples use the model that /train's first example makes.
     """
-    state: State = request.scope["app"].state
-    headers = dict(request.scope["headers"])
-    media_type = negotiate(headers.get(b"accept", b""))
-    if upload := await receive_small(request, headers):
-        return await _respond(request, state, upload, media_type)
+    state: State = request.app.state
+    media_type = negotiate(dict(request.scope["headers"]).get(b"accept", b""))
     async with state.uploads.receive(request) as upload:
-        return await _respond(request, state, upload, media_type)
-
-
-SHORTCUTS = {"/predict": predict}
-
-
-async def _respond(request: Request, state: State, upload: Upload, media_type: str) -> Response:
-    if not upload.is_small:
-        with while_connected(request):
-            return await state.threads.run(_read_and_answer, state, upload, media_type)
-    question = _read(state, upload, media_type)
-    options = question.options
-    loaded = await state.models.get(options.model_id)
-    model, extras = loaded.model, options.extras
-    plain = media_type in _WRITTEN_ON_THE_LOOP and not options.keep
-    matrix = question.matrix(model.features) if plain else None
-    if matrix is None or not fits_event_loop(model, len(matrix), matrix.size, extras):
-        small = upload.size * len(model.targets) < SMALL_BYTES
+        if not upload.is_small:
+            with while_connected(request):
+                return await state.threads.run(_read_and_answer, state, upload, media_type)
+        question = _read(state, upload, media_type)
+        loaded = await state.models.get(question.options.model_id)
+        small = upload.size * len(loaded.model.targets) < SMALL_BYTES
         work = partial(_answer, state, loaded, question, media_type)
         if small and question.file is None:  # too brief to be worth watching the client
             return await state.threads.run(work, small=True)
         with while_connected(request):
             return await state.threads.run(work, small=small)
-    answers = answer(loaded, matrix, extras)
+
+
+def _predict_at_once(
+    state: State, _: dict[str, str], headers: Headers, upload: Upload
+) -> Response | None:
+    """The shortcut, for a few plain rows and a model that is loaded."""
+    if (media_type := negotiate(headers.get(b"accept", b""))) not in _WRITTEN_ON_THE_LOOP:
+        return None
+    question = _read(state, upload, media_type)
+    options = question.options
+    if options.keep or not (loaded := state.models.at_hand(options.model_id)):
+        return None
+    if not (answers := answer_at_once(loaded, question.rows, options.extras)):
+        return None
     if media_type != JSON:
         return _reply(state, answers, media_type)
     state.metrics.count_rows(answers)
     return Reply(replies.json_bytes(answers.document()), JSON)
+
+
+SHORTCUTS = {"/predict": _predict_at_once}
 
 
 def _read(state: State, upload: Upload, media_type: str) -> Question:

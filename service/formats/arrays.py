@@ -17,6 +17,8 @@ from wmelm_core.preprocessing.columns.table import as_table
 
 Names = str | list[str] | None
 
+_LIMITS = Limits()
+
 
 def input_frame(X: Any, names: Names, schema: Schema | None, has_y: bool) -> pl.DataFrame:
     """`schema` is that of the model to update, whose names go to columns that have none."""
@@ -47,7 +49,7 @@ def with_options(
     """X and y after options such as `missing_values`, and notes on what those changed."""
     if options == ReadOptions():
         return X, y, None
-    context = Context(options, Limits(), schema, whole=True)
+    context = Context(options, _LIMITS, schema, whole=True)
     X = Converter(X.columns, False, context).first(X)
     if y is not None:
         unlabelled = options.model_copy(update={"categorical": []})
@@ -63,7 +65,7 @@ def check_shape(array: np.ndarray) -> None:
     """The limits on a table's rows and columns hold for an array too."""
     if array.ndim:
         width = len(array.dtype.names or ()) or (array.shape[1] if array.ndim > 1 else 1)
-        Limits().check_shape(len(array), width)
+        _LIMITS.check_shape(len(array), width)
 
 
 def _array_frame(

@@ -6,6 +6,7 @@ from codecs import BOM_UTF8
 from contextlib import suppress
 from typing import Any
 
+import msgspec
 import numpy as np
 
 from service.formats import json_rows
@@ -20,6 +21,8 @@ _JSON_LINES = re.compile(rb"\}\s*\n\{")
 _X = re.compile(rb'"X"\s*:\s*[\[{]')
 _CONTAINERS = (list, dict, np.ndarray)
 
+_decode_object = msgspec.json.Decoder(dict[str, Any]).decode
+
 
 def json_request(upload: Upload, needed: str, limit: int) -> dict[str, Any] | None:
     """The members of a JSON request, gzipped or not, or None if the upload is a table.
@@ -28,6 +31,12 @@ def json_request(upload: Upload, needed: str, limit: int) -> dict[str, Any] | No
     has the field that a table needs beside it (`needed`: the model or the target). It is then a
     request only if it has an `X` that is not just one column among others.
     """
+    body, alone = upload.source, not upload.fields and upload.content_type != MULTIPART
+    if alone and upload.is_small and isinstance(body, bytes) and len(body) <= limit:
+        try:  # most requests are short and sound, and need none of the searches below
+            return _decode_object(body)
+        except json_rows.FAULTS:
+            pass
     head = upload.head(_HEAD_BYTES)
     if gzipped := head[:2] == GZIP:
         with suppress(zlib.error):  # the table reader reports the damage

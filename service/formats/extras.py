@@ -1,5 +1,6 @@
 """What a request for predictions may ask for beside them."""
 
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 IntervalKind = Literal["prediction", "confidence"]
@@ -14,6 +15,7 @@ class Extras(NamedTuple):
     interval_kind: IntervalKind
 
     @classmethod
+    @lru_cache(maxsize=16)
     def of(cls, interval: float | None, gradient: bool, kind: IntervalKind | None) -> "Extras":
         """Naming a kind of interval asks for one."""
         return cls(interval or (DEFAULT_LEVEL if kind else None), gradient, kind or "prediction")

@@ -34,9 +34,8 @@ _UP_TO_ROWS = re.compile(
 )
 _ITEM_ENDS = {b"[": re.compile(rb"\]\s*,"), b"{": re.compile(rb"\}\s*,")}
 _COMMA = re.compile(rb",")
-_PLAIN = frozenset({float, int})
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-_FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MARK = "the rows already taken"
 
 _any = msgspec.json.Decoder().decode
@@ -48,7 +47,7 @@ _numbers = msgspec.json.Decoder(list[float]).decode
 def decode(body: bytes) -> Any:
     try:
         return _any(body)
-    except _FAULTS:
+    except FAULTS:
         return _decode_leniently(body)
 
 
@@ -80,12 +79,12 @@ def decode_request(body: bytes) -> dict[str, Any]:
     if not (opening and (pieces := list(_cut(body, start := opening.end())))):
         try:
             return _decode_members(body)
-        except _FAULTS:
+        except FAULTS:
             return _decode_leniently(body)
     mark, end = b'"%s",' % _MARK.encode(), pieces[-1][1]
     try:
         document = _decode_members(body[:start] + mark + body[end:])
-    except _FAULTS:
+    except FAULTS:
         # With blanks in place of the pieces, a fault keeps its line and column.
         blanks = body[start:end].translate(_BLANKS).removeprefix(b" " * len(mark))
         document = _decode_leniently(body[:start] + mark + blanks + body[end:])
@@ -143,24 +142,10 @@ def _cut(body: bytes, start: int) -> Iterator[tuple[Any, int]]:
 
 
 def _numbers_or_items(piece: bytes) -> Floats | list[Any]:
-    with suppress(*_FAULTS, struct.error, IndexError):
+    with suppress(*FAULTS, struct.error, IndexError):
         if not piece[1:200].lstrip().startswith(b"["):
             return np.array(_numbers(piece))
         rows = _number_rows(piece)
         packed = b"".join(starmap(struct.Struct(f"{len(rows[0])}d").pack, rows))
         return np.frombuffer(packed).reshape(len(rows), len(rows[0]))
     return decode(piece)
-
-
-def as_matrix(rows: list[Any], features: list[str]) -> Floats | None:
-    """Rows of plain numbers as an array. For any others, None: the model must read them."""
-    try:
-        if type(rows[0]) is dict:
-            rows = [[row[name] for name in features] for row in rows]
-        cells = chain.from_iterable(rows) if type(rows[0]) is list else rows
-        if _PLAIN.issuperset(map(type, cells)):
-            matrix = np.array(rows, np.float64)
-            return matrix if matrix.ndim == 2 or len(features) > 1 else matrix[:, None]
-    except (LookupError, TypeError, ValueError, OverflowError):
-        pass
-    return None

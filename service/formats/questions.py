@@ -1,15 +1,15 @@
 """What a call to /predict asks, whatever form it came in."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.formats import json_rows
 from service.formats.arrays import check_shape
 from service.formats.column_names import Columns
 from service.formats.documents import json_request
@@ -25,7 +25,7 @@ _READING = frozenset(ReadOptions.model_fields)
 
 
 class Options(BaseModel):
-    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+    model_config = ConfigDict(extra="forbid", frozen=True, coerce_numbers_to_str=True)
 
     model_id: str = Field(description="An id, a name, or `name@3` for a version.")
     interval: float | None = Field(
@@ -39,27 +39,35 @@ class Options(BaseModel):
     gradient: bool = Field(False, description="Add the slope along each input.")
     keep: Columns = Field(None, description="Columns to copy into the reply, such as an id.")
 
-    @property
+    @cached_property
     def extras(self) -> Extras:
         return Extras.of(self.interval, self.gradient, self.interval_kind)
 
 
-_options = Options.__pydantic_validator__.validate_python
+@lru_cache(maxsize=128, typed=True)
+def _repeated_options(**fields: Any) -> Options:
+    return Options.model_validate(fields)
 
 
-@dataclass(slots=True)
-class Question:
+def _options(fields: dict[str, Any], upload: Upload) -> Options:
+    """A client sends the same options again and again, so short ones are validated once."""
+    try:
+        return _repeated_options(**fields) if upload.is_small else Options.model_validate(fields)
+    except TypeError:  # a list cannot be a key of the cache
+        return Options.model_validate(fields)
+
+
+class Question(Struct):
     """Either `rows`, from JSON or npy, or a `file` for the table reader.
 
-    `may_hold_nan` marks JSON that needs a check: a model takes NaN for a missing value, but in
-    JSON it is an error.
+    `json` is the body that the rows were decoded from, if it was JSON.
     """
 
     options: Options
     rows: NDArray[Any] | list[Any] | dict[str, Any] | None = None
+    json: bytes | Path = b""
     file: bytes | Path | None = None
     reading: ReadOptions | None = None
-    may_hold_nan: bool = False
 
     @classmethod
     def read(cls, upload: Upload, max_json_bytes: int) -> Self:
@@ -73,25 +81,22 @@ class Question:
                     'X must be a list of one or more rows, such as [[1.5, 2]] or [{"a": 1.5}]; '
                     f"got {'nothing' if rows is None else repr(rows)[:60]}."
                 )
-            body = upload.source
-            may_hold_nan = isinstance(body, Path) or body[:2] == GZIP or b"NaN" in body
-            return cls(_options(fields | document), rows, may_hold_nan=may_hold_nan)
+            return cls(_options(fields | document, upload), rows, upload.source)
         if "model_id" not in fields:
             raise refusal(
                 "model_id: give it in the query or the form, or send a JSON request, which is one "
                 f"object and starts with {{. This starts {upload.head(12)!r}."
             )
         file = upload.table()
-        options = _options({name: fields[name] for name in fields.keys() - _READING})
+        options = _options({name: fields[name] for name in fields.keys() - _READING}, upload)
         if _READING.isdisjoint(fields) and (array := plain_array(file)) is not None:
             return cls(options, array)
         return cls(options, file=file, reading=ReadOptions.model_validate(fields))
 
-    def matrix(self, features: list[str]) -> NDArray[Any] | None:
-        """The rows as an array, if they are all plain numbers."""
-        if isinstance(self.rows, list) and not self.may_hold_nan:
-            return json_rows.as_matrix(self.rows, features)
-        return self.rows if isinstance(self.rows, np.ndarray) else None
+    @property
+    def may_hold_nan(self) -> bool:
+        """A model takes NaN for a missing value, but in JSON it is an error."""
+        return isinstance(self.json, Path) or self.json[:2] == GZIP or b"NaN" in self.json
 
     def kept(self, schema: Schema, limits: Limits) -> Kept | None:
         if not (keep := self.options.keep):

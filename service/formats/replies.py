@@ -3,13 +3,13 @@
 import io
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from functools import partial
 from typing import IO, Any
 
 import numpy as np
 import orjson
 import polars as pl
+from msgspec import Struct
 from numpy.typing import NDArray
 from polars.io.plugins import register_io_source
 
@@ -25,8 +25,7 @@ _WARNING_HEADER_BYTES = 2000  # proxies refuse headers from 4 kB
 _OLD_ARROW = pl.CompatLevel.oldest()  # plain strings, which every Arrow library reads
 
 
-@dataclass(slots=True)
-class Answers:
+class Answers(Struct):
     """`fields` holds the arrays by name. If there were several batches, they are memory maps."""
 
     model_id: str
@@ -72,35 +71,39 @@ def json_bytes(value: Any) -> bytes:
     return orjson.dumps(value, default=np.ndarray.tolist, option=orjson.OPT_SERIALIZE_NUMPY)
 
 
-def write_json_list(array: NDArray[Any], out: IO[bytes]) -> None:
-    step = max(_JSON_CELLS // max(array[:1].size, 1), 1)
-    out.write(b"[")
-    for start in range(0, len(array), step):
-        out.write(b"," if start else b"")
-        out.write(memoryview(json_bytes(array[start : start + step]))[1:-1])
-    out.write(b"]")
+def write_json(value: Any, out: IO[bytes]) -> None:
+    """`json_bytes`, with arrays written in pieces. An iterator gives the pieces of one list."""
+    if isinstance(value, np.ndarray):
+        step = max(_JSON_CELLS // max(value[:1].size, 1), 1)
+        write_json((value[start : start + step] for start in range(0, len(value), step)), out)
+    elif isinstance(value, Iterator):
+        out.write(b"[")
+        for number, piece in enumerate(value):
+            out.writelines([b"," * bool(number), memoryview(json_bytes(piece))[1:-1]])
+        out.write(b"]")
+    elif isinstance(value, dict) and value:
+        for number, (name, member) in enumerate(value.items()):
+            out.write(b"%s%s:" % (b"," if number else b"{", json_bytes(name)))
+            write_json(member, out)
+        out.write(b"}")
+    elif isinstance(value, list) and value and isinstance(value[0], dict):
+        for number, item in enumerate(value):
+            out.write(b"," if number else b"[")
+            write_json(item, out)
+        out.write(b"]")
+    else:
+        out.write(json_bytes(value))
 
 
 def _write_json(answers: Answers, out: IO[bytes]) -> None:
-    for number, (name, value) in enumerate(answers.document().items()):
-        out.write(b'%s"%s":' % (b"," if number else b"{", name.encode()))
-        if isinstance(value, np.ndarray):
-            write_json_list(value, out)
-        else:
-            out.write(json_bytes(value))
-    if answers.kept:
-        _write_kept_json(answers.kept, out)
-    out.write(b"}")
+    document = answers.document()
+    if kept := answers.kept:
+        document["kept"] = {name: _pieces(kept, name) for name in kept.names}
+    write_json(document, out)
 
 
-def _write_kept_json(kept: Kept, out: IO[bytes]) -> None:
-    for number, name in enumerate(kept.names):
-        out.write(b"%s%s:[" % (b"," if number else b',"kept":{', json_bytes(name)))
-        columns = (_plain(chunk[name]) for chunk in kept.chunks() if chunk.height)
-        for part, column in enumerate(columns):
-            out.write(b"," * bool(part) + json_bytes(column.to_list())[1:-1])
-        out.write(b"]")
-    out.write(b"}")
+def _pieces(kept: Kept, name: str) -> Iterator[list[Any]]:
+    return (_plain(chunk[name]).to_list() for chunk in kept.chunks() if chunk.height)
 
 
 def _plain(column: pl.Series) -> pl.Series:

@@ -6,7 +6,7 @@ each text cell as a four-byte length and its UTF-8.
 
 import math
 import struct
-from typing import IO, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import msgspec
 import numpy as np
@@ -16,7 +16,6 @@ from numpy.typing import NDArray
 from service.formats.arrays import check_shape
 from service.formats.extras import DEFAULT_LEVEL, Extras, IntervalKind
 from service.formats.json_rows import decode_list
-from service.formats.replies import json_bytes, write_json_list
 from service.problems import Problem
 from wmelm_core.preprocessing.columns.faults import quote
 
@@ -68,7 +67,7 @@ class Inference(Struct):
     parameters: Parameters | None = field(default_factory=Parameters)
 
     def wanted(self) -> dict[str, OutputParameters | None]:
-        return {output.name: output.parameters for output in self.outputs or ()}
+        return {output.name: output.parameters for output in self.outputs} if self.outputs else {}
 
     def extras(self) -> Extras:
         """Naming an output asks for it, as the parameters do."""
@@ -172,26 +171,24 @@ def datatype_of(array: NDArray[Any]) -> str:
     return _BY_KIND[array.dtype.kind]
 
 
-def write_outputs(
-    head: dict[str, Any], outputs: list[tuple[str, NDArray[Any], bool]], out: IO[bytes]
-) -> int | None:
-    """Each output is (name, values, whether binary). If any is binary, return the JSON's length."""
-    blocks = []
-    out.write(json_bytes(head)[:-1] + b',"outputs":[')
-    for number, (name, values, binary) in enumerate(outputs):
-        tensor = {"name": name, "datatype": datatype_of(values), "shape": values.shape}
-        out.write(b"," if number else b"")
+def as_outputs(
+    outputs: list[tuple[str, NDArray[Any], bool]],
+) -> tuple[list[dict[str, Any]], list[bytes | memoryview]]:
+    """From each output's (name, values, whether binary): the JSON tensors, and the binary data."""
+    tensors, blocks = [], []
+    for name, values, binary in outputs:
+        tensor: dict[str, Any] = {
+            "name": name,
+            "datatype": datatype_of(values),
+            "shape": values.shape,
+        }
         if binary:
             blocks.append(_as_bytes(values.ravel()))
-            out.write(json_bytes(tensor | {"parameters": {"binary_data_size": len(blocks[-1])}}))
+            tensor["parameters"] = {"binary_data_size": len(blocks[-1])}
         else:
-            out.write(json_bytes(tensor)[:-1] + b',"data":')
-            write_json_list(values.ravel(), out)
-            out.write(b"}")
-    out.write(b"]}")
-    json_length = out.tell()
-    out.writelines(blocks)
-    return json_length if blocks else None
+            tensor["data"] = values.ravel()
+        tensors.append(tensor)
+    return tensors, blocks
 
 
 def _as_bytes(cells: NDArray[Any]) -> bytes | memoryview:

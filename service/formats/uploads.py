@@ -5,14 +5,15 @@ import os
 import re
 from collections.abc import AsyncIterator, Iterable
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
+from msgspec import Struct
 from python_multipart.exceptions import FormParserError
 from python_multipart.multipart import Field, File, FormParser, parse_options_header
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import ClientDisconnect, Request
+from starlette.datastructures import QueryParams
+from starlette.requests import Request
 
 from service.formats.compression import Inflater, is_compressed
 from service.formats.tables.source import as_stream, size_of
@@ -27,8 +28,7 @@ _FORM_LIMITS = {"MAX_FIELDS": 10_000, "MAX_FIELD_SIZE": _FIELDS_BYTES}
 _NEEDS_NO_LINES = re.compile(rb"(\xef\xbb\xbf)?\s*[\[{]|\x1f\x8b|\x93NUMPY|PAR1")
 
 
-@dataclass(slots=True)
-class Upload:
+class Upload(Struct):
     """`fields` holds the query and the form, with a list for a name that is repeated.
 
     `source` is the form's file, or else the body. It is empty if there is neither.
@@ -37,15 +37,15 @@ class Upload:
     fields: dict[str, Any]
     source: bytes | Path
     content_type: bytes
+    is_small: bool = False
+
+    def __post_init__(self) -> None:
+        body = self.source
+        self.is_small = isinstance(body, bytes) and len(body) < SMALL_BYTES and body[:2] != GZIP
 
     @property
     def size(self) -> int:
         return size_of(self.source)
-
-    @property
-    def is_small(self) -> bool:
-        source = self.source
-        return isinstance(source, bytes) and len(source) < SMALL_BYTES and source[:2] != GZIP
 
     def open(self) -> IO[bytes]:
         return as_stream(self.source)
@@ -69,23 +69,6 @@ class Upload:
         return self.source
 
 
-async def receive_small(request: Request, headers: dict[bytes, bytes]) -> Upload | None:
-    """A short, plain body, at the least cost. For any other, None: it has not been touched."""
-    content_type = headers.get(b"content-type", b"")
-    if (
-        int(headers.get(b"content-length", SMALL_BYTES)) >= SMALL_BYTES
-        or b"content-encoding" in headers
-        or content_type[:10].lower() == b"multipart/"
-    ):
-        return None
-    body = b""
-    while "body" in (message := await request.receive()):
-        body += message["body"]
-        if not message["more_body"]:
-            return Upload(_query(request), body, content_type)
-    raise ClientDisconnect
-
-
 class Uploads:
     """Receives bodies of any size and encoding. Use it from the event loop only."""
 
@@ -98,19 +81,20 @@ class Uploads:
         """The upload. Its file, or its share of the memory, lasts as long as the block."""
         kind, options = parse_options_header(request.headers.get("content-type"))
         compressed = is_compressed(",".join(request.headers.getlist("content-encoding")))
+        query = query_fields(request.scope["query_string"])
         length = int(request.headers.get("content-length", 0))
         reserved = length if length <= min(self._free_bytes, IN_MEMORY_BYTES) else 0
         self._free_bytes -= reserved
         try:
             if reserved and not compressed and kind != MULTIPART:
                 body = b"".join([piece async for piece in request.stream()])
-                yield Upload(_query(request), body, kind)
+                yield Upload(query, body, kind)
                 return
             with ExitStack() as cleanup:
                 inflater = Inflater(self._max_unpacked_bytes) if compressed else None
                 form = _Form(self._folder, max(reserved, SMALL_BYTES), cleanup)
                 await form.read(request, kind, options.get(b"boundary"), inflater)
-                yield Upload(_query(request) | _gathered(form.fields), form.source, kind)
+                yield Upload(query | _gathered(form.fields), form.source, kind)
         finally:
             self._free_bytes += reserved
 
@@ -169,8 +153,8 @@ class _Form:
             self.source = Path(os.fsdecode(file.actual_file_name or b""))
 
 
-def _query(request: Request) -> dict[str, Any]:
-    return _gathered(request.query_params.multi_items()) if request.scope["query_string"] else {}
+def query_fields(query: bytes) -> dict[str, Any]:
+    return _gathered(QueryParams(query).multi_items())
 
 
 def _gathered(pairs: Iterable[tuple[str, str]]) -> dict[str, Any]:

@@ -37,8 +37,8 @@ class Guard:
         self._origins = frozenset(o.lower().rstrip("/").encode() for o in settings.allowed_origins)
         self._max_bytes = settings.max_upload_bytes
 
-    def admit(self, scope: Scope, headers: Headers, receive: Receive) -> Receive:
-        """Raise a problem if the request is refused, or return `receive` with a size cap."""
+    def admit(self, scope: Scope, headers: Headers) -> None:
+        """Raise a problem if the request is refused."""
         if self._key is None:
             host = headers.get(b"host", b"localhost")  # HTTP/1.0 may leave it out; no browser does
             if not _is_known(host, self._hosts):
@@ -47,10 +47,7 @@ class Guard:
                 self._check_origin(headers)
         elif not (scope["method"] in ("GET", "HEAD") and is_open(scope["path"])):
             self._check_key(scope, headers, self._key)
-        if b"transfer-encoding" in headers:
-            return self._counting(receive)
         self._check_size(int(headers.get(b"content-length", 0)))
-        return receive
 
     def _check_key(self, scope: Scope, headers: Headers, key: bytes) -> None:
         scheme, _, given = headers.get(b"authorization", b"").partition(b" ")
@@ -95,7 +92,8 @@ class Guard:
                 "Send it in parts, compress it, or raise WMELM_MAX_UPLOAD_BYTES.",
             )
 
-    def _counting(self, receive: Receive) -> Receive:
+    def capped(self, receive: Receive) -> Receive:
+        """`receive` with the limit on size, for a body that does not state its length."""
         size = 0
 
         async def counted() -> Message:

@@ -18,7 +18,7 @@ from contextvars import ContextVar
 from datetime import UTC, datetime
 from typing import Any
 
-import orjson
+import msgspec
 
 from service.settings import Settings
 
@@ -28,6 +28,9 @@ _BACKLOG = 20_000  # lines: a few megabytes, and seconds of the heaviest traffic
 _GATHER_SECONDS = 0.05  # one wake-up and one write then serve many requests
 _FLUSH_SECONDS = 1.0  # how long an exit waits for a stuck reader
 _RECORD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
+
+# Not orjson: each of its results holds a few kilobytes, which slows requests while lines wait.
+_encode = msgspec.json.Encoder(enc_hook=str).encode
 
 
 class Log(logging.Handler):
@@ -109,11 +112,10 @@ def _without_messages(error: BaseException) -> list[str]:
 
 
 def _json_line(event: dict[str, Any]) -> bytes:
-    options = orjson.OPT_UTC_Z | orjson.OPT_APPEND_NEWLINE
     try:
-        return orjson.dumps(event, default=str, option=options)
-    except TypeError:  # text that is not Unicode, or keys that are not text
-        return orjson.dumps({key: ascii(value) for key, value in event.items()}, option=options)
+        return _encode(event) + b"\n"
+    except (TypeError, UnicodeError):  # keys that are not text, or text that is not Unicode
+        return _encode({key: ascii(value) for key, value in event.items()}) + b"\n"
 
 
 def _text_line(event: dict[str, Any]) -> bytes:

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from service.formats.extras import Extras
 from service.formats.replies import Answers
 from service.serving.cache import Loaded
+from service.serving.threads import fits_event_loop
 from wmelm_core.errors import InputError
 from wmelm_core.preprocessing.columns.faults import CellError
 
@@ -27,9 +28,25 @@ def answer(loaded: Loaded, rows: Any, extras: Extras) -> Answers:
     found = loaded.model.answer(rows, *extras)
     fields = {"predictions": np.ascontiguousarray(found.predictions), "outside": found.outside}
     if extras.wanted or found.probabilities is not None:
-        parts = ((name, getattr(found, name)) for name in _EXTRAS)
-        fields |= {name: np.ascontiguousarray(part) for name, part in parts if part is not None}
+        for name in _EXTRAS:
+            if (part := getattr(found, name)) is not None:
+                fields[name] = np.ascontiguousarray(part)
     return Answers(loaded.id, loaded.model, fields, found.warnings)
+
+
+def answer_at_once(loaded: Loaded, rows: Any, extras: Extras) -> Answers | None:
+    """On the event loop. None unless the rows are few, and need no interpreting."""
+    model = loaded.model
+    if isinstance(rows, np.ndarray):
+        if not fits_event_loop(model, len(rows), rows.size, extras):
+            return None
+        if rows.dtype.kind in "biuf":
+            return answer(loaded, rows, extras)
+        rows = {name: rows[name].tolist() for name in rows.dtype.names or ()}
+    encoded = model.schema.encode_plain(rows)
+    if encoded and fits_event_loop(model, len(encoded.matrix), encoded.matrix.size, extras):
+        return answer(loaded, encoded, extras)
+    return None
 
 
 def batch_rows(loaded: Loaded) -> int:
@@ -65,7 +82,7 @@ def _answer_batches(loaded: Loaded, tables: Iterable[Any], extras: Extras) -> It
     done, step = 0, batch_rows(loaded)
     for table in tables:
         for start in range(0, len(table), step):
-            if done:  # one batch may run on the event loop; more always run in a thread
+            if done:
                 from_thread.check_cancelled()
             try:
                 batch = answer(loaded, table[start : start + step], extras)

@@ -52,9 +52,16 @@ class ModelCache:
     def __len__(self) -> int:
         return len(self._loaded)
 
+    def at_hand(self, ref: str) -> Loaded | None:
+        """What `get` would give, if that needs neither the database nor the store."""
+        if (record := self._directory.known(ref)) and (loaded := self._loaded.get(record.id)):
+            self._loaded.move_to_end(record.id)
+            return loaded
+        return None
+
     async def get(self, ref: str) -> Loaded:
         """The model that an id or a name serves, or the problem that says why there is none."""
-        record = self._directory.known(ref) or await self._directory.resolve(ref)
+        record = await self._directory.resolve(ref)
         while (loaded := self._loaded.get(record.id)) is None:
             try:
                 return await asyncio.shield(self._loading.get(record.id) or self._start(record))

@@ -1,8 +1,8 @@
 """Where the work of a request runs, so that large requests never hold up small ones.
 
-A few rows are answered on the event loop, in less time than waking a thread takes. Other requests
-queue for a limited number of threads, which bounds their memory. Small and large requests have
-separate queues.
+A few rows are answered on the event loop, in less time than handing them to a thread takes
+(middleware/shortcuts.py). Other requests queue for a limited number of threads, which bounds their
+memory. Small and large requests have separate queues.
 """
 
 import asyncio
@@ -22,8 +22,9 @@ Result = TypeVar("Result")
 # then wait 5 ms to get it back from a busy thread.
 SWITCH_SECONDS = 0.0001
 _SMALL_THREADS, _LARGE_THREADS = 8, 3
-_LOOP_CELLS = 256  # a large model answers so many input cells in about a fifth of a millisecond
-_CALL_CELLS = 16  # what a call to a target's network, or a row's interval or gradient, counts as
+_LOOP_CELLS = 2048  # a large model answers so many input cells in about half a millisecond
+_ROW_CELLS = 8  # the least that a row counts as
+_CALL_CELLS = 128  # what a call to a target's network, or a row's interval or gradient, counts as
 
 
 def fits_event_loop(model: Model, n_rows: int, n_cells: int, extras: Extras) -> bool:
@@ -31,7 +32,9 @@ def fits_event_loop(model: Model, n_rows: int, n_cells: int, extras: Extras) -> 
     if extras.interval_kind == "confidence":  # a model's first such answer fits a Gaussian process
         return False
     calls = n_rows if extras.wanted else 1
-    cells = max(n_cells, n_rows * len(model.classes or ()), _CALL_CELLS * calls)
+    cells = max(
+        n_cells, n_rows * _ROW_CELLS, n_rows * len(model.classes or ()), _CALL_CELLS * calls
+    )
     return cells * len(model.targets) <= _LOOP_CELLS
 
 

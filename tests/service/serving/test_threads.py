@@ -22,8 +22,8 @@ from tests.service.served import imported, metric, points
 @pytest.mark.parametrize(
     ("n_targets", "n_rows", "extras", "fits"),
     [
-        (1, 128, False, True),
-        (1, 129, False, False),
+        (1, 256, False, True),
+        (1, 257, False, False),
         (1, 16, True, True),
         (1, 17, True, False),
         (16, 1, True, True),
