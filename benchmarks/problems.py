@@ -53,14 +53,14 @@ class Sampled:
             yield x, y, x_test, truth / truth.std()
 
 
-def measured(folder: Path) -> dict[str, Callable]:
+def measured(folder: Path, max_rows=6000) -> dict[str, Callable]:
     """Each CSV file, with a header and its target last, held out in fifths."""
 
-    def splits(path):
-        table = np.random.default_rng(0).permutation(np.loadtxt(path, delimiter=",", skiprows=1))
+    def splits(path, seed=0):
+        table = np.random.default_rng(seed).permutation(np.loadtxt(path, delimiter=",", skiprows=1))
         fold = np.arange(len(table)) % 5
         for k in range(5 if len(table) < 1200 else 2 if len(table) < 4500 else 1):
-            train, test = table[fold != k][:6000], table[fold == k]
+            train, test = table[fold != k][:max_rows], table[fold == k]
             yield train[:, :-1], train[:, -1], test[:, :-1], test[:, -1]
 
     return {path.stem: partial(splits, path) for path in sorted(folder.glob("*.csv"))}

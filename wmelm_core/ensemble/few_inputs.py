@@ -14,11 +14,12 @@ to `few_inputs_large`. Under large, `lopsided` noise, plainer learners replace t
 
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
-from wmelm_core.ensemble import candidates, few_inputs_large, lopsided, many_inputs
-from wmelm_core.ensemble.blender import Blender
+from wmelm_core.ensemble import candidates, few_inputs_large, lopsided, many_inputs, thinning
+from wmelm_core.ensemble.blender import ALL, Blender
 from wmelm_core.ensemble.fold_weights import NoiseWeights
 from wmelm_core.ensemble.reporting import describe_nodes
 from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds, leaves_rough_field
@@ -45,6 +46,26 @@ MAX_LOSS_WITH_PROCESS = 1.25  # and with a process, this many times the held-out
 Growth = list[tuple[int, float]]  # the nodes and the held-out RMSE after each round
 
 
+class Average(Blender):
+    """A blend that keeps its first candidate, the Gaussian process, only if it clearly helps.
+
+    The process leaves out one row at a time and its rivals a fifth, which flatters it. A weight
+    that it won by that or by chance would add to the error, and most of the nodes. So as a
+    lesser part it must pay the price of a parameter in the Bayesian information criterion.
+    """
+
+    def weights(self, rows: Any = ALL, among: Any = ALL) -> Floats:
+        weights = super().weights(rows, among)
+        if not 0 < weights[0] < weights.max():
+            return weights
+        assert self.precision is not None
+        others = super().weights(rows, np.arange(len(weights))[among][1:])
+        w, variances = self.precision[rows], [each.fold_variance for each in self.candidates]
+        own, other = (w @ self.cv.losses(self.predicted(a))[rows] for a in (weights, others))
+        gain = other - own - w.sum() * np.dot(variances, others**2 - weights**2)
+        return weights if gain > np.log(len(w)) * own / len(w) else others
+
+
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     """Naming a kind of `wavelet` leaves out the change points and the trees."""
     large = wavelet == "bspline" or len(rows) > MAX_ROWS
@@ -57,8 +78,14 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
         return lopsided.pooled_if_better(splines, rows, partial(fit, wavelet=wavelet, run=run))
     cv, found, noise_weights, growth = _candidates(rows, wavelet, run)
     if wavelet == "auto" and lopsided.applies(cv, found[0]):
-        return _described(lopsided.blender(cv, found, run), growth)
-    return _described(Blender.averaging(cv, found, noise_weights**0.5), growth)
+        blender = lopsided.blender(cv, found, run)
+    else:
+        blender = Average.averaging(cv, found, noise_weights**0.5)
+    if not run.expired:
+        weights = np.array([part["weight"] for part in blender.fit().report["parts"]])
+        noise = blender.candidates[weights.argmax()].noise
+        blender = thinning.thinned(blender, weights, noise_weights, noise)
+    return _described(blender, growth)
 
 
 def _fit_grouped(rows: Rows, large: bool, run: Run) -> Fit:

@@ -4,7 +4,7 @@ import numpy as np
 
 from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
-from wmelm_core.stored import Floats, Ints
+from wmelm_core.stored import Floats
 from wmelm_core.tabulation import grids
 from wmelm_core.tabulation.tolerance import Tolerance
 
@@ -27,7 +27,7 @@ def in_place_of(layer: Layer, tolerance: Tolerance, nanoseconds: float) -> Layer
     checked = np.vstack([tolerance.probes, checked, *(places[:1] if places else ())])
     wanted, sides = base.values([layer], checked)[:, 0], np.full(n_inputs, FIRST_SIDE)
     while (sides + 2).prod() <= min(MAX_SAMPLES, MAX_NANOSECONDS / nanoseconds):
-        values = _sampled(layer, sides)
+        values = grids.sampled(layer, sides)
         unresolved = INTERPOLATION_ERROR * _differences(values, grids.STENCIL)
         if unresolved.max() <= error:
             fine = sides * (n_inputs * SPLINE_ERROR * _differences(values, 3) / error) ** (1 / 3)
@@ -42,11 +42,6 @@ def in_place_of(layer: Layer, tolerance: Tolerance, nanoseconds: float) -> Layer
                 return table
         sides[unresolved.argmax()] *= 2
     return layer
-
-
-def _sampled(layer: Layer, sides: Ints) -> Floats:
-    grid = np.stack(np.meshgrid(*map(grids.points, sides), indexing="ij"), axis=-1)
-    return base.values([layer], grid.reshape(-1, len(sides))).reshape(sides + 2)
 
 
 def _differences(values: Floats, order: int) -> Floats:

@@ -9,6 +9,8 @@ import numpy as np
 from scipy.linalg import solve_banded
 from scipy.sparse import csr_array
 
+from wmelm_core.layers import base
+from wmelm_core.layers.base import Layer
 from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.stored import Floats, Ints
 
@@ -25,6 +27,12 @@ def points(side: int) -> Floats:
 def powers_of_two(sides: Floats) -> Ints:
     """The least sides of a lattice that has at least these."""
     return 2 ** np.ceil(np.log2(np.clip(sides, 1, 2**20))).astype(np.int64)
+
+
+def sampled(layer: Layer, sides: Ints) -> Floats:
+    """The layer's values on a grid of these sides."""
+    grid = np.stack(np.meshgrid(*map(points, sides), indexing="ij"), axis=-1)
+    return base.values([layer], grid.reshape(-1, len(sides))).reshape(sides + 2)
 
 
 def refined(values: Floats, sides: Ints) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from wmelm_core.layers import base
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.warp import Warped
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
@@ -15,17 +16,26 @@ from wmelm_core.tabulation.tolerance import Tolerance
 # Roughly the nanoseconds that a node of each stored kind takes for a row.
 NANOSECONDS = {"atoms": 5, "bayesian_process": 30, "kriging": 4, "steps": 0.05}
 WORTHWHILE = 12  # nanoseconds; a lattice takes about this long
+STEP = 1e-9  # over which a layer is straight but for rounding
 # Two lattices are added up unless the sum is both large and this many times the size of both.
 SMALL_SUM, MAX_GROWTH = 2**17, 1.5
 
 
 def tabulated(layers: Sequence[Layer], tolerance: Tolerance) -> tuple[Layer, ...]:
     """Layers that are quicker than these, and within the tolerance of them."""
+    tolerance = replace(tolerance, errors=np.hypot(tolerance.errors, _rounding(layers, tolerance)))
     quicker = _with_lattices(layers, tolerance)
     slow = [layer for layer in quicker if layer.n_nodes]
     if tolerance.probes.shape[1] > 1 or all(layer.kind == SplineLattice.kind for layer in slow):
         return quicker
     return (curves.piecewise(quicker, tolerance.probes[:, 0], tolerance.strict.errors),)
+
+
+def _rounding(layers: Sequence[Layer], tolerance: Tolerance) -> float:
+    """The layers' own rounding errors, which are large in an interpolant and no table can follow."""
+    x = tolerance.probes[:50].clip(STEP, 1 - STEP)
+    below, at, above = (base.values(layers, x + step) for step in (-STEP, 0, STEP))
+    return 4 * float(np.median(abs(below - 2 * at + above)))
 
 
 def _with_lattices(layers: Sequence[Layer], tolerance: Tolerance) -> tuple[Layer, ...]:

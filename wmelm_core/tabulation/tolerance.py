@@ -15,7 +15,6 @@ SHARE = 0.05  # of the curve's own error, which it raises by an eighth of 1%
 NOISE_SHARE = 0.15  # which adds about 1% to an error that is all noise
 LEAST_CURVE_ERROR = 0.05  # is taken to be this share of the whole error, noise included
 ROW_SHARE = 0.5  # of the error at a training row, where an interpolant has next to none
-ROUNDING = 1e-8  # of the target's spread; the weights of an interpolant leave no more digits
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +34,11 @@ class Tolerance(Stored, kind="tolerance"):
         probes = (some + rows[near]) / 2
         curve_share = np.sqrt(max(1 - noise_share**2, LEAST_CURVE_ERROR**2))
         errors = np.minimum(SHARE * curve_share * error_size(probes), ROW_SHARE * error_size(some))
-        return cls(probes, errors + ROUNDING)
+        return cls(probes, errors + 1e-12)
 
     def under(self, noise: float) -> Self:
         """Errors that are also small beside this noise."""
-        return replace(self, errors=self.errors.clip(max=NOISE_SHARE * noise + ROUNDING))
+        return replace(self, errors=self.errors.clip(max=NOISE_SHARE * noise + 1e-12))
 
     @property
     def strict(self) -> Self:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from tests.core.learners.local_kriging.test_local_kriging import terrain
 from wmelm_core import AutoELMRegressor
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.multiscale.layer import (
@@ -73,6 +74,7 @@ def test_a_sum_over_nearby_centres_is_the_dense_sum_of_its_cut_off_kernel(rng, d
 def test_tables_keep_jumps_and_do_not_depend_on_the_batch(rng, d):
     x, new = rng.random((1000, d)), rng.random((5000, d))
     y = np.sin(25 * x[:, 0]) * np.sqrt(abs(x[:, -1] - 0.3)) + 2 * (x.mean(axis=1) > 0.6)
+    y += terrain(x) if d > 1 else 0
     model = AutoELMRegressor().fit(x, y + 0.05 * rng.normal(size=1000))
     (network,) = model.model_.networks
     kinds = [layer.kind for layer in network.quick_layers]
