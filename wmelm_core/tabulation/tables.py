@@ -32,7 +32,7 @@ def tabulated(layers: Sequence[Layer], tolerance: Tolerance) -> tuple[Layer, ...
 
 
 def _rounding(layers: Sequence[Layer], tolerance: Tolerance) -> float:
-    """The layers' own rounding errors, which are large in an interpolant and no table can follow."""
+    """The layers' rounding errors, which no table can follow. An interpolant has large ones."""
     x = tolerance.probes[:50].clip(STEP, 1 - STEP)
     below, at, above = (base.values(layers, x + step) for step in (-STEP, 0, STEP))
     return 4 * float(np.median(abs(below - 2 * at + above)))
