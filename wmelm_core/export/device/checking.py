@@ -24,6 +24,7 @@ SHARES_OF_RANGE = np.array([1e-4, 5e-3])  # the least and the most that the defa
 LOOSER = ((1, 0.1), (4, 1.0), (16, 1.0))
 # Approximations aim below the tolerance, and the error is stated above the worst that was found.
 AIM, ALLOWANCE = 0.85, 1.08
+LEAST_STATED = 0.1  # of the tolerance; beside a jump, the search can miss a ripple that is smaller
 CHECKS = 1 << 15  # fresh points in each round
 ROUNDS = 12
 MOST_RUNS = 4096  # training rows among the points checked
@@ -90,7 +91,7 @@ def _within(
         places, costs = explore(partial(_cost, found), _places(surface, seed), seed)
         if (worst := rounding - ALLOWANCE * costs[0]) <= tolerance:
             worst = max(worst, rounding + ALLOWANCE * -_cost(found, _runs(surface)).min())
-            return found, min(_rounded_up(worst), tolerance)
+            return found, min(_rounded_up(max(worst, LEAST_STATED * tolerance)), tolerance)
         points = found.rounded(surface.points(places[-costs > found.aim]))
         found.refine(points, surface.predict(points))
     raise found.unmet(f"an error of {worst:.2g} remains, where the model is rough", points[0])
