@@ -11,6 +11,7 @@ import numpy as np
 
 from service.formats import json_rows
 from service.formats.compression import Inflater
+from service.formats.json_faults import FAULTS
 from service.formats.uploads import GZIP, MULTIPART, Upload
 from wmelm_core.errors import LimitError
 
@@ -35,7 +36,7 @@ def json_request(upload: Upload, needed: str, limit: int) -> dict[str, Any] | No
     if alone and upload.is_small and isinstance(body, bytes) and len(body) <= limit:
         try:  # most requests are short and sound, and need none of the searches below
             return _decode_object(body)
-        except json_rows.FAULTS:
+        except FAULTS:
             pass
     head = upload.head(_HEAD_BYTES)
     if gzipped := head[:2] == GZIP:

@@ -19,6 +19,7 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from service.formats.json_faults import FAULTS, Members, decode_leniently, members_of
 from service.problems import Problem
 from wmelm_core.errors import LimitError
 from wmelm_core.stored import Floats
@@ -35,39 +36,25 @@ _UP_TO_ROWS = re.compile(
 _ITEM_ENDS = {b"[": re.compile(rb"\]\s*,"), b"{": re.compile(rb"\}\s*,")}
 _COMMA = re.compile(rb",")
 _BLANKS = bytes(byte if byte == ord("\n") else ord(" ") for byte in range(256))
-FAULTS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 _MARK = "the rows already taken"
 
 _any = msgspec.json.Decoder().decode
 _number_rows = msgspec.json.Decoder(list[list[float]]).decode
-_members = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 _numbers = msgspec.json.Decoder(list[float]).decode
 
 
-def decode(body: bytes) -> Any:
+def decode(text: bytes) -> Any:
+    """In one piece, so only for a text that is short enough not to hold up other requests."""
+    _check_item(len(text))
     try:
-        return _any(body)
+        return _any(text)
     except FAULTS:
-        return _decode_leniently(body)
+        return decode_leniently(text)
 
 
-def _decode_leniently(body: bytes) -> Any:
-    """Python's decoder gives a fault's place. It also takes NaN, whose cell is named later."""
-    try:
-        document = json.loads(body)
-        json.dumps(document, ensure_ascii=False).encode()  # refuses lone surrogates
-    except json.JSONDecodeError as error:
-        place = f"line {error.lineno}, column {error.colno}"
-        fault = f"{error.msg.removesuffix(' at')} at {place}"
-        if not error.doc[error.pos :].strip():
-            fault = f"it is cut off at {place}"
-    except RecursionError:
-        fault = "it is nested too deeply"
-    except ValueError as error:
-        fault = str(error)[:100]
-    else:
-        return document
-    raise Problem(400, "malformed_json", f"The body is not valid JSON: {fault}.")
+def _check_item(size: int) -> None:
+    if size > _ITEM_BYTES:
+        raise LimitError(f"A row in JSON may take up to {_ITEM_BYTES:,} bytes.")
 
 
 def decode_request(body: bytes) -> dict[str, Any]:
@@ -77,33 +64,30 @@ def decode_request(body: bytes) -> dict[str, Any]:
     # X is usually first and most of the body. Cutting it in place saves a pass over it.
     opening = _UP_TO_ROWS.match(body)
     if not (opening and (pieces := list(_cut(body, start := opening.end())))):
-        try:
-            return _decode_members(body)
-        except FAULTS:
-            return _decode_leniently(body)
+        return _decode_members(members_of(body))
     mark, end = b'"%s",' % _MARK.encode(), pieces[-1][1]
     try:
-        document = _decode_members(body[:start] + mark + body[end:])
-    except FAULTS:
+        members = members_of(body[:start] + mark + body[end:])
+    except Problem:
         # With blanks in place of the pieces, a fault keeps its line and column.
         blanks = body[start:end].translate(_BLANKS).removeprefix(b" " * len(mark))
-        document = _decode_leniently(body[:start] + mark + blanks + body[end:])
+        members = members_of(body[:start] + mark + blanks + body[end:])
+    document = _decode_members(members)
     if not isinstance(rows := document["X"], list) or rows[:1] != [_MARK]:  # X came twice
         return document
     last = _numbers_or_items(json.dumps(rows[1:]).encode())
     return document | {"X": _joined([*(block for block, _ in pieces), last])}
 
 
-def _decode_members(text: bytes, nested: bool = False) -> dict[str, Any]:
+def _decode_members(members: Members, nested: bool = False) -> dict[str, Any]:
     """Each long list in an object is decoded in pieces, as are those of an object of columns."""
     document = {}
-    for name, raw in _members(text).items():
-        member = bytes(raw)
+    for name, member in members:
         if len(member) >= 2 * PIECE_BYTES and member.startswith(b"["):
             items = decode_list(member)
             document[name] = items.tolist() if nested and isinstance(items, np.ndarray) else items
         elif len(member) >= 2 * PIECE_BYTES and member.startswith(b"{") and not nested:
-            document[name] = _decode_members(member, nested=True)
+            document[name] = _decode_members(members_of(member), nested=True)
         else:
             document[name] = decode(member)
     return document
@@ -122,8 +106,7 @@ def decode_list(text: bytes) -> Floats | list[Any]:
     start = len(text) - len(text[1:].lstrip())
     pieces = list(_cut(text, start))
     rest = text[pieces[-1][1] if pieces else start :]
-    if len(rest) > _ITEM_BYTES:
-        raise LimitError(f"A row in JSON may take up to {_ITEM_BYTES:,} bytes.")
+    _check_item(len(rest))
     return _joined([*(block for block, _ in pieces), _numbers_or_items(b"[" + rest)])
 
 

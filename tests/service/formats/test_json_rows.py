@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from service.formats import json_rows
+from service.formats import json_faults, json_rows
 from service.problems import Problem
+from wmelm_core.errors import LimitError
 
 NUMBERS = st.floats(allow_nan=False, allow_infinity=False) | st.integers(-9, 9)
 CELLS = NUMBERS | st.none() | st.booleans() | st.text('],}["\\ ', max_size=6)
@@ -63,3 +64,26 @@ def test_a_fault_after_many_pieces_is_at_its_own_line_and_column(gap, place):
     body = gap.join(['{"X": [', *["[1, 2],"] * 40, "[1 2]]}"])
     with pytest.raises(Problem, match=place):
         json_rows.decode_request(body.encode())
+
+
+@pytest.mark.parametrize("first", ["X", "y"])
+def test_only_short_pieces_reach_the_slow_decoder(monkeypatch, first):
+    def slow(text):
+        assert len(text) < len(json.dumps(cells))
+        return json_faults.decode_leniently(text)
+
+    monkeypatch.setattr(json_rows, "decode_leniently", slow)
+    cells = [1.5, float("nan"), -float("inf"), "NaN"] * 20
+    document = {first: [1.5] * 80} | {"y": cells, "NaN_count": {"Infinity": cells}}
+    body = json.dumps(document).encode()
+    assert json.dumps(json_rows.decode_request(body), default=list) == body.decode()
+    for broken, fault in (body[:-2], "cut off"), (body[:-2] + b" 1}}", "expected"):
+        column = len(body) - (fault == "cut off")
+        with pytest.raises(Problem, match=f"{fault}.* at line 1, column {column}"):
+            json_rows.decode_request(broken)
+
+
+def test_a_long_member_that_cannot_be_cut_is_refused(monkeypatch):
+    monkeypatch.setattr(json_rows, "_ITEM_BYTES", 100)
+    with pytest.raises(LimitError):
+        json_rows.decode_request(json.dumps({"a": {"b": {"c": [1] * 50}}}).encode())
