@@ -3,6 +3,7 @@
 import datetime as dt
 import gzip
 import io
+import struct
 import uuid
 from decimal import Decimal
 
@@ -101,7 +102,35 @@ def plain():
     return pa.table({"k": repeated().dictionary_decode()})
 
 
+def xls(n_rows):
+    """A workbook in the old format, whose one column repeats a text of 8,000 characters."""
+
+    def record(kind, content=b""):
+        return struct.pack("<HH", kind, len(content)) + content
+
+    begin, end = record(0x809, struct.pack("<HH12x", 0x600, 5)), record(0x0A)
+    texts = record(0xFC, struct.pack("<IIHB", n_rows, 1, 8000, 0) + b"a" * 8000)
+    sheet = record(0x85, struct.pack("<IHBB", len(begin + texts + end) + 13, 0, 1, 0) + b"s")
+    cells = (record(0xFD, struct.pack("<HHHI", row, 0, 0, 0)) for row in range(n_rows))
+    book = b"".join([begin, sheet, texts, end, begin, *cells, end])
+    # A compound file with sectors of 4 kB: the table of their chains, the directory, and the book.
+    count, last, free = -(-len(book) // 4096), -2, -1
+    head = b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1" + struct.pack("<16x5H6x", 62, 4, 0xFFFE, 12, 6)
+    head += struct.pack("<118i", 1, 1, 1, 0, 4096, last, 0, last, 0, 0, *[free] * 108)
+    chains = struct.pack(f"<{count + 2}i", -3, last, *range(3, count + 2), last)
+    entries = b"".join(
+        struct.pack("<64sHBB3i36xiQ", name.encode("utf-16-le"), 2 * len(name) + 2, *fields)
+        for name, *fields in [
+            ("Root Entry", 5, 1, free, free, 1, last, 0),
+            ("Workbook", 2, 1, free, free, free, 2, len(book)),
+        ]
+    )
+    sectors = head.ljust(4096, b"\0"), chains.ljust(4096, b"\xff"), entries.ljust(4096, b"\0")
+    return b"".join([*sectors, book.ljust(4096 * count, b"\0")])
+
+
 REPEATS = {
+    "xls": lambda: xls(5000),
     "dictionary page": lambda: parquet(plain()),
     "gzipped": lambda: gzip.compress(parquet(plain())),
     "category": lambda: parquet(pa.table({"k": repeated()})),
@@ -122,6 +151,30 @@ def test_a_long_text_counts_for_every_cell_that_repeats_it(form, monkeypatch):
     monkeypatch.setattr(source, "QUICK_BYTES", 1_000_000)
     with pytest.raises(LimitError, match="times its size"):
         list(scan_table(data))
+
+
+def test_an_old_workbook_is_tried_in_bounded_memory(monkeypatch):
+    assert read_table(xls(5)).frame[-1, 0] == "a" * 8000
+    with pytest.raises(InputError, match="damaged"):
+        read_table(xls(5)[:9000])
+    monkeypatch.setattr("service.formats.tables.binary.workbook.CalamineWorkbook", None)
+    with pytest.raises(LimitError, match="takes 1,000,001 bytes or more"):
+        read_table(xls(30_000), limits=Limits(max_memory_bytes=1_000_000))
+
+
+@pytest.mark.parametrize("version", ["1.0", "2.0"])
+def test_a_footer_that_understates_its_pages_is_not_believed(version):
+    def varint(size):
+        return bytes([2 * size & 127 | 128, 2 * size >> 7 & 127 | 128, 2 * size >> 14])
+
+    table = pa.table({"x": np.zeros(100_000)})
+    data = parquet(table, use_dictionary=False, compression="zstd", data_page_version=version)
+    metadata = pq.read_metadata(io.BytesIO(data))
+    size, footer = metadata.row_group(0).total_byte_size, len(data) - metadata.serialized_size - 8
+    data = data[:footer] + data[footer:].replace(varint(size), varint(10_000))
+    assert pq.read_metadata(io.BytesIO(data)).row_group(0).total_byte_size == 10_000
+    with pytest.raises(LimitError, match="A row group takes 800,"):
+        list(scan_table(data, limits=Limits(max_memory_bytes=500_000)))
 
 
 def test_short_labels_may_repeat_any_number_of_times(monkeypatch):

@@ -11,9 +11,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from service.formats.tables.binary.arrow_types import is_flat, to_series
+from service.formats.tables.binary.parquet_pages import (
+    DELTA_LENGTH,
+    DELTA_PREFIX,
+    DICTIONARY,
+    Pages,
+    pages_of,
+)
 from service.formats.tables.context import Cells, Context, chunk_rows, no_rows, reading
 from service.formats.tables.options import check_size
-from service.formats.tables.source import as_stream, check_ratio
+from service.formats.tables.source import as_stream, check_ratio, size_of
 
 FRAME_MAGIC = (0xFD2FB528, 0x184D2204)  # the first four bytes of a zstd and of an LZ4 frame
 SCAN_WORDS = 1 << 17  # searched for frames at a time, so that the work stays in the cache
@@ -34,7 +41,11 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
         groups = [metadata.row_group(i) for i in range(metadata.num_row_groups)]
         n_rows = sum(group.num_rows for group in groups)
         context.limits.check_shape(n_rows, len(fields))
-        sizes = [sum(group.column(i).total_uncompressed_size for i in leaves) for group in groups]
+        columns = [{i: group.column(i) for i in leaves} for group in groups]
+        if sum(c.total_compressed_size for each in columns for c in each.values()) > size_of(data):
+            raise ValueError("its columns overlap")
+        pages = [{i: pages_of(column, stream) for i, column in each.items()} for each in columns]
+        sizes = [sum(column.size for column in each.values()) for each in pages]
         check_size(max(sum(sizes), 8 * n_rows * len(fields)), context.max_bytes)
         check_size(max(sizes, default=0), context.limits.max_memory_bytes, "A row group")
         indexes = _range_indexes(metadata, schema.names, n_rows)
@@ -42,7 +53,7 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
     def batches() -> Generator[pa.RecordBatch]:
         with as_stream(data) as stream:
             for number, group in enumerate(groups):
-                encoded, row_bytes = _text_layout(group, file.schema, leaves)
+                encoded, row_bytes = _text_layout(pages[number], group.num_rows, file.schema)
                 most = max(context.limits.max_memory_bytes // 8 // row_bytes, FEWEST_ROWS)
                 reader = pq.ParquetFile(stream, metadata=metadata, read_dictionary=encoded).reader
                 yield from reader.iter_batches(min(most, chunk_rows(len(leaves))), [number], leaves)
@@ -59,24 +70,22 @@ def read_parquet(data: bytes | Path, context: Context) -> Cells:
 
 
 def _text_layout(
-    group: pq.RowGroupMetaData, schema: pq.ParquetSchema, leaves: list[int]
+    pages: dict[int, Pages], n_rows: int, schema: pq.ParquetSchema
 ) -> tuple[list[int], int]:
     """The text columns to keep dictionary-encoded, and the bytes to allow for each decoded row.
 
     Both keep a value that the file stores once from being copied into every row of a large batch.
     """
     encoded, row_bytes = [], 1
-    for i in leaves:
-        column = group.column(i)
+    for i, (size, encodings) in pages.items():
         row_bytes += max(schema.column(i).length, 8)
-        if column.physical_type == "BYTE_ARRAY":
-            encodings = " ".join(column.encodings)
-            if "DICTIONARY" in encodings and "DELTA" not in encodings:
+        if schema.column(i).physical_type == "BYTE_ARRAY":
+            if encodings & DICTIONARY and not encodings & {DELTA_LENGTH, DELTA_PREFIX}:
                 encoded.append(i)
-            elif "DICTIONARY" in encodings or "DELTA_BYTE_ARRAY" in encodings:
-                row_bytes += column.total_uncompressed_size  # any row may repeat all of it
+            elif encodings & DICTIONARY or DELTA_PREFIX in encodings:
+                row_bytes += size  # any row may repeat all of it
             else:
-                row_bytes += column.total_uncompressed_size // max(group.num_rows, 1)
+                row_bytes += size // max(n_rows, 1)
     return encoded, row_bytes
 
 

@@ -2,6 +2,8 @@
 
 import datetime as dt
 import re
+import subprocess
+import sys
 import zipfile
 from collections.abc import Iterator, Sequence
 from functools import partial
@@ -38,6 +40,8 @@ def read_workbook(data: bytes | Path, kind: str, context: Context) -> Cells:
     with reading("a workbook without a password"), as_stream(data) as stream:
         if kind == "zip":
             _check_unpacked(data, context)
+        else:
+            _check_by_trial(data, context)
         book = CalamineWorkbook.from_filelike(stream)
         context.notes["sheet"], rows = _pick_sheet(book, context)
     above = context.options.skip_rows or 0
@@ -163,6 +167,21 @@ def _check_unpacked(data: bytes | Path, context: Context) -> None:
                 rows = (row for piece in _pieces(archive, part) for row in FAR_ROW.findall(piece))
                 box = max(width, 26) * max(map(int, rows), default=1000)
                 check_size(box * CELL_BYTES, limit, "The used range of a sheet")
+
+
+def _check_by_trial(data: bytes | Path, context: Context) -> None:
+    """The same for an .xls file. If the trial finds it damaged, opening it again says how."""
+    limit = min(context.limits.max_bytes, context.limits.max_memory_bytes)
+    check_size(size_of(data), limit, "The workbook")
+    trial = subprocess.run(
+        [sys.executable, "-P", Path(__file__).with_name("xls_trial.py"), str(limit)],
+        input=data if isinstance(data, bytes) else data.read_bytes(),
+        capture_output=True,
+    )
+    out_of_memory = trial.returncode < 0 or b"MemoryError" in trial.stderr
+    text = limit + 1 if out_of_memory else int(trial.stdout or 0)
+    check_size(text, limit, "The workbook")
+    check_ratio(text, size_of(data))
 
 
 def _shared_text_bytes(archive: zipfile.ZipFile) -> int:
