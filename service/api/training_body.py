@@ -7,12 +7,13 @@ from typing import Any
 import polars as pl
 
 from service.api.degenerate import require_table
-from service.api.fields import CELL_OPTIONS, RowFields
+from service.api.fields import CELL_OPTIONS, RowFields, TrainFields
 from service.api.roles import Roles
 from service.formats import arrays
 from service.formats.documents import json_request
 from service.formats.npz import ARRAYS, npz_request
 from service.formats.tables import ReadOptions, read_table, scan_table
+from service.formats.tables.classes import NA, ClassColumn
 from service.formats.uploads import Upload
 from service.jobs.intake import Rows
 from service.problems import refusal
@@ -30,6 +31,14 @@ def fingerprint(upload: Upload, path: str) -> str:
     digest = hashlib.sha256(json.dumps([path, fields], sort_keys=True).encode())
     with upload.open() as file:
         return hashlib.file_digest(file, lambda: digest).hexdigest()  # type: ignore[call-overload]
+
+
+def _class_column(fields: RowFields, model: Model | None) -> ClassColumn | None:
+    if model and model.classes and NA in model.classes:
+        return ClassColumn(fields.target or model.targets, has_na=True)
+    if isinstance(fields, TrainFields) and fields.task == "classification" and fields.target:
+        return ClassColumn(fields.target)
+    return None
 
 
 class TrainingBody:
@@ -73,15 +82,16 @@ class TrainingBody:
             return self._array_rows(fields, model, **self._arrays)
         if fields.feature_names or fields.target_names:
             raise refusal("A file's columns are chosen with `features` and `target`, not renamed.")
-        schema = model.schema if model else None
+        reading = self._options, self._limits, model.schema if model else None
+        classes = _class_column(fields, model)
         # Parquet states its types, and can be far larger than it looks.
         if isinstance(self._table, bytes) and not (scoring or self._table.startswith(b"PAR1")):
-            table = read_table(self._table, self._options, self._limits, schema)
+            table = read_table(self._table, *reading, classes)
             if model is None:
                 require_table(table.frame.columns, table.notes)
             roles = Roles(table.frame.columns, fields, model)
             return Rows(iter([roles.batch(table.frame)]), lambda: table.notes)
-        scan = scan_table(self._table, self._options, self._limits, schema)
+        scan = scan_table(self._table, *reading, classes)
         if model is None:
             require_table(scan.columns, scan.notes)
         if scoring and model and None not in match_columns(model.features, scan.columns):

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 import polars as pl
 
+from service.formats.tables.classes import ClassColumn
 from service.formats.tables.layout.grid import Grid
 from service.formats.tables.layout.header import Layout, find_layout
 from service.formats.tables.options import Limits, ReadOptions
@@ -34,6 +35,7 @@ class Context:
     schema: Schema | None
     whole: bool
     verbatim: bool = False
+    classes: ClassColumn | None = None
     notes: dict[str, Any] = field(default_factory=lambda: {"remarks": [], "remark_kinds": []})
 
     @property

@@ -10,6 +10,7 @@ from typing import Any
 
 import polars as pl
 
+from service.formats.tables.classes import NA
 from service.formats.tables.context import Context
 from service.formats.tables.layout.grid import FLAG, PROFILE_ROWS
 from service.formats.tables.layout.header import HEAD_ROWS
@@ -20,7 +21,7 @@ from wmelm_core.preprocessing.columns.cells.kinds import as_text, check_parsed, 
 from wmelm_core.preprocessing.columns.cells.numbers import may_be_grouped, spelt_in_two_ways
 from wmelm_core.preprocessing.columns.cells.offsets import with_offsets
 from wmelm_core.preprocessing.columns.cells.parsed import Parsed
-from wmelm_core.preprocessing.columns.faults import CellError
+from wmelm_core.preprocessing.columns.faults import CellError, quote
 from wmelm_core.preprocessing.columns.names import match_columns
 
 STYLE_OPTION = {"number": "decimal", "date": "date_order"}
@@ -43,6 +44,7 @@ class Converter:
         self.codes: list[str] = []
         self.numbers: list[float] = []  # the codes that are numbers
         self.untyped = untyped
+        self.with_na: str | None = None  # the column in which NA is a class
         self.kinds: dict[str, str] = {}
         self.styles: dict[str, str] = {}  # the decimal mark or date order that a column proved
         self.defaults = context.parse_options
@@ -57,6 +59,8 @@ class Converter:
 
     def first(self, frame: pl.DataFrame) -> pl.DataFrame:
         self._settle_codes(frame)
+        if self.context.classes and NA not in self.codes:
+            self.with_na = self.context.classes.with_na(frame)
         columns = {series.name: self._cleaned(series) for series in frame}
         kinds = self.kinds = {name: self._kind(series) for name, series in columns.items()}
         parsed_columns = {}
@@ -92,10 +96,19 @@ class Converter:
 
     def _cleaned(self, series: pl.Series) -> pl.Series:
         if series.dtype == pl.String and (self.untyped or self.codes):
+            if series.name == self.with_na:
+                return self._keeping_na(series)
             return self._without_flags(tidy(series, self.codes))
         if series.dtype.is_numeric() and self.numbers:
             return series.set(series.cast(pl.Float64).is_in(self.numbers).fill_null(False), None)
         return series
+
+    def _keeping_na(self, text: pl.Series) -> pl.Series:
+        is_na = text.str.strip_chars().eq_missing(NA)
+        if is_na.any() and self.context.schema is None:
+            sentence = f"Read NA as a class of {quote(text.name)}. If it means no value, list it "
+            self.context.remark("choice", sentence + "in `missing_values`.")
+        return tidy(text, self.codes).set(is_na, NA)
 
     def _without_flags(self, text: pl.Series) -> pl.Series:
         """Figures without their flags, such as 125 b, if the column holds nothing but figures."""

@@ -12,6 +12,7 @@ import polars as pl
 
 from service.formats.tables.binary.npy import read_npy
 from service.formats.tables.binary.workbook import read_workbook
+from service.formats.tables.classes import ClassColumn
 from service.formats.tables.context import Cells, Context, in_chunks
 from service.formats.tables.conversion import Converter
 from service.formats.tables.layout.totals import without_totals
@@ -49,13 +50,15 @@ def read_table(
     options: ReadOptions | None = None,
     limits: Limits | None = None,
     schema: Schema | None = None,
+    classes: ClassColumn | None = None,
 ) -> Table:
     """Read a file, whose format is found from its content.
 
     With the `schema` of the model that the rows are for, they are parsed with the options of its
     training file. A few rows cannot always show their own decimal mark or date order.
     """
-    context = Context(options or ReadOptions(), limits or Limits(), schema, whole=True)
+    options, limits = options or ReadOptions(), limits or Limits()
+    context = Context(options, limits, schema, whole=True, classes=classes)
     with closing(_frames(source, context)) as frames:
         return Table(next(frames), context.notes)
 
@@ -96,9 +99,11 @@ def scan_table(
     options: ReadOptions | None = None,
     limits: Limits | None = None,
     schema: Schema | None = None,
+    classes: ClassColumn | None = None,
 ) -> Scan:
     """As `read_table`, for a file of any size. Its first chunk settles the types."""
-    return Scan(source, Context(options or ReadOptions(), limits or Limits(), schema, whole=False))
+    options, limits = options or ReadOptions(), limits or Limits()
+    return Scan(source, Context(options, limits, schema, whole=False, classes=classes))
 
 
 def remember(schema: Schema, notes: dict[str, Any]) -> Schema:

@@ -68,7 +68,7 @@ def test_classes_are_exact_in_json_and_tidied_in_a_file(send, request):
     labels = np.array(["NA", "EU", " x", "Asia", "Asia", "asia"])[(6 * REAL).astype(int)]
     model = train(send, {"x": REAL, "y": labels}, task="classification", algorithm="auto")
     exact = request.node.callspec.params["send"] == "json"
-    assert model["classes"] == (np.unique(labels).tolist() if exact else ["Asia", "EU", "x"])
+    assert model["classes"] == (np.unique(labels).tolist() if exact else ["Asia", "EU", "NA", "x"])
     assert model["metrics"]["roc_auc"] > 0.9
     assert model["report"]["validation"]["baseline"]["roc_auc"] == approx(0.5)
     new = send(f"/models/{model['id']}/update", {"x": REAL[:30], "y": labels[:30]})
@@ -81,3 +81,23 @@ def test_an_update_numbers_its_outliers_on_from_the_first_table(send):
     model = train(send, {"x": x[:60], "y": y[:60]})
     report = send(f"/models/{model['id']}/update", {"x": x[60:], "y": y[60:]})["report"]
     assert (report["wild_rows"], report["update"]["first_row"]) == ([7, 65], 60)
+
+
+@pytest.mark.parametrize(
+    ("others", "options", "is_class"),
+    [
+        (["APAC", "EU"], {}, True),
+        (["APAC", "EU"], {"missing_values": "NA"}, False),
+        (["NO", "YES"], {}, False),
+        (["cat", "dog"], {}, False),
+    ],
+)
+def test_in_a_file_na_is_a_class_beside_codes_of_regions(server, others, options, is_class):
+    labels = ["NA", *others]
+    lines = [f"{x / 90},{'NA' if x == 7 else x % 5 / 7},{labels[x // 30]}\n" for x in range(90)]
+    file = "".join(["x,z,Kind\n", *lines])
+    fields = {"target": "kind", "task": "classification", "wait": 240, **options}
+    model = server.http.post("/train", params=fields, content=file).json()
+    assert model["classes"] == others + ["NA"] * is_class
+    scores = server.http.post(f"/models/{model['id']}/evaluate", content=file).json()
+    assert model["n_rows"] == scores["n_rows"] == (90 if is_class else 60)

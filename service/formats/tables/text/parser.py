@@ -8,6 +8,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from service.formats.tables.classes import NA
 from service.formats.tables.context import EMPTY_ROWS, Context
 from service.formats.tables.layout.footer import footer_length
 from service.formats.tables.layout.grid import PROFILE_ROWS, VALUE, Row, cell_type, filled
@@ -41,7 +42,8 @@ class Parser:
         shortest = min(self.n_fields, self.width)
         alike = [row for row in sample if len(row) >= shortest]
         columns = [{row[i].strip() for row in alike} - MISSING for i in range(shortest)]
-        self.blanks = list(MISSING.intersection(chain(*sample)) - {""})  # each one slows the parser
+        blanks = MISSING - {"", NA} if context.classes else MISSING - {""}
+        self.blanks = list(blanks.intersection(chain(*sample)))  # each one slows the parser
         self.mark = decimal_mark(columns, self.separator, context)
         self.numeric = numeric_columns(columns, self.mark, context)
         # Lines may end with spare separators, and may leave off last fields that have no name.
