@@ -56,6 +56,12 @@ def test_too_little_memory_for_a_worker_to_start(start_server):
     assert_backs_off(server, "worker_restarting")
 
 
+def test_a_hung_worker_is_replaced_and_its_job_runs_again(start_server):
+    server = start_server(HUNG_SECONDS=3)
+    assert slope(server, outcome(server, submit(server, seed=saboteur.HANGS))["id"]) == 2
+    assert "in hang_once" in server.log and events(server, "worker_restarting")
+
+
 def test_a_scheduler_that_never_answers(start_server):
     server = start_server(scheduler=f"tcp://127.0.0.1:{free_port()}", worker_wait_seconds=0.5)
     assert_down(server, "The scheduler does not answer")
