@@ -1,8 +1,9 @@
 """A job as a graph of Dask tasks.
 
-    small fit   fit
-    large fit   draw, in groups -> fit_sample -> summarise, per chunk -> add ... -> absorb
-    update      load ------------------------> summarise, per chunk -> add ... -> absorb
+    small fit     fit
+    small update  update
+    large fit     draw, in groups -> fit_sample -> summarise, per chunk -> add ... -> absorb
+    large update  load ------------------------> summarise, per chunk -> add ... -> absorb
 
 Any of these is followed by `compare`, if the name serves a version already.
 
@@ -42,6 +43,9 @@ class Graph:
             self.result = self._submit("fit", store, plan, share=1)
             return
         chunks = range(len(plan.chunk_rows))
+        if base and len(chunks) == 1:
+            self.result = self._submit("update", store, plan, base, share=1)
+            return
         if base:
             model = self._submit("load", store, base)
         else:

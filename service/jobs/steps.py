@@ -40,6 +40,11 @@ def fit(progress: Progress, store: str, plan: Plan) -> Saved:
     return Saved.of(_trained(plan, _chunk(store, plan, 0), progress), reading=plan.reading)
 
 
+def update(progress: Progress, store: str, plan: Plan, base: Record) -> Saved:
+    model = load(progress, store, base)
+    return absorb(progress, plan, model, False, summarise(progress, store, plan, 0, model, False))
+
+
 def draw(_: Progress, store: str, plan: Plan, chunks: range) -> pl.DataFrame:
     def drawn(chunk: int) -> pl.DataFrame:
         rows = _chunk(store, plan, chunk)
@@ -113,7 +118,8 @@ def compare(
         # New weights come with no out-of-fold predictions of the new rows.
         rows = _chunk(store, plan, 0)
         rows = rows[subsample(np.arange(len(rows)))]
-        return cross_validated_update(model, _store(store).load(base), *batches.split(rows))
+        table = *batches.split(rows), batches.groups(rows)
+        return cross_validated_update(model, _store(store).load(base), *table)
 
     return judge(_store(store), new, served, rows_are_new=only_weights)
 

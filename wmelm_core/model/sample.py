@@ -1,13 +1,14 @@
 """A few training rows with their held-out predictions, kept for pictures and comparisons."""
 
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from wmelm_core.preprocessing.columns import Schema
 from wmelm_core.preprocessing.columns.features import Category
-from wmelm_core.stored import Floats, Stored, expect
+from wmelm_core.rows import Rows
+from wmelm_core.stored import Floats, Ints, Stored, expect
 
 MAX_ROWS, MAX_CELLS = 2000, 100_000
 
@@ -24,13 +25,22 @@ class Sample(NamedTuple):
 class HeldRows(Stored, kind="held_rows"):
     """The sample as it is stored, with its inputs `x` still encoded. NaN marks what is unknown.
 
-    A classifier's `chances` are the held-out probabilities of the rows' actual classes.
+    A classifier's `chances` are the held-out probabilities of the rows' actual classes. Rows
+    have `weights` unless all are equal, and `groups` if the user gave them.
     """
 
     x: Floats
     actual: Floats
     predicted: Floats
     chances: Floats | None = None
+    weights: Floats | None = None
+    groups: Ints | None = None
+
+    @classmethod
+    def of(cls, rows: Rows, predicted: Floats, chances: Floats | None = None) -> Self:
+        """`rows` has a column of `y` for each target."""
+        weights = rows.w if len(rows) and np.ptp(rows.w) else None
+        return cls(rows.x, rows.y, predicted, chances, weights, rows.given_groups)
 
     def decoded(self, schema: Schema) -> Sample:
         inputs: dict[str, list[Any]] = {}
@@ -46,7 +56,10 @@ class HeldRows(Stored, kind="held_rows"):
 
     def check(self, width: int, n_targets: int) -> None:
         expect(self.x, (None, width))
-        if self.chances is not None:
-            expect(self.chances, (len(self.x),))
+        for values in (self.chances, self.weights):
+            if values is not None:
+                expect(values, (len(self.x),))
+        if self.groups is not None:
+            expect(self.groups, (len(self.x),), np.int64)
         for values in (self.actual, self.predicted):
             expect(np.nan_to_num(values), (len(self.x), n_targets))

@@ -55,7 +55,7 @@ def train_shared(
         algorithm="auto",
         networks=networks,
         memories=SharedMemories(rows, row_numbers[kept]),
-        held=sample.HeldRows(rows.x[some], rows.y[some], held[some]),
+        held=sample.HeldRows.of(rows.take(some), held[some]),
         n_rows=len(used),
         metrics=metrics.averaged(scores),
     )

@@ -238,4 +238,4 @@ def _held_sample(examples: Rows, fits: list[Fitted]) -> sample.HeldRows:
     chances = None
     if values.shape[1] > 1:  # a classifier, which has one target
         chances = probabilities(values)[here, examples.y[rows, 0].astype(np.int64)]
-    return sample.HeldRows(examples.x[rows], examples.y[rows], predicted, chances)
+    return sample.HeldRows.of(examples.take(rows), predicted, chances)

@@ -118,7 +118,7 @@ def summarise(model: Model, X: Any, y: Any, weights: Any = None, groups: Any = N
     require_aligned(X=X, y=y, sample_weight=weights, groups=groups)
     encoded = model.schema.encode(X)
     examples = examples_of(encoded.matrix, _targets(model, y), weights)
-    examples = _grouped(model, examples, X, groups)
+    examples = grouped(model, examples, X, groups)
     used, blank = usable(examples).sum(axis=1) > 0, _blank(model, encoded)
     counts = int(used.sum()), int((~used).sum()), int(used[encoded.unsupported].sum())
     examples = replace(examples, w=examples.w * ~blank)
@@ -209,7 +209,7 @@ def _is_grouped(model: Model) -> bool:
     return bool(model.report.get("validation", {}).get("held_out") == "groups")
 
 
-def _grouped(model: Model, examples: Rows, X: Any, groups: Any) -> Rows:
+def grouped(model: Model, examples: Rows, X: Any, groups: Any) -> Rows:
     """Without `groups`, the model's column gives them; without that, the rows are one new group."""
     if groups is None and not _is_grouped(model):
         return examples

@@ -8,20 +8,19 @@ did of its own: that is what wrong labels look like.
 """
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
-from scipy.special import stdtrit
 
 from wmelm_core.model.model import Model
 from wmelm_core.preprocessing.columns.names import listed, match_columns
 from wmelm_core.scoring import losses
 from wmelm_core.scoring.losses import Metric, Scored
-from wmelm_core.stored import Floats
+from wmelm_core.scoring.significance import TIE, Losses, TTest
+from wmelm_core.stored import Floats, Ints
 
 FALSE_ALARMS = 0.025  # the one-sided level of each test, shared among the targets
-TIE, CLEARLY = 1.02, 1.21  # ratios of the mean losses: 1% and 10% in RMSE
-DOUBLE = 2.0  # this ratio needs only one standard error, as when a few rows hold all the loss
+CLEARLY = 1.21  # a ratio of the mean losses: 10% in RMSE
 SKILL_KEPT = 2 / 3  # of the served version's gain over the baseline
 ROUNDING = 1e-10  # of the baseline's loss; a smaller difference is no difference
 ENOUGH_PAIRS = 200  # with fewer, and under half the sample, each model's own sample is used
@@ -36,49 +35,6 @@ class Verdict:
     reason: str
     warnings: list[str] = field(default_factory=list)
     scores: dict[str, dict[str, Any]] = field(default_factory=dict)
-
-
-class _Losses(NamedTuple):
-    """Two models' losses, on the same rows if they are `paired`."""
-
-    new: Floats
-    served: Floats
-    paired: bool
-
-    @classmethod
-    def of(cls, new: Floats, served: Floats, *, paired: bool = True) -> Self:
-        if paired:
-            known = np.isfinite(new + served)
-            return cls(new[known], served[known], True)
-        return cls(new[np.isfinite(new)], served[np.isfinite(served)], False)
-
-    @property
-    def n_rows(self) -> int:
-        return min(len(self.new), len(self.served))
-
-    def reversed(self) -> "_Losses":
-        return _Losses(self.served, self.new, self.paired)
-
-
-@dataclass(frozen=True)
-class _Test:
-    """A one-sided t test at this `level`, which ignores differences below `floor`."""
-
-    level: float
-    floor: float
-
-    def worse(self, found: _Losses, ratio: float = TIE) -> bool:
-        """Whether the first mean loss is over `ratio` times the second, and not by chance."""
-        if found.n_rows < 3:
-            return False
-        new, served = found.new.mean(), found.served.mean()
-        if new <= ratio * served + self.floor:
-            return False
-        parts = [found.new - found.served] if found.paired else [found.new, found.served]
-        unit = new  # so that the squares of large losses do not overflow
-        error = unit * np.sqrt(sum((part / unit).var(ddof=1) / len(part) for part in parts))
-        needed = 1 if new > DOUBLE * served else stdtrit(found.n_rows - 1, 1 - self.level)
-        return bool(new - served > needed * error)
 
 
 def compare(new: Model, served: Model, *, rows_are_new: bool = False) -> Verdict:
@@ -121,22 +77,29 @@ def _judge(
 ) -> Verdict:
     own_new, own_old = (losses.own_losses(m, target, metric) for m in (new, served))
     base_new, base_old = (losses.baseline_losses(m, target, metric) for m in (new, served))
-    test = _Test(FALSE_ALARMS / len(new.targets), ROUNDING * np.nansum(base_old) / len(base_old))
+    test = TTest(FALSE_ALARMS / len(new.targets), ROUNDING * np.nansum(base_old) / len(base_old))
     about = f" for {target!r}" if len(new.targets) > 1 else ""
-    read_new = _usable(on_new, len(own_new), rows_are_new or losses.keeps_rows(served, target))
-    read_old = _usable(on_old, len(own_old), losses.keeps_rows(new, target))
-    newer, older = _Losses.of(own_new, read_new), _Losses.of(read_old, own_old)
+    # A model that has seen other rows of a group has an edge that new groups will not give it.
+    by_rows = new.held.groups is None and served.held.groups is None
+    unseen = rows_are_new or (by_rows and losses.keeps_rows(served, target))
+    read_new = _usable(on_new, len(own_new), unseen)
+    read_old = _usable(on_old, len(own_old), by_rows and losses.keeps_rows(new, target))
+    in_new, in_old = _groups(new), ~_groups(served)  # no number is in both
+    anew = on_old.reweighting if on_old else 1  # where both have a row, its newer weight holds
+    newer = Losses.of(own_new, read_new, in_new)
+    older = Losses.of(anew * read_old, anew * own_old, in_old)
     fresh = on_new.fresh if on_new else np.ones(len(own_new), bool)
-    on_fresh = _Losses.of(own_new[fresh], on_new.losses[fresh]) if on_new else newer
+    on_fresh = Losses.of(own_new[fresh], on_new.losses[fresh], in_new[fresh]) if on_new else newer
 
-    stale = test.worse(_Losses.of(on_fresh.served, own_old, paired=False), CLEARLY)
-    changed = stale and test.worse(on_fresh.reversed())
-    own = _Losses.of(own_new[fresh], own_old, paired=False)
+    aged = Losses.unpaired(on_fresh.served, own_old, on_fresh.groups[1], in_old)
+    changed = test.worse(aged, CLEARLY) and test.worse(on_fresh.reversed())
+    own = Losses.unpaired(own_new[fresh], own_old, in_new[fresh], in_old)
     harmed = test.worse(own) and (not older.n_rows or test.worse(older))
     if harmed or changed:
         after, before = _shares(own_new[fresh], base_new[fresh]), _shares(own_old, base_old)
-        skill, skill_before = 1 - after.mean(), 1 - before.mean()
-        fell = _Test(test.level, 0).worse(_Losses(after, before, False))
+        shares = Losses.unpaired(after, before, in_new[fresh], in_old)
+        skill, skill_before = 1 - shares.new.mean(), 1 - shares.served.mean()
+        fell = TTest(test.level, 0).worse(shares)
         useless = skill <= 0 < skill_before and older.new.sum() >= TIE * older.served.sum()
         if (harmed and fell and skill < SKILL_KEPT * skill_before) or (changed and useless):
             reason = (
@@ -150,10 +113,11 @@ def _judge(
         used, where = on_fresh, "new rows, which the served version no longer fits"
     else:
         once = ~on_old.held if on_new and on_old else slice(None)
-        used = _Losses.of(np.append(own_new, read_old[once]), np.append(read_new, own_old[once]))
+        pooled = np.append(own_new, read_old[once]), np.append(read_new, own_old[once])
+        used = Losses.of(*pooled, np.append(in_new, in_old[once]))
         where = "rows that neither was fitted to"
         if used.n_rows < min(ENOUGH_PAIRS, len(own_new) / 2):
-            used, where = _Losses.of(own_new, own_old, paired=False), "held-out rows of each"
+            used, where = Losses.unpaired(own_new, own_old, in_new, in_old), "held-out rows of each"
         elif not test.worse(used, CLEARLY) and test.worse(older, CLEARLY):
             used = older  # noise in the newer rows hides the difference
     if not used.n_rows:
@@ -169,6 +133,11 @@ def _judge(
     return Verdict(not worse, reason, [reason] * clearly, {target: score})
 
 
+def _groups(model: Model) -> Ints:
+    """Those of its sample. Without any, each row is one."""
+    return np.arange(len(model.held.x)) if model.held.groups is None else model.held.groups
+
+
 def _usable(scored: Scored | None, n_rows: int, sure: bool) -> Floats:
     """The losses, or NaN. Unless it is `sure` which rows were fitted, only those out of fold."""
     if scored is None:
@@ -178,13 +147,13 @@ def _usable(scored: Scored | None, n_rows: int, sure: bool) -> Floats:
 
 def _shares(found: Floats, baseline: Floats) -> Floats:
     """Values whose mean and standard error are those of the ratio of the two mean losses."""
-    found, baseline, _ = _Losses.of(found, baseline)
-    unit = baseline.mean() or found.mean() or 1.0
-    ratio = found.mean() / unit
+    known = np.isfinite(found + baseline)
+    unit = baseline[known].mean() or found[known].mean() or 1.0
+    ratio = found[known].mean() / unit
     return ratio + (found - ratio * baseline) / unit
 
 
-def _score(found: _Losses, metric: Metric) -> dict[str, Any]:
+def _score(found: Losses, metric: Metric) -> dict[str, Any]:
     power = 0.5 if metric == "rmse" else 1
     new, served = (float(part.mean() ** power) for part in found[:2])
     return {"metric": metric, "rows": found.n_rows, "new": new, "served": served}

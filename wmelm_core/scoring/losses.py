@@ -3,7 +3,7 @@
 A model keeps a sample of its rows with their out-of-fold predictions (`held`), and a small model
 keeps all its rows. So for a row of another model's sample it can give an out-of-fold prediction, or
 an ordinary one if the row is new to it, or else nothing. Rows are recognised by a hash of their
-inputs and target.
+inputs and target. Each loss is multiplied by its row's weight, scaled to a mean of 1 in its sample.
 """
 
 from dataclasses import replace
@@ -14,10 +14,11 @@ import numpy as np
 from wmelm_core.errors import InputError
 from wmelm_core.model.model import Model
 from wmelm_core.model.sample import HeldRows
+from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.pipeline.examples import examples_of, targets_for, usable
 from wmelm_core.preprocessing.columns.features import Category
 from wmelm_core.rows import Rows
-from wmelm_core.stored import Floats
+from wmelm_core.stored import Floats, Ints
 
 # The losses are squared errors, log losses, or 1 for a wrong class and 0 for a right one.
 Metric = Literal["rmse", "log_loss", "error_rate"]
@@ -29,12 +30,13 @@ _DROPPED_BITS = 29  # numbers are hashed in single precision, which some exports
 class Scored(NamedTuple):
     """One model on another's sample, for one target. `losses` is NaN for a row that it was fitted
     to and has no out-of-fold prediction of. `held` marks the rows where it has one, and `fresh`
-    those that it does not remember.
+    those that it does not remember. `reweighting` is its own weight of a row over the sample's.
     """
 
     losses: Floats
     held: np.ndarray
     fresh: np.ndarray
+    reweighting: Floats
 
 
 def shared_metric(*models: Model) -> Metric:
@@ -48,8 +50,17 @@ def keeps_rows(model: Model, target: str) -> bool:
     return isinstance(model.memories[model.targets.index(target)].past, Rows)
 
 
+def _weights(model: Model) -> Floats:
+    weights = model.held.weights
+    return np.ones(len(model.held.x)) if weights is None else weights / weights.mean()
+
+
 def own_losses(model: Model, target: str, metric: Metric) -> Floats:
     """On the model's own sample, out of fold."""
+    return _weights(model) * _out_of_fold(model, target, metric)
+
+
+def _out_of_fold(model: Model, target: str, metric: Metric) -> Floats:
     held, column = model.held, model.targets.index(target)
     chances = np.empty(0) if held.chances is None else held.chances
     return _losses(held.actual[:, column], held.predicted[:, column], chances, metric)
@@ -57,12 +68,12 @@ def own_losses(model: Model, target: str, metric: Metric) -> Floats:
 
 def baseline_losses(model: Model, target: str, metric: Metric) -> Floats:
     """On the model's own sample, for the mean or the classes' shares."""
-    y = model.held.actual[:, model.targets.index(target)]
-    known = y[~np.isnan(y)]
+    y, weights = model.held.actual[:, model.targets.index(target)], _weights(model)
+    known, parts = y[~np.isnan(y)], weights[~np.isnan(y)]
     if metric == "rmse" or not len(known):
-        return (y - known.sum() / max(len(known), 1)) ** 2
-    shares = np.bincount(known.astype(np.int64)) / len(known)
-    return _losses(y, shares.argmax(), shares[y.astype(np.int64)], metric)
+        return weights * (y - known @ parts / (parts.sum() or 1)) ** 2
+    shares = np.bincount(known.astype(np.int64), parts) / parts.sum()
+    return weights * _losses(y, shares.argmax(), shares[y.astype(np.int64)], metric)
 
 
 def on_sample(model: Model, source: Model, metric: Metric) -> dict[str, Scored] | None:
@@ -74,7 +85,7 @@ def on_sample(model: Model, source: Model, metric: Metric) -> dict[str, Scored] 
     except InputError:
         return None
     outputs, columns = model.outputs(x), _exact_columns(model, source)
-    x, held_x, scored = x[:, columns], model.held.x[:, columns], {}
+    x, held_x, weights, scored = x[:, columns], model.held.x[:, columns], _weights(source), {}
     for column, target in enumerate(model.targets):
         y = source.held.actual[:, source.targets.index(target)]
         if model.classes:
@@ -85,34 +96,53 @@ def on_sample(model: Model, source: Model, metric: Metric) -> dict[str, Scored] 
         if isinstance(past, Rows):
             losses[np.isin(keys, _hashes(past.x[:, columns], past.y))] = np.nan
         held_keys = _hashes(held_x, model.held.actual[:, column]).tolist()
-        own = dict(zip(held_keys, own_losses(model, target, metric).tolist(), strict=True))
-        out_of_fold = np.array([own.get(key, np.nan) for key in keys.tolist()])
+        place_of = {key: place for place, key in enumerate(held_keys)}
+        places = [place_of.get(key, -1) for key in keys.tolist()]
+        out_of_fold = np.append(_out_of_fold(model, target, metric), np.nan)[places]
         held = ~np.isnan(out_of_fold)
         fresh = ~held & ~np.isnan(losses)
-        scored[target] = Scored(np.where(held, out_of_fold, losses), held, fresh)
+        losses = weights * np.where(held, out_of_fold, losses)
+        reweighting = np.where(held, np.append(_weights(model), 1)[places] / weights, 1)
+        scored[target] = Scored(losses, held, fresh, reweighting)
     return scored
 
 
-def cross_validated_update(new: Model, base: Model, X: Any, y: Any, weights: Any) -> Model:
+def cross_validated_update(
+    new: Model, base: Model, X: Any, y: Any, weights: Any, groups: Any = None
+) -> Model:
     """`new`, which is `base` updated with these rows, with them as its out-of-fold sample.
 
-    Each half of the rows is predicted by `base` updated with the other half.
+    Each half of the rows, or of their groups if there are several, is predicted by `base` updated
+    with the other half.
     """
     # Imported late, since a server compares imported models and has no use for the learners.
-    from wmelm_core.pipeline.updating import absorb, summarise
+    from wmelm_core.pipeline.updating import absorb, grouped, summarise
 
     examples = examples_of(base.schema.encode(X).matrix, targets_for(base, y)[0], weights)
-    rows = np.random.default_rng(0).permutation(np.flatnonzero(usable(examples).any(axis=1)))
-    rows = rows if len(rows) > 1 else rows[:0]
-    outputs = [np.empty((0, len(base.classes or base.targets)))]
-    for half in filter(len, np.array_split(rows, 2)):
+    examples = grouped(base, examples, X, groups)
+
+    def outputs_for(half: Ints) -> Floats:
         others = examples.w.copy()
         others[half] = 0
-        outputs.append(absorb(base, summarise(base, X, y, others)).outputs(examples.x[half]))
-    actual = examples.y[rows]
-    predicted, chances = _predictions(base, np.vstack(outputs), actual[:, 0])
-    held = HeldRows(examples.x[rows], actual, predicted, chances if base.classes else None)
-    return replace(new, held=held)
+        return absorb(base, summarise(base, X, y, others, groups)).outputs(examples.x[half])
+
+    rows = np.flatnonzero(usable(examples).any(axis=1))
+    if examples.groups is not None and len(set(examples.groups[rows])) < 2:
+        examples = replace(examples, groups=None)
+    halves = _halves(rows, examples.groups)
+    none = np.empty((0, len(base.classes or base.targets)))
+    outputs = np.vstack([none, *in_threads(outputs_for, halves)])
+    held = examples.take(np.concatenate([rows[:0], *halves]))
+    predicted, chances = _predictions(base, outputs, held.y[:, 0])
+    return replace(new, held=HeldRows.of(held, predicted, chances if base.classes else None))
+
+
+def _halves(rows: Ints, groups: Ints | None) -> list[Ints]:
+    """A random split that keeps each group together. One row cannot be split."""
+    units = rows if groups is None else groups[rows]
+    shuffled = np.random.default_rng(0).permutation(np.unique(units))
+    first = np.isin(units, shuffled[: -(-len(shuffled) // 2)])
+    return [] if first.all() else [rows[first], rows[~first]]
 
 
 def _predictions(model: Model, outputs: Floats, y: Floats) -> tuple[Floats, Floats]:

@@ -8,6 +8,7 @@ from wmelm_core.pipeline.training import train
 from wmelm_core.pipeline.updating import absorb, summarise
 from wmelm_core.scoring import losses
 from wmelm_core.scoring.comparison import compare
+from wmelm_core.scoring.significance import Losses, TTest
 from wmelm_core.settings import Recipe
 
 
@@ -111,3 +112,48 @@ def test_an_update_is_cross_validated_on_its_new_rows(monkeypatch, y, sound):
     served, x = fit(X, Y), X2[: len(y)]
     new = losses.cross_validated_update(absorb(served, summarise(served, x, y)), served, x, y, None)
     assert compare(new, served, rows_are_new=True).acceptable == sound
+
+
+def test_rows_count_by_their_weights():
+    """The new version's weights discount the spoilt rows, which the served one fits better."""
+    spoilt = np.arange(len(Y)) % 2 == 0
+    y, weights = Y + 3 * spoilt, np.where(spoilt, 1e-3, 1)
+    recipe = Recipe.parse("elm", {"outliers": "keep"})
+    served, new = (train(X, y, given, recipe) for given in (weights**0.1, weights))
+    verdict = compare(new, served)
+    assert losses.own_losses(new, "y", "rmse").mean() ** 0.5 == pytest.approx(
+        new.metrics["rmse"], rel=0.01
+    )
+    assert verdict.acceptable, verdict.reason
+
+
+def test_a_difference_in_one_group_of_a_few_may_be_chance():
+    served, groups = np.ones(300), np.arange(300) // 50
+    new, test = served + (groups == 0), TTest(0.025, 0)
+    assert test.worse(Losses.of(new, served, np.arange(300)))
+    assert not test.worse(Losses.of(new, served, groups))
+    assert test.worse(Losses.of(new + 0.5, served, groups))
+
+
+def test_a_model_gains_nothing_from_having_seen_a_group():
+    def visits(count, seed):
+        """Each patient has a level of their own, which their age gives away."""
+        patients = np.tile(np.arange(30), count)
+        ages, levels = np.random.default_rng(0).random((2, 30))
+        noise = np.random.default_rng(seed).normal(0, 0.02, len(patients))
+        x = np.column_stack([ages[patients], np.random.default_rng(seed).random(len(patients))])
+        return train(x, x[:, 1] + levels[patients] + noise, None, recipe, groups=patients)
+
+    recipe = Recipe.parse("elm", {"n_nodes": 100, "weight_scale": 10})
+    served, new = visits(10, seed=1), visits(10, seed=2)
+    assert "held-out rows of each" in (verdict := compare(new, served)).reason
+    assert verdict.acceptable
+    assert len(np.unique(new.held.groups)) == 30
+
+
+def test_an_update_is_cross_validated_by_its_groups():
+    groups = np.arange(len(Y)) % 6
+    served = train(X, Y, None, Recipe.parse("elm"), groups=groups)
+    new = losses.cross_validated_update(served, served, X2, Y2, None, groups)
+    assert not set(new.held.groups[:150]) & set(new.held.groups[150:])
+    assert losses.cross_validated_update(served, served, X2, Y2, None).held.groups is None
