@@ -3,7 +3,8 @@
     python -m benchmarks.interfaces [--rows 10000]
 
 The library and the SDK get arrays or frames, unless a line is about a file. HTTP and the command
-line get Parquet files. Times are on the wall clock, since the work crosses processes.
+line get Parquet files, except that HTTP gets one row as JSON. Times are on the wall clock, since
+the work crosses processes.
 """
 
 import argparse
@@ -96,6 +97,10 @@ class Bench:
         send = partial(self.server.http.request, "POST" if file else "GET", route, **request)
         return lambda: send().raise_for_status()
 
+    def json(self, X: np.ndarray, **fields: Any) -> Callable[[], object]:
+        send = partial(self.server.http.post, "/predict", json={"X": X.tolist(), **fields})
+        return lambda: send().raise_for_status()
+
     def wmelm(self, *words: Any, **options: Any) -> Callable[[], object]:
         flags = [f"--{k}" if v is True else f"--{k}={v}" for k, v in options.items()]
         command = [sys.executable, "-m", "wmelm_cli", *map(str, words), *flags]
@@ -134,11 +139,11 @@ class Bench:
             extras += [(name, "gradient", {"gradient": True})]
         for name, method, options in extras:
             X, _ = problem(rows, name, seed=2)
-            file = self.saved(X)
+            file, fields = self.saved(X), {"model_id": name, **options}
             yield (
                 f"{method} {name}, {rows:,} x {X.shape[1]}",
                 partial(getattr(self.fitted[name], method), X),
-                self.http("/predict", file, model_id=name, **options),
+                self.http("/predict", file, **fields) if rows > 1 else self.json(X, **fields),
                 partial(self.client.predict, name, X, **options),
                 self.wmelm("predict", name, file, output=self.folder / "out.parquet", **options),
             )

@@ -48,8 +48,14 @@ def frame(X: np.ndarray) -> pl.DataFrame:
     return pl.DataFrame(X, schema=[f"x{i}" for i in range(X.shape[1])])
 
 
-def as_json(server: Server, X: np.ndarray, **options: object) -> Call:
-    body = json.dumps({"model_id": MODEL, "X": X.tolist(), **options})
+def with_site(X: np.ndarray) -> list[dict[str, object]]:
+    """Rows as objects, in which the sixth input has become a category."""
+    rows = frame(X).to_dicts()
+    return [row | {"x5": ("north", "south", "east")[int(3 * row["x5"])]} for row in rows]
+
+
+def as_json(server: Server, X: np.ndarray | list, **options: object) -> Call:
+    body = json.dumps({"model_id": MODEL, "X": X, **options}, default=np.ndarray.tolist)
     return Call(server.pid, f"{server.url}/predict", body.encode())
 
 
@@ -77,7 +83,7 @@ def compare(title: str, calls: dict[str, Call], seconds: int, connections: int) 
     rounds = [[call.load(seconds, connections) for call in calls.values()] for _ in range(ROUNDS)]
     costs = [sorted(runs, key=lambda c: c.cpu)[ROUNDS // 2] for runs in zip(*rounds, strict=True)]
     rows = [
-        [name, f"{c.cpu * 1e3:.3f}", f"{costs[0].cpu / c.cpu:.1f}", f"{c.median * 1e3:.2f}"]
+        [name, f"{c.cpu * 1e3:.4f}", f"{costs[0].cpu / c.cpu:.1f}", f"{c.median * 1e3:.2f}"]
         for name, c in zip(calls, costs, strict=True)
     ]
     show(title, ["Server", "CPU ms a request", "Times cheaper", "Median latency, ms"], rows)
@@ -91,6 +97,8 @@ def one_row(server: Server, peer: MLServer, bare: Bare, seconds: int) -> None:
         "wmelm": as_json(server, X),
         "wmelm, with an interval": as_json(server, X, interval=0.9),
         "wmelm, /v2": as_tensor(server, X),
+        "wmelm, names and a category": as_json(server, with_site(X), model_id="sites"),
+        "wmelm, a curve": as_json(server, X[:, :1], model_id="curve"),
         "Bare ASGI app": Call(bare.pid, bare.url, as_json(server, X).body),
     }
     compare("One row, 8 connections", calls, seconds, connections=8)
@@ -201,6 +209,8 @@ def main() -> None:
         ):
             model = server.train(X, y, algorithm="auto", name=MODEL)
             print(f"The default model of 2,000 x 8 has {model['n_nodes']} nodes.")
+            server.train(with_site(X), y, algorithm="auto", name="sites")
+            server.train(X[:, :1], y, algorithm="auto", name="curve")
             peer.wait()
             bare.wait()
             starting(server, peer)
