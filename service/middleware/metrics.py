@@ -1,6 +1,7 @@
 """Prometheus metrics. Every label comes from a fixed set, never from a request's own text."""
 
 import functools
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from http import HTTPMethod
@@ -18,6 +19,7 @@ from service.registry.registry import Registry
 from service.serving.cache import ModelCache
 
 _SECONDS = (0.00025, 0.001, 0.0025, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
+_BATCH = 256  # requests that are counted together, unless a scrape comes first
 _METHODS = frozenset(HTTPMethod.__members__)
 
 
@@ -35,7 +37,10 @@ class Metrics:
         self, models: Registry, cache: ModelCache, trainer: Training, board: Board | None
     ) -> None:
         self._models, self._cache, self._trainer, self._board = models, cache, trainer, board
-        self._counted_loads = 0
+        self._counted_loads = self._n_requests = 0
+        self._requests = defaultdict[tuple[str, str, int], list[float]](list)
+        self._answers = deque[tuple[int, int]]()
+        self._batch = 1 if board else _BATCH  # a scrape cannot flush the other processes
         self.registry = CollectorRegistry()
         registry = None if board else self.registry
         labels = ["method", "route", "status"]
@@ -65,14 +70,28 @@ class Metrics:
         self._counted_loads = cache.loads
 
     def count_request(self, method: str, route: str, status: int, seconds: float) -> None:
-        """`route` is a template, such as /models/{id}."""
-        count, times = self._series(method if method in _METHODS else "OTHER", route, status)
-        count.inc()
-        times.observe(seconds)
+        """`route` is a template, such as /models/{id}. Call this on the event loop."""
+        self._requests[method, route, status].append(seconds)
+        self._n_requests += 1
+        if self._n_requests >= self._batch:
+            self.flush()
 
     def count_rows(self, answers: Answers) -> None:
-        self._rows.inc(answers.n_rows)
-        if n_outside := len(answers.fields["outside"]):
+        """From any thread."""
+        self._answers.append((len(answers.fields["predictions"]), len(answers.fields["outside"])))
+
+    def flush(self) -> None:
+        """Hand the counts so far to Prometheus's counters. Call this on the event loop."""
+        for (method, route, status), durations in self._requests.items():
+            count, times = self._series(method if method in _METHODS else "OTHER", route, status)
+            count.inc(len(durations))
+            for seconds in durations:
+                times.observe(seconds)
+        self._requests.clear()
+        self._n_requests = 0
+        if answers := [self._answers.popleft() for _ in range(len(self._answers))]:
+            n_rows, n_outside = map(sum, zip(*answers, strict=True))
+            self._rows.inc(n_rows)
             self._outside.inc(n_outside)
 
     def collect(self) -> Iterator[Metric]:
