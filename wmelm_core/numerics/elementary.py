@@ -11,11 +11,11 @@ import numpy as np
 from wmelm_core.numerics.compiled import inlined
 
 _LOG2_E = math.log2(math.e)
-# (2ʳ − 1)/r on [−½, ½], by least squares at ten Chebyshev points, from the highest power down.
+# (2ʳ − 1)/r on [−½, ½], through ten Chebyshev points, from the highest power down.
 _SERIES = (
-    1.0205464644e-07, 1.32552354904e-06, 1.525267494486e-05, 0.00015403455807739,
-    0.00133335581978126, 0.00961812915945375, 0.05550410866466557, 0.24022650695812856,
-    0.6931471805599455,
+    7.0715197012880694e-09, 1.0206215782058579e-07, 1.32154474798143e-06, 1.5252670825781988e-05,
+    0.0001540353044609286, 0.0013333558205132418, 0.009618129107591586, 0.05550410866462346,
+    0.2402265069591027, 0.6931471805599478,
 )  # fmt: skip
 
 
@@ -31,7 +31,7 @@ def exp2(x: float) -> float:
     k = np.rint(x)
     r, c = x - k, _SERIES
     series = ((((c[0] * r + c[1]) * r + c[2]) * r + c[3]) * r + c[4]) * r + c[5]
-    series = (((series * r + c[6]) * r + c[7]) * r + c[8]) * r + 1
+    series = ((((series * r + c[6]) * r + c[7]) * r + c[8]) * r + c[9]) * r + 1
     return series * np.int64(np.float64(k + (2.0**52 + 1023)).view(np.int64) << 52).view(np.float64)
 
 
