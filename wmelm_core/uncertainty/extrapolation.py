@@ -16,6 +16,7 @@ from wmelm_core.stored import Floats
 
 STOPS = 17  # quantiles of an input at which its mean effect is taken
 PROBES = 4000  # predictions to spend on all inputs together
+CHANCE = 2.0  # the largest χ² among d useless inputs is about this times ln d
 MAX_PROBED = 128  # inputs. The others, which are the flattest, get their mean slope.
 # A stretch is straight if it strays from its line by less than this share of the held-out error,
 # and of the effect's whole rise.
@@ -25,9 +26,11 @@ STRAIGHT_IN_ERROR, STRAIGHT_IN_RISE = 1.0, 0.05
 def face_slopes(layers: Sequence[Layer], x: Floats, error: float) -> Floats:
     """(2, d): each input's slope over the longest straight stretch at its low and its high end.
 
-    The slope at the very edge would be as uncertain as the last few rows.
+    The slope at the very edge would be as uncertain as the last few rows. Among many inputs, some
+    have effects by chance, which one wild value would magnify. So a slope fades to 0 as the χ² of
+    its input's effect on the bulk of the rows falls below the largest that chance would give.
     """
-    n_inputs = x.shape[1]
+    n_inputs, chance = x.shape[1], CHANCE * np.log(x.shape[1]) * error**2 / len(x)
     others = subsample(x, int(np.clip(PROBES // (STOPS * n_inputs), 2, 32)))
     quantiles = np.quantile(subsample(x, 2000), np.linspace(0, 1, STOPS), axis=0, method="nearest")
     slopes, axes = np.zeros((2, n_inputs)), np.arange(n_inputs)
@@ -44,6 +47,8 @@ def face_slopes(layers: Sequence[Layer], x: Floats, error: float) -> Floats:
         slack = min(STRAIGHT_IN_ERROR * error, STRAIGHT_IN_RISE * np.ptp(effect))
         slopes[0, axis] = _opening_slope(stops, effect, slack)
         slopes[1, axis] = _opening_slope(stops[::-1], effect[::-1], slack)
+        variance = np.var(np.interp(quantiles[1:-1, axis], stops, effect))
+        slopes[:, axis] /= 1 + (chance / (variance + 1e-30)) ** 2
     return slopes
 
 
