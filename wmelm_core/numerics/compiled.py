@@ -7,8 +7,8 @@ it asks for huge pages, which fill several times faster than Numba's.
 
 import os
 import threading
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
@@ -55,11 +55,45 @@ def n_threads() -> int:
 def in_threads(function: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
     """`function` of each item, in order. A call from within such a thread runs serially."""
     items = list(items)
-    workers = min(len(items), n_threads())
-    if workers < 2 or getattr(_thread, "pooled", False):
+    if (pool := _pool(len(items))) is None:
         return [function(item) for item in items]
-    with ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "pooled", 1)) as pool:
+    with pool:
         return list(pool.map(function, items))
+
+
+def in_rounds(
+    function: Callable[[Item], Result], items: Sequence[Item], count: int
+) -> Generator[list[Result]]:
+    """`in_threads`, `count` times over. Close it when enough rounds have been taken.
+
+    Threads that would be idle, as with three items on two, start on the next round. So an item may
+    have had one round more than was taken.
+    """
+    if not len(items) % min(len(items), n_threads()) or (pool := _pool(len(items))) is None:
+        yield from (in_threads(function, items) for _ in range(count))
+        return
+
+    def after(earlier: Future[Result], item: Item) -> Result:
+        earlier.result()
+        return function(item)
+
+    try:
+        running = [pool.submit(function, item) for item in items]
+        for left in reversed(range(count)):
+            following = [
+                pool.submit(after, *job) for job in zip(running, items, strict=True) if left
+            ]
+            yield [future.result() for future in running]
+            running = following
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _pool(n_items: int) -> ThreadPoolExecutor | None:
+    workers = min(n_items, n_threads())
+    if workers < 2 or getattr(_thread, "pooled", False):
+        return None
+    return ThreadPoolExecutor(workers, initializer=setattr, initargs=(_thread, "pooled", 1))
 
 
 def in_blocks(function: Callable[[slice], Result], n_rows: int, size: int = 16_384) -> list[Result]:
