@@ -12,7 +12,6 @@ import numpy as np
 
 from wmelm_core.ensemble.shrinkage import linear_share
 from wmelm_core.ensemble.weights import least_squares, logistic
-from wmelm_core.layers.base import Layer, Wrapper
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.linear import NAME as LINEAR
@@ -22,9 +21,7 @@ from wmelm_core.validation.cross_validation import CrossValidation
 
 # The precision of the weights' sum about 1, which few rows cannot settle; and of an average's.
 SUM_PRIOR, AVERAGE_SUM_PRIOR = 400.0, 1e6
-# A candidate must save this share of the loss, and as much again for each unit of time to predict.
-MIN_GAIN = 0.002
-TIME_PER_NODE = {"ridgelets": 1 / 600, "bells": 1 / 100, "steps": 1 / 25_000}  # by stored kind
+MIN_GAIN = 0.002  # the share of the loss that a candidate with nodes must save
 MIN_SHARE = 0.05  # of an average; a smaller one is not worth its nodes
 CHANCE = 3.0  # the χ² that the best of several useless candidates often reaches
 # In an average, a row's variance is taken to be σ² plus this many times that among the candidates,
@@ -36,15 +33,11 @@ ALL = slice(None)
 
 @dataclass(frozen=True)
 class Blender:
-    """`precision`, if given, weighs each held-out row, and makes the blend a weighted average.
-
-    `evenness` is the share of the weight that goes equally to the candidates that can stand alone.
-    """
+    """`precision`, if given, weighs each held-out row, and makes the blend a weighted average."""
 
     cv: CrossValidation
     candidates: Sequence[Candidate]
     precision: Floats | None = None
-    evenness: float = 0.0
 
     @classmethod
     def averaging(cls, cv: CrossValidation, candidates: Sequence[Candidate], w: Floats) -> Self:
@@ -95,8 +88,11 @@ class Blender:
         """The weighted sum of the candidates' out-of-fold predictions."""
         return np.tensordot(weights, [each.out_of_fold for each in self.candidates], 1)
 
+    def final_weights(self) -> Floats:
+        return self._tempered(self._sparing(), ALL)
+
     def fit(self) -> Fit:
-        cv, weights = self.cv, self._tempered(self._sparing(), ALL)
+        cv, weights = self.cv, self.final_weights()
         held = np.empty(self.candidates[0].out_of_fold.shape)
         for block in cv.blocks:
             others = np.delete(np.arange(len(held)), block)
@@ -138,7 +134,7 @@ class Blender:
             kept[index] = False
             if weights[index] and candidate.n_nodes and kept.any():
                 fewer = self.weights(among=kept)
-                if loss(fewer) <= (1 + MIN_GAIN * (1 + _time(candidate.layers))) * loss(weights):
+                if loss(fewer) <= (1 + MIN_GAIN) * loss(weights):
                     weights = fewer
         return weights
 
@@ -146,8 +142,6 @@ class Blender:
         """The weights, less what they may owe to chance on these rows."""
         if self.precision is not None:
             return weights
-        alone = np.array([not each.fits_residuals for each in self.candidates])
-        weights = (1 - self.evenness) * weights + self.evenness * alone / alone.sum()
         linear = np.array([each.name == LINEAR for each in self.candidates], float)
         if self.cv.rows.given_groups is None or not linear.any():
             return self._unless_chance(weights, rows)
@@ -167,12 +161,3 @@ class Blender:
         blended, constant = self.cv.losses(predicted)[rows], self.cv.losses(0 * predicted)[rows]
         unit = 0.5 if self.cv.has_classes else blended.mean()
         return weights * (constant.sum() - blended.sum() > CHANCE * unit)
-
-
-def _time(layers: Sequence[Layer]) -> float:
-    return sum(
-        _time(layer.layers)
-        if isinstance(layer, Wrapper)
-        else layer.n_nodes * TIME_PER_NODE.get(layer.kind, 0)
-        for layer in layers
-    )

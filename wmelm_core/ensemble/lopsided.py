@@ -1,12 +1,10 @@
-"""The ensembles under large, lopsided noise, as of counts, claims or rainfall.
+"""Curves and surfaces under large, lopsided noise, as of counts, claims or rainfall.
 
-- With few inputs, wavelets and change points would take single events for peaks, and the weights
-  that make a blend robust would favour whichever learner predicts the usual value, not the mean. So
-  the Gaussian process is averaged with a line and a random forest instead, by plain squared error.
+- Wavelets and change points would take single events for peaks, and the weights that make a blend
+  robust would favour whichever learner predicts the usual value, not the mean. So the
+  Gaussian process is averaged with a line and a random forest instead, by plain squared error.
 - With many rows as well, a run of zeros would pass for detail. So the rows are pooled in cells,
   whose means have nearly normal noise.
-- With many inputs, a few large events would decide the blend's weights. So those are shrunk towards
-  equal ones.
 """
 
 from collections.abc import Callable
@@ -30,11 +28,7 @@ from wmelm_core.validation.replicates import Replicates
 LARGE_NOISE = 0.35
 FEW_ROWS, LARGE_ON_FEW_ROWS = 200, 0.8  # below this noise, few rows gained nothing from the change
 POOLED_NOISE = 0.2  # lower, since held-out rows judge the pooled fit, which costs only time
-HEAVY_KURTOSIS = 10.0  # normal noise has 3
 MIN_CELLS, MAX_CELLS, CELL_ROWS = 20, 1000, 20
-# Equal weights count as this many rows against the effective number, and for half at most.
-EVEN_ROWS, MAX_EVENNESS = 100, 0.5
-MIN_EVENNESS = 0.25  # less gained nothing, and every learner would have to predict
 
 
 def applies(cv: CrossValidation, process: Candidate) -> bool:
@@ -72,19 +66,3 @@ def pooled_if_better(fit: Fit, rows: Rows, fit_cells: Callable[[Rows], Fit]) -> 
     if loss >= np.average(errors**2, weights=held.w):
         return fit
     return Fit(pooled.layers, fit.held_rows, predicted, pooled.report | {"noise": loss**0.5})
-
-
-def steadied(blender: Blender) -> Blender:
-    """The blender for many inputs, changed if its errors are large, and lopsided or long-tailed."""
-    cv = blender.cv
-    if cv.has_classes:
-        return blender
-    y = cv.centred[cv.held_out, 0]
-    errors = y - blender.predicted(blender.weights())[:, 0]
-    if errors.std() <= LARGE_NOISE * y.std():
-        return blender
-    effective_rows = np.sum(errors**2) ** 2 / np.sum(errors**4)
-    if len(y) < HEAVY_KURTOSIS * effective_rows and not is_lopsided(errors):
-        return blender
-    evenness = min(EVEN_ROWS / (EVEN_ROWS + effective_rows), MAX_EVENNESS)
-    return replace(blender, evenness=evenness) if evenness >= MIN_EVENNESS else blender

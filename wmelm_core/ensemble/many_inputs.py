@@ -1,17 +1,18 @@
 """The ensemble for tables of many inputs, and for classes.
 
 A linear model, a ridgelet network, a Gaussian process (a kernel ELM) and boosted trees are fitted
-in turn, and blended by their errors on held-out rows. On a wide table they see only the inputs
-that pass a screening.
+in turn, and blended by their errors on held-out rows. The blend is then thinned. On a wide table
+they see only the inputs that pass a screening.
 """
 
 import math
 import time
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from wmelm_core.ensemble import lopsided
+from wmelm_core.ensemble import log_target, table_thinning
 from wmelm_core.ensemble.blender import Blender
 from wmelm_core.ensemble.screening import screened
 from wmelm_core.layers import base
@@ -60,7 +61,8 @@ def _cross_validation(rows: Rows, run: Run) -> CrossValidation:
 
 
 def _blended(cv: CrossValidation, run: Run) -> Fit:
-    return lopsided.steadied(Blender(cv, candidates(cv, run))).fit()
+    blender = Blender(cv, candidates(cv, run))
+    return (blender if run.expired else table_thinning.thinned(blender)).fit()
 
 
 def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:
@@ -72,24 +74,32 @@ def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:
     found.append(ridgelets.fit(cv, ScaledInputs.ranked(cv), two_stages, _turn(run, 0, 0.3)))
     found += _on_components(cv, _turn(run, 0.3, 0.4))
     if gaussian_process.affordable(cv, run):
-        found.append(gaussian_process.fit(cv, _best(cv, found), _turn(run, 0.4, 0.55)))
-    if run.expired:
-        return found
+        process = partial(gaussian_process.fit, run=_turn(run, 0.4, 0.55))
+        found.append(log_target.fit(cv, _best(cv, found), process))
+    return found if run.expired else found + _trees(cv, found, run)
 
-    # Trees are grown on the target in two styles, and then on the residuals of the learners above.
-    weights, binned = Blender(cv, found).weights(), boosting.BinnedInputs.of(cv.x)
-    by_fold = zip(*(candidate.outputs for candidate in found), strict=True)
-    smooth = [np.tensordot(weights, outputs, 1) for outputs in by_fold]
-    zeros = [np.zeros(cv.targets.shape)] * len(smooth)
+
+def _trees(cv: CrossValidation, smooth: list[Candidate], run: Run) -> list[Candidate]:
+    """Trees on the target in two styles, and then on the residuals of the `smooth` learners.
+
+    There are none if those do so well that trees would only put steps in a smooth fit.
+    """
+    weights, binned = Blender(cv, smooth).weights(), boosting.BinnedInputs.of(cv.x)
+    by_fold = zip(*(candidate.outputs for candidate in smooth), strict=True)
+    blends = [np.tensordot(weights, outputs, 1) for outputs in by_fold]
+    zeros, loss = [np.zeros(cv.targets.shape)] * len(blends), cv.losses(_best(cv, smooth)).mean()
+    gains = [gain for most, gain in SMOOTH_ENOUGH if loss < most and not cv.has_classes]
+    wanted, trees = max(gains, default=0), list[Candidate]()
     for style, starts, span in (
         (boosting.SOFT, zeros, (0.55, 0.75)),
         (boosting.CRISP, zeros, (0.75, 0.85)),
-        (boosting.RESIDUAL, smooth, (0.85, 1.0)),
+        (boosting.RESIDUAL, blends, (0.85, 1.0)),
     ):
         if not run.expired:
-            rival = _best(cv, found)
-            found.append(boosting.fit(style, cv, binned, starts, rival, _turn(run, *span)))
-    return found[: len(weights)] if _is_smooth(Blender(cv, found), len(weights)) else found
+            rival = _best(cv, smooth + trees)
+            trees.append(boosting.fit(style, cv, binned, starts, rival, _turn(run, *span), wanted))
+    with_trees = cv.losses(_best(cv, smooth + trees)).mean()
+    return [] if wanted and with_trees > (1 - wanted) * loss else trees
 
 
 def _on_components(cv: CrossValidation, run: Run) -> list[Candidate]:
@@ -132,17 +142,6 @@ def _on_screened_inputs(cv: CrossValidation, run: Run) -> Candidate:
     out_of_fold = cv.out_of_fold(outputs)
     history = [{"inputs": len(columns)} | cv.score(cv.losses(out_of_fold).mean())]
     return Candidate("screened ensemble", layers, out_of_fold, outputs, history)
-
-
-def _is_smooth(blender: Blender, n_smooth: int) -> bool:
-    """Whether the first candidates do so well that trees would only put steps in a smooth fit."""
-    if blender.cv.has_classes:
-        return False
-    smooth, whole = (
-        blender.cv.losses(blender.predicted(blender.weights(among=slice(count)))).mean()
-        for count in (n_smooth, None)
-    )
-    return any(smooth < loss and whole > (1 - gain) * smooth for loss, gain in SMOOTH_ENOUGH)
 
 
 def _turn(run: Run, start: float, end: float) -> Run:

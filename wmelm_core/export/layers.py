@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from wmelm_core.layers.base import Layer
+from wmelm_core.layers.exponential import Exponential
 from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.onnx_graph import Value, cannot_express
@@ -53,6 +54,11 @@ def _warped(layer: Warped, x: Value) -> Value:
     return summed(layer.layers, warped(layer.warp, x))
 
 
+def _exponential(layer: Exponential, x: Value) -> Value:
+    z = summed(layer.layers, x) + layer.shift
+    return summed(layer.corrections, x, (z.op("Min", 0.0).exp() + z.op("Max", 0.0)) * layer.factor)
+
+
 def _monotone(layer: Monotone, x: Value) -> Value:
     return summed(layer.layers, x) + float(layer.level)
 
@@ -68,6 +74,7 @@ FORMULAS: dict[str, Callable[[Any, Value], Value]] = {
     "sigmoids": paper.sigmoids,
     "warped": _warped,
     "gated": _gated,
+    "exponential": _exponential,
     "monotone": _monotone,
     "sigmoid_products": monotone.sigmoid_products,
     "ridgelets": ridgelets.ridgelets,

@@ -100,7 +100,7 @@ def _evaluate(
             for axis in range(x.shape[1]):
                 own[row, axis] = 1.0 if derivative else min(max(some[row, axis], 0.0), 1.0)
         for index in range(len(bent)):
-            axis = np.uint64(bent[index])
+            axis = bent[index]
             for row in range(len(some)):
                 column[row], pieces[row] = some[row, axis], 0
             for knot in range(1, knots.shape[1] - 1):

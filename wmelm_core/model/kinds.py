@@ -1,5 +1,6 @@
 """Importing this registers every kind of layer and network that a saved model may hold."""
 
+import wmelm_core.layers.exponential
 import wmelm_core.layers.gated
 import wmelm_core.layers.linear
 import wmelm_core.layers.warp

@@ -22,6 +22,7 @@ class Candidate:
     fold_variance: the variance among the fold models, if `layers` is their mean. A single fold
         model's squared error overstates that of the mean by this much.
     noise: the learner's estimate of the noise's standard deviation, if it makes one.
+    thinned: given points and a mean squared change, the fewest layers that stay within it there.
     """
 
     name: str
@@ -32,6 +33,7 @@ class Candidate:
     fits_residuals: bool = False
     fold_variance: float = 0.0
     noise: float = math.inf
+    thinned: Callable[[Floats, float], Sequence[Layer]] | None = None
 
     @property
     def n_nodes(self) -> int:

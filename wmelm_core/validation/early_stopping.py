@@ -1,11 +1,12 @@
 """Train a learner's fold models round by round, and choose the round without flattering it."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import Protocol
 
 import numpy as np
 
-from wmelm_core.numerics.compiled import in_threads
+from wmelm_core.numerics.compiled import in_rounds
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats
 from wmelm_core.validation.cross_validation import CrossValidation
@@ -56,11 +57,15 @@ def train(
     stalled: Callable[[EarlyStopping], bool],
     run: Run,
 ) -> EarlyStopping:
-    """At least one round, and then more until the loss stalls or time is up."""
+    """At least one round, and then more until the loss stalls or time is up.
+
+    A model may be left with one round more than was scored, which must not be used.
+    """
     stopping = EarlyStopping(cv)
-    for done in range(rounds):
-        stopping.add(np.vstack(in_threads(lambda model: model.advance(), models)))
-        run.progress((done + 1) / rounds)
-        if run.expired or stalled(stopping):
-            break
+    with closing(in_rounds(lambda model: model.advance(), models, rounds)) as each_round:
+        for predicted in each_round:
+            stopping.add(np.vstack(predicted))
+            run.progress(len(stopping.losses) / rounds)
+            if run.expired or stalled(stopping):
+                break
     return stopping

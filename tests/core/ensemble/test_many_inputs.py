@@ -56,8 +56,8 @@ def test_thresholds_on_top_of_a_wave_need_trees():
         return wave(x) + (x[:, 3] > 0.4) * (x[:, 4] < 0.7)
 
     model = AutoELMRegressor().fit(*draw(truth, 700))
-    assert error(model, truth) < 0.12
-    assert sum(weight for name, weight in weights(model).items() if "trees" in name) > 0.2
+    assert error(model, truth) < 0.1
+    assert sum(weight for name, weight in weights(model).items() if "trees" in name) > 0.1
     assert model.report_["history"][-1]["nodes"] == model.n_nodes_
 
 
@@ -177,7 +177,7 @@ each_ensemble = pytest.mark.parametrize(
 @each_ensemble
 def test_one_seed_gives_one_model_whatever_the_threads(monkeypatch, fit, params):
     data, values = some_rows(), []
-    for threads in "13":
+    for threads in "14":
         monkeypatch.setenv("WMELM_THREADS", threads)
         values.append(base.values(fit(data, params, Run(np.random.default_rng(0))).layers, data.x))
     assert_array_equal(*values)

@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 
 from wmelm_core.export.layers import summed
 from wmelm_core.layers import base
+from wmelm_core.layers.exponential import Exponential
 from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.onnx_graph import Graph
@@ -71,6 +72,7 @@ LAYERS = {
         MultiscaleProcess(normal(2, 2), normal(4) ** 2, X[:9, :2].copy(), normal(9)),
     ),
     "a warp": (3, 1, Warped(Warp.to_ranks(X**4), (Linear(normal(4, 1)),))),
+    "an exponential": (3, 1, Exponential((Linear(np.ones((4, 1))),), -2.5, 2.0).moved(X[:4, :1])),
     "complete rows": (3, 1, gated(True)),
     "rows with gaps": (3, 1, gated(False)),
     **{f"lattice {d}": (d, 1, SplineLattice(normal(*(10, 3, 6)[:d]), 1.0)) for d in (1, 2, 3)},

@@ -11,23 +11,23 @@ from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.cross_validation import CrossValidation
 
 ROUNDS = 16
-LEARNING_RATE = 0.035  # at its peak
 RELATIVE_RATES = (1.0, 0.5, 0.3)  # of the first stage, the second and the output weights
 # The prior precisions of the directions and of the line; then λ in λ·Σ|β|^½, for nodes and for
 # inputs.
 DIRECTION_PRIOR, LINE_PRIOR, NODE_PRIOR, INPUT_PRIOR = 0.6, 10.0, 0.7, 6.0
-CLASS_PRIORS = 0.4  # a factor on all four for classes, since logits are larger than targets
+CLASS_SPARSITY = 0.4  # a factor on the last two for classes, whose logits are larger than targets
 SMOOTHING = 0.02  # keeps the gradient of the inputs' penalty finite at 0
 SWITCHED_OFF = 1e-3  # an input whose every weight is below this is dropped
 
 
 @dataclass(frozen=True)
 class Schedule:
-    """The widths of the one or two stages, and the steps to take, each on `batch` rows."""
+    """The widths of the one or two stages; the steps; their rows; and the peak learning rate."""
 
     widths: tuple[int, ...]
     steps: int
     batch: int
+    rate: float
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class AdamModel:
         self.state = np.zeros((6, count + k * high), np.float32)
         self.queue, self.done, self.noise = self.rows[:0], 0, 1.0
         self.nets: list[RidgeletNetwork] = []
-        self.per_row = (CLASS_PRIORS if cv.has_classes else 1) / len(self.rows)
+        self.per_row = 1 / len(self.rows)
         self._initialise()
 
     def matrices(self, flat: np.ndarray) -> list[np.ndarray]:
@@ -108,13 +108,14 @@ class AdamModel:
         so that no node is switched off before it has been trained.
         """
         d, mean, prior = self.inputs.standard.shape[1], self.state[1], self.state[2]
+        per_row = self.per_row * (CLASS_SPARSITY if self.cv.has_classes else 1)
         sizes = np.linalg.norm(self.matrices(mean)[-1][:, d + 1 :], axis=0)
         standard_error = np.sqrt((1 if self.cv.has_classes else self.noise + 1e-9) / len(self.rows))
         strength = NODE_PRIOR / np.sqrt(standard_error) * (len(self.nets) / ROUNDS) ** 2
         self.matrices(prior)[-1][:, d + 1 :] = (
-            strength * self.per_row / 2 / (sizes + standard_error) ** 1.5
+            strength * per_row / 2 / (sizes + standard_error) ** 1.5
         )
-        prior[:d] = INPUT_PRIOR * self.per_row / 2 / (abs(mean[:d]) + SMOOTHING) ** 1.5
+        prior[:d] = INPUT_PRIOR * per_row / 2 / (abs(mean[:d]) + SMOOTHING) ** 1.5
 
     def advance(self) -> Floats:
         """Train for a round, and predict the fold. The learning rate warms up, then falls to 0.
@@ -125,7 +126,7 @@ class AdamModel:
         steps = np.arange(
             self.done, max(self.done + 1, int(schedule.steps * (rounds / ROUNDS) ** 1.5))
         )
-        rates = LEARNING_RATE * np.minimum(
+        rates = schedule.rate * np.minimum(
             0.01 + 30 * steps / schedule.steps, 1 - steps / schedule.steps
         )
         needed = len(steps) * schedule.batch

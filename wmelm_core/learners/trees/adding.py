@@ -36,7 +36,7 @@ def _derivatives(
 
 
 @inlined
-def _find_leaves(
+def find_leaves(
     ranks: Shorts, start: int, parents: Shorts, inputs: Shorts, cuts: Shorts, leaves: Bytes
 ) -> None:
     """Fill `leaves` with those of one tree for the TILE rows from `start`, without branching."""
@@ -85,7 +85,7 @@ def add_trees(
             jitter, seed, binned, tree_splits,
         )  # fmt: skip
         for start in range(0, n, TILE):
-            _find_leaves(
+            find_leaves(
                 ranks, start, tree_splits[0], tree_splits[1], tree_splits[2], leaves[start:]
             )
         for output in range(k):

@@ -7,6 +7,7 @@ from typing import Self
 
 import numpy as np
 
+from wmelm_core.learners.trees import thinning
 from wmelm_core.learners.trees.adding import add_trees
 from wmelm_core.learners.trees.growing import SplitLimits
 from wmelm_core.learners.trees.histograms import SLOTS
@@ -28,7 +29,8 @@ FEW_INPUTS = 28  # a tree may use this many inputs, or a quarter of them if that
 ROWS_PER_LEAF = 25  # the mean leaf has at least this many rows
 # λ, and a leaf's least sum of Hessians. For classes a row's Hessian is at most a quarter.
 RIDGE, CLASS_RIDGE = (2.0, 1.5), (0.6, 0.005)
-PATIENCE, TOLERANCE = 2, 0.002  # stop when this many rounds gain less than this share
+TOLERANCE = 0.001  # stop when a round gains less than this share of the loss
+HOPEFUL_ROUNDS = 5  # for which a round's gain is expected to go on
 TRIAL_WEIGHTS = 0, 0.15, 0.35, 0.6, 1  # of the trees, in a blend with the other learners
 MORE_ROWS = 1.2  # the model of all the rows keeps this many times the best number of trees
 MAX_WEIGHTS = 2**20  # 8 MB. Every leaf has one for each class, so many classes get fewer trees.
@@ -150,7 +152,9 @@ class FoldModel:
         return layer.without_unused_edges()
 
 
-def _stalled(others: Floats, mixed: list[float], stopping: early_stopping.EarlyStopping) -> bool:
+def _stalled(
+    others: Floats, tolerance: float, mixed: list[float], stopping: early_stopping.EarlyStopping
+) -> bool:
     """Whether the trees have ceased to improve a blend with the `others`, and will not catch up.
 
     `mixed` collects the loss of that blend after each round.
@@ -158,10 +162,10 @@ def _stalled(others: Floats, mixed: list[float], stopping: early_stopping.EarlyS
     cv, losses = stopping.cv, stopping.losses
     blends = (others + share * (stopping.out_of_fold - others) for share in TRIAL_WEIGHTS)
     mixed.append(min(cv.losses(blend).mean() for blend in blends))
-    if len(losses) <= PATIENCE or mixed[-1] < (1 - TOLERANCE) * mixed[-1 - PATIENCE]:
+    if len(losses) < 2 or mixed[-1] < (1 - tolerance) * mixed[-2]:
         return False
-    ratio = min(losses) / (min(losses[:-PATIENCE]) + 1e-300)
-    return bool(min(losses) * ratio**2 >= (1 - 2 * TOLERANCE) * mixed[-1])
+    ratio = min(losses) / (min(losses[:-1]) + 1e-300)
+    return bool(min(losses) * ratio**HOPEFUL_ROUNDS >= (1 - 2 * tolerance) * mixed[-1])
 
 
 def fit(
@@ -171,24 +175,28 @@ def fit(
     starts: Sequence[Floats],
     others: Floats,
     run: Run,
+    wanted: float = 0.0,
 ) -> Candidate:
     """Boost each fold model from its outputs in `starts`, which may be zero.
 
-    `others` has the ensemble's out-of-fold outputs so far. Boosting stops if it cannot help them.
+    `others` has the ensemble's out-of-fold outputs so far. Boosting stops if it cannot help them,
+    or does so too slowly to save the share `wanted` of their loss.
     """
     jobs = zip(cv.left_out, starts, run.rng.spawn(len(starts)), strict=True)
     models = [FoldModel(cv, binned, preset, *job) for job in jobs]
     most = MAX_WEIGHTS // (PER_ROUND * models[0].leaves * len(cv.intercept))
     rounds = int(np.clip(most, 1, preset.rounds))
-    stopping = early_stopping.train(cv, models, rounds, partial(_stalled, others, []), run)
+    stalled = partial(_stalled, others, max(TOLERANCE, wanted / HOPEFUL_ROUNDS), [])
+    stopping = early_stopping.train(cv, models, rounds, stalled, run)
     final = models[-1]
-    kept = min(round((stopping.best + 1) * MORE_ROWS), len(final.splits))
+    kept = min(round((stopping.best + 1) * MORE_ROWS), len(stopping.losses))
     layer = final.layer(kept, stopping.out_of_fold)
     history = [
         {"nodes": layer.n_nodes * (done + 1) // kept} | cv.score(loss)
         for done, loss in enumerate(stopping.losses[:kept])
     ]
     before = cv.out_of_fold(starts)
+    out_of_fold, thinned = stopping.out_of_fold - before, partial(thinning.thinned, layer)
     return Candidate(
-        preset.name, (layer,), stopping.out_of_fold - before, (), history, bool(before.any())
+        preset.name, (layer,), out_of_fold, (), history, bool(before.any()), thinned=thinned
     )

@@ -81,9 +81,10 @@ def test_the_low_rank_solver_is_exact_for_the_nystrom_kernel(run, kernel, rank):
     projection = np.linalg.solve(cross[:, :rank], cross)
     inverse = np.linalg.inv(cross.T @ projection + np.diag(1 / data.w))
 
+    solver = LowRank(kernel, data.x, data.w, Basis.on(kernel, data.x, np.arange(rank)))
+    assert_allclose(solver.residuals(y), inverse @ y / inverse.diagonal()[:, None], atol=1e-6)
+    assert_allclose(solver.solve(y, run)[1], projection @ inverse @ y, atol=1e-6)
     solver = LowRank(kernel, data.x, data.w, Basis.on(kernel, data.x, np.arange(20)))
-    assert_allclose(solver.residuals(y, rank), inverse @ y / inverse.diagonal()[:, None], atol=1e-6)
-    assert_allclose(solver.solve(y, run, rank)[1], projection @ inverse @ y, atol=1e-6)
     statistics = sum(solver.statistics(y, rows, run) for rows in np.split(np.arange(90), 2))
     path = solver.path(statistics, [5, rank], [1.0, 0.1])
     assert_allclose(path[:rank, 1, 0], projection @ inverse @ y, atol=1e-6)

@@ -15,7 +15,7 @@ from wmelm_core.learners.ridgelets.layer import wavelet
 @pytest.mark.parametrize(("widths", "n_classes"), [((4,), 0), ((4, 3), 0), ((4, 3), 3)])
 def test_backpropagation_matches_finite_differences(rng, widths, n_classes):
     cv = random_folds(rng, n_classes)
-    model = AdamModel(cv, ScaledInputs.ranked(cv), Schedule(widths, 1, 1), cv.left_out[-1], rng)
+    model = AdamModel(cv, ScaledInputs.ranked(cv), Schedule(widths, 1, 1, 0), cv.left_out[-1], rng)
     x, theta = model.inputs.standard, rng.normal(size=model.state.shape[1]).astype(np.float32)
 
     def loss(theta):

@@ -10,11 +10,14 @@ import numpy as np
 from scipy.linalg import cho_solve
 from scipy.special import softmax
 
+from wmelm_core.layers.base import Layer
+from wmelm_core.learners.gaussian_process.ard.covariance import covariance
 from wmelm_core.learners.gaussian_process.ard.kernel import ARDKernel
 from wmelm_core.learners.gaussian_process.ard.likelihood import BLOCK, Likelihood
 from wmelm_core.learners.gaussian_process.solvers import Basis, Exact, LowRank
 from wmelm_core.numerics import cholesky
 from wmelm_core.numerics.compiled import in_threads
+from wmelm_core.numerics.subsets import fewest
 from wmelm_core.rows import subsample
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
@@ -26,11 +29,9 @@ EXACT_ROWS = 2000  # up to here an exact solve takes about as long as the other 
 # The search for hyperparameters: the rows in a block, and the steps. Each fold's, or one for all.
 FOLD_SEARCH, SHARED_SEARCH = (128, 44), (192, 60)
 SOLVE_SECONDS = 1.5  # for that many rows or more, on one slow core
-RANKS = (32, 64, 128, 256, 512)  # the numbers of centres to try, where not every row is a centre
-TRIAL_RANK = 128  # a large table tries more only if it needs all of these
-RANK_TOLERANCE = 1.01  # fewer centres will do if they multiply the blend's loss by this at most
-# The deviation of the rows' weights when about one row in fifteen is a merged duplicate.
-DUPLICATED = 0.25
+# A larger table gets the first number of centres; or the second, if half as many would multiply
+# the blend's loss by more than this.
+RANKS, RANK_TOLERANCE = (128, 512), 1.01
 LOW_RANK_ROWS = 50_000  # besides the folds; enough to determine a few hundred weights
 PENALTIES = (1e-3, 0.03, 1.0)  # what few centres miss is not all noise, so under 1 may be better
 GROUP_PENALTIES = (0.03, 1.0, 10.0, 100.0, 1000.0)  # a group's own effect is noise too
@@ -48,12 +49,29 @@ def affordable(cv: CrossValidation, run: Run) -> bool:
 
 def fit(cv: CrossValidation, others: Floats, run: Run) -> Candidate:
     """`others` has the ensemble's out-of-fold outputs so far. Centres must add to those."""
-    method = _fit_exact if len(cv.x) <= EXACT_ROWS else _fit_low_rank
-    kernel, centres, weights, outputs = method(cv, Likelihood.of(cv), _loss_beside(cv, others), run)
+    likelihood = Likelihood.of(cv)
+    kernel, centres, weights, outputs = (
+        _fit_exact(cv, likelihood, run)
+        if len(cv.x) <= EXACT_ROWS
+        else _fit_low_rank(cv, likelihood, _loss_beside(cv, others), run)
+    )
     if cv.has_classes:  # the same mean, but what an update adds to a logit has prior variance 1
         total = kernel.variances.sum()
         kernel, weights = replace(kernel, variances=kernel.variances / total), weights * total
-    return cv.candidate("gaussian process", kernel.layers(cv.x[centres], weights), outputs)
+    found = cv.candidate("gaussian process", kernel.layers(cv.x[centres], weights), outputs)
+    return replace(found, thinned=partial(_thinned, found.layers[0]))
+
+
+def _thinned(warped: Any, x: Floats, allowed: float) -> list[Layer]:
+    """The mean on as few of its centres as will do. Their kernel is the prior of the change."""
+    (layer,) = warped.layers
+    at_x, among = (
+        covariance(points, layer.centres, layer.scales, layer.heights)
+        for points in (warped.warp(x), layer.centres.T)
+    )
+    kept, weights = fewest(at_x, layer.weights, among, allowed)
+    fewer = replace(layer, centres=layer.centres.take(kept, axis=1), weights=weights)
+    return [replace(warped, layers=(fewer,))]
 
 
 def _loss_beside(cv: CrossValidation, others: Floats) -> Loss:
@@ -72,7 +90,7 @@ def _loss_beside(cv: CrossValidation, others: Floats) -> Loss:
     return loss
 
 
-def _fit_exact(cv: CrossValidation, likelihood: Likelihood, loss: Loss, run: Run) -> Fitted:
+def _fit_exact(cv: CrossValidation, likelihood: Likelihood, run: Run) -> Fitted:
     """Each fold model has hyperparameters of its own, so that its fold has no say in them.
 
     The final model starts from their mean. All predictions are leave-one-out, since the mean may
@@ -103,19 +121,15 @@ def _fit_exact(cv: CrossValidation, likelihood: Likelihood, loss: Loss, run: Run
         outputs[training] -= solver.first_rows(len(training)).residuals(cv.centred[training])
         return outputs
 
-    def final_model() -> tuple[ARDKernel, Ints, Floats, Floats]:
+    def final_model() -> tuple[ARDKernel, Floats, Floats]:
         kernel, y = likelihood.kernel(final_theta()), cv.centred[order]
         solver = Exact.of(kernel, cv.x[order], cv.w[order])
-        residuals, places = solver.residuals(y), np.argsort(order)
-        centres, weights = _compact_mean(
-            solver, y, residuals, lambda each: loss((y - each)[places[cv.held_out]]), run
-        )
-        return kernel, order[centres], weights, (y - residuals)[places]
+        return kernel, solver.solve(y, run)[1], (y - solver.residuals(y))[np.argsort(order)]
 
     jobs: list[Callable[[], Any]] = [final_model]  # the longest first
     jobs += [partial(fold_model, *each) for each in zip(cv.folds, thetas, strict=True)]
-    (kernel, centres, weights, final), *outputs = in_threads(lambda job: job(), jobs)
-    return kernel, centres, weights, [*outputs, final]
+    (kernel, weights, final), *outputs = in_threads(lambda job: job(), jobs)
+    return kernel, order, weights, [*outputs, final]
 
 
 def _with_random_effect(
@@ -138,25 +152,6 @@ def _with_random_effect(
     return kernels[-1], order, weights[-1], list(outputs)
 
 
-def _compact_mean(
-    exact: Exact, y: Floats, residuals: Floats, loss: Loss, run: Run
-) -> tuple[Ints, Floats]:
-    """The mean on as few centres as are nearly as accurate as all the rows.
-
-    `loss` judges leave-one-out residuals. If the table had duplicates, its rows may well come
-    again, so each stays a centre.
-    """
-    kernel, x, w = exact.kernel, exact.x, exact.w
-    ranks = [rank for rank in RANKS if 2 * rank < len(y)]
-    if ranks and w.std() < DUPLICATED:
-        low_rank = LowRank(kernel, x, w, Basis.on(kernel, x, np.arange(ranks[-1])))
-        allowed = RANK_TOLERANCE * loss(residuals)
-        for rank in ranks:
-            if loss(low_rank.residuals(y, rank)) <= allowed:
-                return low_rank.solve(y, run, rank)
-    return exact.solve(y, run)
-
-
 def _fit_low_rank(cv: CrossValidation, likelihood: Likelihood, loss: Loss, run: Run) -> Fitted:
     """The centres are random rows. The held-out rows choose how many, and the penalty.
 
@@ -166,30 +161,32 @@ def _fit_low_rank(cv: CrossValidation, likelihood: Likelihood, loss: Loss, run: 
     theta = likelihood.optimised(likelihood.prior_mean, rows, *SHARED_SEARCH, run.stage(0, 0.4))
     kernel, centres = likelihood.kernel(theta), run.rng.choice(rows, RANKS[-1], replace=False)
     run = run.stage(0.4, 0.4)
-    for most in TRIAL_RANK, RANKS[-1]:
-        solver = LowRank(kernel, cv.x, cv.w, Basis.on(kernel, cv.x, centres[:most]))
-        weights = _best_weights(cv, solver, loss, run)
-        if len(weights) < most or run.expired:
+    for rank in RANKS:
+        solver = LowRank(kernel, cv.x, cv.w, Basis.on(kernel, cv.x, centres[:rank]))
+        weights, enough = _best_weights(cv, solver, loss, run)
+        if enough or run.expired:
             break
     outputs = _means(solver, cv.x, weights, run).swapaxes(0, 1)
     return kernel, centres[: len(weights)], weights[:, -1], list(outputs)
 
 
-def _best_weights(cv: CrossValidation, solver: LowRank, loss: Loss, run: Run) -> Floats:
-    """Each fold model's weights, (rank, models, k), for the least rank that does nearly as well."""
+def _best_weights(
+    cv: CrossValidation, solver: LowRank, loss: Loss, run: Run
+) -> tuple[Floats, bool]:
+    """Each fold model's weights, (rank, models, k), and whether half the centres would do."""
     rest = subsample(np.delete(np.arange(len(cv.x)), cv.held_out), LOW_RANK_ROWS)
     parts = [*cv.folds, *np.array_split(rest, 2)]  # for two threads
     statistics = in_threads(lambda part: solver.statistics(cv.centred, part, run), parts)
     total = np.sum(statistics, axis=0)
     by_model = [*(total - own for own in statistics[: len(cv.folds)]), total]
-    ranks = [rank for rank in RANKS if rank <= len(total)]
+    ranks = len(total) // 2, len(total)
     penalties = PENALTIES if cv.rows.groups is None else GROUP_PENALTIES
     paths = in_threads(lambda each: solver.path(each, ranks, penalties), by_model)
     jobs = zip(cv.folds, paths, strict=False)
     predicted = np.vstack([_means(solver, cv.x[fold], path, run) for fold, path in jobs])
     losses = np.array([list(map(loss, by_penalty)) for by_penalty in np.moveaxis(predicted, 0, 2)])
-    choice = np.flatnonzero(losses.min(axis=1) <= RANK_TOLERANCE * losses.min())[0]
-    return np.stack([path[: ranks[choice], choice, losses[choice].argmin()] for path in paths], 1)
+    weights = np.stack([path[:, 1, losses[1].argmin()] for path in paths], 1)
+    return weights, losses[0].min() <= RANK_TOLERANCE * losses[1].min()
 
 
 def _means(solver: LowRank, x: Floats, weights: Floats, run: Run) -> Floats:

@@ -21,8 +21,6 @@ ROUNDING = 1e-14  # the relative error of ΦᵀWΦ, which the penalty must excee
 
 @dataclass(frozen=True)
 class LowRank(Solver):
-    """Where a method takes a `rank`, it uses only that many of the basis's first centres."""
-
     basis: Basis
 
     @cached_property
@@ -34,8 +32,8 @@ class LowRank(Solver):
         whitener = cholesky.whitener(gram, 1 + ROUNDING * gram.diagonal())
         return whitener, features @ whitener
 
-    def residuals(self, y: Floats, rank: int | None = None) -> Floats:
-        scores = self._factors[1][:, :rank]
+    def residuals(self, y: Floats) -> Floats:
+        scores = self._factors[1]
         leverage = self.w * np.einsum("ij,ij->i", scores, scores)
         fitted = scores @ (scores.T @ (self.w[:, None] * y))
         return (y - fitted) / np.maximum(1 - leverage, 1e-12)[:, None]
@@ -48,10 +46,10 @@ class LowRank(Solver):
         part = self._factors[1][rows] * self.w[rows, None]
         return np.diag(self.w[rows]) - part @ part.T
 
-    def solve(self, y: Floats, run: Run, rank: int | None = None) -> tuple[Ints, Floats]:
+    def solve(self, y: Floats, run: Run) -> tuple[Ints, Floats]:
         whitener, scores = self._factors
-        coefs = whitener[:rank, :rank] @ (scores[:, :rank].T @ (self.w[:, None] * y))
-        return self.basis.centres[:rank], self.basis.whitener[:rank, :rank] @ coefs
+        coefs = whitener @ (scores.T @ (self.w[:, None] * y))
+        return self.basis.centres, self.basis.whitener @ coefs
 
     def statistics(self, y: Floats, rows: Ints, run: Run) -> Floats:
         """[ΦᵀWΦ, ΦᵀWy] over some rows, (m, m + k), without holding the features of them all.
@@ -68,7 +66,7 @@ class LowRank(Solver):
         return total
 
     def path(self, statistics: Floats, ranks: Sequence[int], penalties: Sequence[float]) -> Floats:
-        """α for each rank and each penalty in place of I, (m, ranks, penalties, k)."""
+        """α, (m, ranks, penalties, k), on that many first centres and with that penalty for I."""
         m = len(statistics)
         gram, moments = np.hsplit(statistics, [m])
         coefs = np.zeros((m, len(ranks), len(penalties), moments.shape[1]))
