@@ -143,9 +143,9 @@ class Fits:
             ):
                 stack.enter_context(self._remembering(owner, name_of))
             whole = self.measure()
-            for self.without in self.parts.intersection(LEARNERS):
-                self.afresh = () if self.without in TREES else [RESIDUAL]
-                yield self.without, self.measure() / whole * [1, np.nan, 1]
+            for name in self.parts.intersection(LEARNERS):
+                self.without, self.afresh = name, () if name in TREES else [RESIDUAL]
+                yield name, self.measure() / whole * [1, np.nan, 1]
             self.without = ""
             for name, (change, learners, reaches) in STEPS.items():
                 if reaches is None or reaches(*self.split[:2]):
