@@ -82,7 +82,6 @@ STEPS = {
 RL_ELM_STEPS = {
     "RL-ELM's polishing": patch.object(ridgelets, "polished", lambda cv, inputs, nets, *_: nets),
     "RL-ELM's pruning": patch.object(ridgelets, "pruned", lambda net, **_: net),
-    "RL-ELM's solve": patch.object(ridgelets, "_with_solved_weights", lambda *given: given[-1]),
 }
 
 

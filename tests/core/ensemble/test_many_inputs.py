@@ -224,3 +224,10 @@ def test_a_large_table_holds_out_one_fold(monkeypatch):
 
 def test_ridgelets_alone_fit_a_noise_free_table_closely():
     assert error(RLELMRegressor(n_nodes=16).fit(*draw(wave, 300, 4, noise=0)), wave, 4) < 1e-3
+
+
+@pytest.mark.parametrize("noise", [0.01, 0.5])
+def test_nearly_equal_inputs_get_no_huge_opposite_slopes(noise):
+    x, y = draw(wave, 150, 4, noise)
+    twins = np.c_[x, x[:, 0] + 1e-6 * (y - wave(x)) / noise]  # their difference is the noise
+    assert abs(RLELMRegressor().fit(twins, y).gradient(twins)).max() < 300

@@ -1,8 +1,8 @@
 """A ridgelet network: one or two hidden *stages* of wavelets along learnt directions, plus a line.
 
-The directions are trained by Adam under L½ penalties, which switch off nodes and inputs. The output
-weights are then solved by ridge regression, as in an ELM. The fitted layer is the mean of the fold
-models. The paper's search for directions, a particle swarm, is in `paper.rl_elm`.
+The directions are trained by Adam under L½ penalties, which switch off nodes and inputs. The fitted
+layer is the mean of the fold models. The paper's search for directions, a particle swarm whose
+output weights are solved for, is in `paper.rl_elm`.
 
 Read in this order:
 

@@ -1,9 +1,5 @@
-"""Fit ridgelets: train each fold model, and average them.
+"""Fit ridgelets: train each fold model, polish and prune it if it has one stage, and average."""
 
-Networks of one stage are also polished and pruned, and their output weights are solved for.
-"""
-
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,7 +7,6 @@ import numpy as np
 from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
-from wmelm_core.learners.linear import ridge_path
 from wmelm_core.learners.ridgelets.fold_model import ROUNDS, AdamModel, RidgeletNetwork, Schedule
 from wmelm_core.learners.ridgelets.inputs import ScaledInputs
 from wmelm_core.learners.ridgelets.layer import Ridgelets
@@ -19,9 +14,8 @@ from wmelm_core.learners.ridgelets.polishing import polished
 from wmelm_core.learners.ridgelets.pruning import pruned
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.numerics.subsets import fewest
-from wmelm_core.rows import subsample
 from wmelm_core.run import Run
-from wmelm_core.stored import Floats, Ints
+from wmelm_core.stored import Floats
 from wmelm_core.validation import early_stopping
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
@@ -30,7 +24,7 @@ from wmelm_core.validation.cross_validation import CrossValidation
 # are blended with other learners, and a longer training did that blend no good.
 PACES = {1: (2000, 0.035), 2: (1300, 0.05)}
 GROWTH = 0.65  # of the steps, as a power of the rows
-SOLVED_ROWS = 50_000  # enough to determine a few hundred weights
+COMPARED_ROWS = 50_000  # on which the fold models' variance is measured
 UPDATE_PRIOR = 1000.0  # an update is expected to move a node's weight by about 0.03
 
 
@@ -59,13 +53,11 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, schedule: Schedule, run: Run)
             nets = polished(cv, inputs, nets, _held_out_rmse(cv, inputs, nets), run.stage(0.8, 1))
         error = _held_out_rmse(cv, inputs, nets)
         nets = in_threads(partial(pruned, inputs=inputs, error=error), nets)
-        if not (cv.has_classes or run.expired):
-            nets = _with_solved_weights(cv, inputs, nets)
     outputs = in_threads(lambda net: net(inputs.u), nets)
     out_of_fold = cv.out_of_fold(outputs)
     variance = 0.0
     if not cv.has_classes:
-        variance = float(np.var([each[:SOLVED_ROWS] for each in outputs], axis=0).mean())
+        variance = float(np.var([each[:COMPARED_ROWS] for each in outputs], axis=0).mean())
     outputs[-1] = np.mean(outputs, axis=0)
     ridge = UPDATE_PRIOR * cv.noise_variance(out_of_fold)
     layers = _sum(nets, np.full(len(nets), 1 / len(nets)), inputs.warp, ridge)
@@ -78,36 +70,6 @@ def fit(cv: CrossValidation, inputs: ScaledInputs, schedule: Schedule, run: Run)
 def _held_out_rmse(cv: CrossValidation, inputs: ScaledInputs, nets: list[RidgeletNetwork]) -> float:
     out_of_fold = [net(inputs.u[fold]) for net, fold in zip(nets, cv.folds, strict=False)]
     return float(np.sqrt(cv.noise_variance(np.vstack(out_of_fold))))
-
-
-def _with_solved_weights(
-    cv: CrossValidation, inputs: ScaledInputs, nets: list[RidgeletNetwork]
-) -> list[RidgeletNetwork]:
-    """The output weights, corrected by least squares in float64 under a validated penalty."""
-
-    def columns(net: RidgeletNetwork, rows: Ints) -> Floats:
-        return np.hstack([inputs.standard[rows], net.nodes.nodes(inputs.u[rows])])
-
-    def solve(index: int) -> tuple[Floats, Floats]:
-        net, fold = nets[index], cv.left_out[index]
-        rows = subsample(np.delete(np.arange(len(cv.x)), fold), SOLVED_ROWS)
-        residual = cv.centred[rows] - net(inputs.u[rows])
-        path = ridge_path(columns(net, rows), residual, cv.w[rows])[0]
-        return path, net(inputs.u[fold]) + path[:, :1] + columns(net, fold) @ path[:, 1:]
-
-    paths, out_of_fold = zip(*in_threads(solve, range(len(nets))), strict=True)
-    stopping = early_stopping.EarlyStopping(cv)
-    for predicted in np.concatenate(out_of_fold, axis=1):  # one for each penalty
-        stopping.add(predicted)
-    solved = []
-    for index, (net, path) in enumerate(zip(nets, paths, strict=True)):
-        ends = [1, 1 + inputs.standard.shape[1]]
-        intercept, slopes, weights = np.split(path[stopping.best_for(index)], ends)
-        line = net.line + inputs.unstandardised(np.vstack([slopes, intercept]).T).T
-        solved.append(
-            RidgeletNetwork(replace(net.nodes, weights=net.nodes.weights + weights), line)
-        )
-    return solved
 
 
 def _thinned(
