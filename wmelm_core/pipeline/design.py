@@ -11,9 +11,9 @@ import numpy as np
 
 from wmelm_core.ensemble import grouped_design, incomplete, noise_free, small_design
 from wmelm_core.layers import base
-from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.warp import Warp, Warped
 from wmelm_core.learners.fit import Fit
+from wmelm_core.pipeline import planes
 from wmelm_core.pipeline.between_lines import fit_by_lines
 from wmelm_core.pipeline.choice import FEW_INPUTS, is_default
 from wmelm_core.preprocessing.gaps import squeeze
@@ -24,8 +24,6 @@ from wmelm_core.run import Run
 from wmelm_core.settings import Recipe
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.replicates import Replicates, find_replicates
-
-COLLINEAR = 0.01  # inputs that differ by less, as one quantity in two units does, share a slope
 
 
 class Designed(NamedTuple):
@@ -115,6 +113,8 @@ def _fit_warped(
 ) -> Designed:
     # Few groups fall back on the linear model, and their sizes spread over decades by chance.
     logarithms = log_axes(rows) if rows.groups is None or len(marks) == 1 else None
+    if logarithms and planes.is_spoilt_by(rows, logarithms):
+        logarithms = None
     warp = logarithms or squeeze(rows.x, rows.y)
     seen = replace(rows, x=rounded(rows.x.copy() if warp is None else warp(rows.x)))
     if warp is None:
@@ -123,7 +123,7 @@ def _fit_warped(
         return Designed(algorithm, fit, seen.x, None, groups)
 
     # Squeezing a gap would put a kink in a straight line, so the line across it is taken out.
-    lines = [] if rows.n_classes or logarithms else [_line_across(rows, warp)]
+    lines = [] if rows.n_classes or logarithms else [planes.line_across(rows, warp)]
     origin = None if lines or rows.origin is None else np.r_[-np.ones(len(marks)), rows.origin[-1]]
     trend = base.values(lines, rows.x)[:, 0]
     seen = replace(seen, y=standardised(rows.y - trend, 0, 1), origin=origin)
@@ -131,14 +131,3 @@ def _fit_warped(
     predicted = fit.held_values + trend[fit.held_rows] if lines else fit.held_values
     fit = replace(fit, layers=(*lines, Warped(warp, fit.layers)), held_values=predicted)
     return Designed(algorithm, fit, seen.x, warp, groups)
-
-
-def _line_across(rows: Rows, warp: Warp) -> Linear:
-    bent = np.flatnonzero(np.ptp(warp.slopes, axis=1) > 0)
-    x, root = rows.x[:, bent], np.sqrt(rows.w)
-    centre, spread = np.average(x, axis=0, weights=rows.w), x.std(axis=0)
-    design = (x - centre) / spread * root[:, None]
-    slopes = np.linalg.lstsq(design, rows.y * root, rcond=COLLINEAR)[0] / spread
-    weights = np.zeros((1 + rows.x.shape[1], 1))
-    weights[0], weights[1 + bent, 0] = -centre @ slopes, slopes
-    return Linear(weights)

@@ -12,7 +12,7 @@ from wmelm_core.learners.gaussian_process.kriging.layer import Kriging
 from wmelm_core.learners.monotone import fitting as monotone
 from wmelm_core.model.network import Network
 from wmelm_core.model.statistics import Memory
-from wmelm_core.pipeline import linking
+from wmelm_core.pipeline import linking, planes
 from wmelm_core.pipeline.calibrating import error_scale, table_tolerance
 from wmelm_core.pipeline.choice import is_default
 from wmelm_core.pipeline.cleaning import Cleaned
@@ -99,7 +99,7 @@ def _on_log_scale(
     """The fit to log y, if that scale suits it. A small design warps its target by itself."""
     if not log_scale.spans_decades(cleaned.rows.y):
         return None
-    box, scaled, _, _ = _scaled(cleaned.rows, roles)
+    box, scaled, _, scale = _scaled(cleaned.rows, roles)
     if is_small_design(scaled, np.equal(roles, "missing")[box.columns], recipe):
         return None
     cleaned = cleaned.without(cleaned.outlying(np.log(cleaned.rows.y)))
@@ -110,8 +110,9 @@ def _on_log_scale(
     held = fitted.held_rows if numbers is None else np.searchsorted(numbers, fitted.held_rows)
     y, predicted = cleaned.rows.y[held], fitted.held_values[:, 0]
     suits = log_scale.is_proportional(link.fitted(y), link.centres(predicted))
-    # A few large misses can leave a good fit of log y worse than the mean of y.
-    suits = suits and np.mean((y - predicted) ** 2) < y.var()
+    # A few large misses can leave a good fit of log y worse than the mean of y, or than a plane.
+    loss = float(np.mean((y - predicted) ** 2))
+    suits = suits and loss < y.var() and not planes.beats(scaled, loss / scale**2)
     return fitted if suits or run.expired else None
 
 
