@@ -16,6 +16,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from service.page.charts import CHARTS, Study
 from tests.core.learners.local_kriging.test_local_kriging import terrain
+from wmelm_core.ensemble import handover
 from wmelm_core.export import to_onnx
 from wmelm_core.model.forecaster import Forecaster
 from wmelm_core.model.saving import dump_joblib, dump_npz, load_joblib, load_npz
@@ -50,7 +51,6 @@ BY_ROWS = [
     ("ensemble.few_inputs_large.MAX_TREE_ROWS", 400, 2, {}),
     ("ensemble.wavelet_folds.GROWING_ROWS", 200, 1, {}),
     ("ensemble.ridgelets_only.ONE_FOLD_ROWS", 200, 4, SWARM),
-    (f"{PROCESS}.solvers.EXACT_ROWS", 400, 2, {}),
     (f"{PROCESS}.ard.fitting.EXACT_ROWS", 600, 4, {}),
     ("learners.paper.wm_elm.ONE_FOLD_ROWS", 200, 1, LEVELS),
     ("learners.paper.elm.SELECTION_ROWS", 200, 2, ELM),
@@ -191,12 +191,12 @@ def test_a_kind_of_design(design):
     live([table(250 if design == "replicates" else 50, 6), table(30, 6), table(100, 999)], {}, 0.3)
 
 
-@pytest.mark.parametrize("past", [-1, 1])
-def test_a_rough_surface_on_each_side_of_the_switch_to_many_rows(monkeypatch, past):
-    n_rows = threshold(monkeypatch, "ensemble.few_inputs.MAX_ROWS", 3000) + past
+@pytest.mark.parametrize("times", [1, 1.01, handover.CAUGHT_UP])
+def test_a_rough_surface_on_each_side_of_the_switch_to_many_rows(monkeypatch, times):
+    n_rows = int(threshold(monkeypatch, "ensemble.few_inputs.MAX_ROWS", 2000) * times)
     tables = [draw(n, 2, n) for n in (n_rows, 50, 100)]
     model = live([(x, 0.2 * y + terrain(x)) for x, y in tables], {}, 0.4)
-    assert past < 0 or list(model.report["wavelets"]) == ["bspline"]
+    assert times < handover.CAUGHT_UP or list(model.report["wavelets"]) == ["bspline"]
 
 
 @pytest.mark.parametrize("n_rows", [40, 60, 90])

@@ -11,7 +11,6 @@ from wmelm_core.layers.base import Layer
 from wmelm_core.layers.linear import Linear
 from wmelm_core.learners.changepoints.curve import Curve
 from wmelm_core.learners.changepoints.fitting import fit_changepoints
-from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian import fitting as bayesian
 from wmelm_core.learners.gaussian_process.bayesian.prior import looks_geometric
@@ -115,15 +114,12 @@ def local_kriging(
     return [from_residuals("local kriging", cv, by_fold, noise, solve)]
 
 
-def changepoints(
-    cv: CrossValidation, rows: Rows, kernel: MultiscaleKernel, run: Run
-) -> tuple[Candidate, NoiseWeights, list[Partition]]:
-    """`rows` are those of `cv`, warped by the kernel. Also gives the model without each fold."""
+def changepoints(cv: CrossValidation, rows: Rows, kernel: MultiscaleKernel, run: Run) -> Candidate:
+    """`rows` are those of `cv`, warped by the kernel."""
     partition, final = fit_changepoints(rows, run)
     fitted, weights = partition.layer().at(rows.x), NoiseWeights.even(len(rows), cv.folds)
     if np.ptp(final):
-        errors = (rows.y - fitted) * rows.w**0.5
-        weights = replace(NoiseWeights.learn(rows.x, fitted, errors, cv.folds), final=final)
+        weights = NoiseWeights.learn(rows.x, fitted, (rows.y - fitted) * rows.w**0.5, cv.folds)
     without = [
         replace(partition, curve=Curve.of(replace(rows, w=cv.weights_without(fold) * own)))
         for fold, own in zip(cv.folds, weights.by_fold, strict=True)
@@ -131,7 +127,7 @@ def changepoints(
     residuals = np.column_stack([rows.y - each.layer().at(rows.x) for each in without])
     layers = [kernel.within(partition.layer())]
     noise = (partition.prior.noise * np.mean(1 / (rows.w * final))) ** 0.5
-    return from_residuals("change points", cv, residuals, noise, lambda: layers), weights, without
+    return from_residuals("change points", cv, residuals, noise, lambda: layers)
 
 
 def trees(cv: CrossValidation, rival: Floats, run: Run) -> Candidate | None:

@@ -8,22 +8,31 @@ different ways are fitted, and blended by their errors on held-out rows:
 3. Grown wavelets: alone, or with a second Gaussian process on their residuals.
 4. For a rough surface on which those gain little over the first, local kriging.
 
-With groups, the learners of `many_inputs` join them. Tables too large for that go
-to `few_inputs_large`. Under large, `lopsided` noise, plainer learners replace those of 2 and 3.
+With groups, the learners of `many_inputs` join them. Tables too large for that go to
+`few_inputs_large`, by way of `handover`. Under large, `lopsided` noise, plainer learners replace
+those of 2 and 3. Last comes `thinning`.
 """
 
+import time
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
-from wmelm_core.ensemble import candidates, few_inputs_large, lopsided, many_inputs, thinning
-from wmelm_core.ensemble.blender import ALL, Blender
+from wmelm_core.ensemble import (
+    candidates,
+    few_inputs_large,
+    handover,
+    lopsided,
+    many_inputs,
+    thinning,
+)
+from wmelm_core.ensemble.average import Average
+from wmelm_core.ensemble.blender import Blender
 from wmelm_core.ensemble.fold_weights import NoiseWeights
 from wmelm_core.ensemble.reporting import describe_nodes
 from wmelm_core.ensemble.wavelet_folds import ALONE, WITH_PROCESS, WaveletFolds, leaves_rough_field
-from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS, Partition
+from wmelm_core.learners.changepoints.partition import MIN_DISTINCT_ROWS
 from wmelm_core.learners.fit import Fit
 from wmelm_core.learners.gaussian_process.bayesian.fitting import MAX_SETTINGS
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
@@ -36,6 +45,7 @@ from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 MAX_ROWS = 20_000  # the Gaussian process's time grows with the square of the rows
+SOLVE_SECONDS, BRIEF_SECONDS = 6.0, 0.4  # for that many rows on one core; and what any limit allows
 LOCAL_ROWS = 2000  # fewer cannot choose among the kernels of local kriging
 TRIAL_ROUNDS = 3  # of growth, before wavelets are compared with the best candidate so far
 BOTH_FORMS_ROWS = 1000  # below this, wavelets are cheap enough to try with and without a process
@@ -46,43 +56,40 @@ MAX_LOSS_WITH_PROCESS = 1.25  # and with a process, this many times the held-out
 Growth = list[tuple[int, float]]  # the nodes and the held-out RMSE after each round
 
 
-class Average(Blender):
-    """A blend that keeps its first candidate, the Gaussian process, only if it clearly helps.
-
-    The process leaves out one row at a time and its rivals a fifth, which flatters it. A weight
-    that it won by that or by chance would add to the error, and most of the nodes. So as a
-    lesser part it must pay the price of a parameter in the Bayesian information criterion.
-    """
-
-    def weights(self, rows: Any = ALL, among: Any = ALL) -> Floats:
-        weights = super().weights(rows, among)
-        if not 0 < weights[0] < weights.max():
-            return weights
-        assert self.precision is not None
-        others = super().weights(rows, np.arange(len(weights))[among][1:])
-        w, variances = self.precision[rows], [each.fold_variance for each in self.candidates]
-        own, other = (w @ self.cv.losses(self.predicted(a))[rows] for a in (weights, others))
-        gain = other - own - w.sum() * np.dot(variances, others**2 - weights**2)
-        return weights if gain > np.log(len(w)) * own / len(w) else others
-
-
 def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     """Naming a kind of `wavelet` leaves out the change points and the trees."""
-    large = wavelet == "bspline" or len(rows) > MAX_ROWS
+    large = wavelet == "bspline" or len(rows) > MAX_ROWS or not _affordable(len(rows), run)
     if rows.given_groups is not None and wavelet == "auto":
         return _fit_grouped(rows, large, run)
-    if large:
-        splines = few_inputs_large.fit(rows, wavelet, run)
-        if wavelet != "auto" or rows.groups is not None or run.expired:
-            return splines
-        return lopsided.pooled_if_better(splines, rows, partial(fit, wavelet=wavelet, run=run))
+    return (_fit_large if large else _fit_ensemble)(rows, wavelet, run)
+
+
+def _affordable(n_rows: int, run: Run) -> bool:
+    """The process cannot stop halfway, so a long solve is not begun without the time for it."""
+    seconds = SOLVE_SECONDS * (n_rows / MAX_ROWS) ** 2
+    return seconds < BRIEF_SECONDS or time.monotonic() + seconds < run.deadline
+
+
+def _fit_large(rows: Rows, wavelet: str, run: Run) -> Fit:
+    found = few_inputs_large.fit(rows, wavelet, run.stage(0, 0.7))
+    if wavelet != "auto" or rows.groups is not None or run.expired:
+        return found
+    ensemble = partial(_fit_ensemble, wavelet=wavelet, run=run.stage(0.7, 1))
+    if (pooled := lopsided.pooled_if_better(found, rows, ensemble)) is not found:
+        return pooled
+    if handover.applies(found, len(rows), MAX_ROWS) and _affordable(MAX_ROWS, run):
+        return handover.averaged(found, rows, MAX_ROWS, ensemble, run)
+    return found
+
+
+def _fit_ensemble(rows: Rows, wavelet: str, run: Run) -> Fit:
     cv, found, noise_weights, growth = _candidates(rows, wavelet, run)
     if wavelet == "auto" and lopsided.applies(cv, found[0]):
         blender = lopsided.blender(cv, found, run)
     else:
         blender = Average.averaging(cv, found, noise_weights**0.5)
     if not run.expired:
-        weights = np.array([part["weight"] for part in blender.fit().report["parts"]])
+        weights = blender.final_weights()
         noise = blender.candidates[weights.argmax()].noise
         blender = thinning.thinned(blender, weights, noise_weights, noise)
     return _described(blender, growth)
@@ -131,32 +138,26 @@ def _candidates(
         return cv, found, weights.final, growth
 
     if len(np.unique(rows.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
-        warped, partitions = replace(rows, x=kernel.warped(rows.x)), list[Partition]()
-        has_changepoints = n_inputs == 1 and wavelet == "auto"
-        if has_changepoints:
-            pieces, weights, partitions = candidates.changepoints(
-                cv, warped, kernel, run.stage(0.15, 0.25)
-            )
-            found.append(pieces)
+        warped = replace(rows, x=kernel.warped(rows.x))
+        if wavelet == "auto" and n_inputs == 1:
+            found.append(candidates.changepoints(cv, warped, kernel, run.stage(0.15, 0.25)))
         elif wavelet == "auto" and not kernel.smooth:
             # One smooth edge cannot turn a corner, as plateaus do.
             trees = candidates.trees(cv, found[0].out_of_fold, run.stage(0.15, 0.25))
             found += [] if trees is None else [trees]
 
-        best = min(found, key=lambda c: weights.final[cv.held_out] @ cv.losses(c.out_of_fold))
+        best = min(found, key=lambda each: cv.losses(each.out_of_fold).sum())
         predicted = cv.intercept + found[0].outputs[0][:, 0]
         predicted[cv.held_out] = cv.intercept + best.out_of_fold[:, 0]
-        folds = WaveletFolds.of(cv, warped, wavelet, partitions, kernel, process, run.rng).weighted(
-            weights
-        )
+        folds = WaveletFolds.of(cv, warped, wavelet, kernel, process, run.rng)
         forms, rounds = _try_wavelets(folds, rows.y - predicted, run.stage(0.25, 0.45))
         if forms:
             first, growth = folds.refitted(0, forms, run.stage(0.45, 0.45)), folds.history(rounds)
-            if not has_changepoints:
-                errors = first[0].refitted.whitened()
-                weights = NoiseWeights.learn(warped.x, predicted, errors, cv.folds)
-                if np.ptp(weights.final):
-                    folds, first = folds.weighted(weights), []
+            weights = NoiseWeights.learn(
+                warped.x, predicted, first[0].refitted.whitened(), cv.folds
+            )
+            if np.ptp(weights.final):
+                folds, first = folds.weighted(weights), []
             cv, wavelets = folds.candidates(list(forms), first, run.stage(0.45, 0.9))
             found = [each.on_first_folds(len(cv.held_out)) for each in found] + wavelets
         if n_inputs > 1 and wavelet == "auto" and not kernel.smooth and len(rows) >= LOCAL_ROWS:
@@ -176,7 +177,7 @@ def _try_wavelets(
     if run.expired:
         return {}, []
     grower, rounds = folds.grower(0, run), list[WaveletFit]()
-    for fit in folds.rounds_with_background(0, grower):
+    for fit in folds.rounds_with_background(grower):
         rounds.append(fit)
         if len(rounds) > TRIAL_ROUNDS and _loses_with_process(folds, fit, rival, run):
             return {}, []

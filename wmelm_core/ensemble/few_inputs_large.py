@@ -1,16 +1,18 @@
 """The model for curves and surfaces with many rows, in time that grows only with the rows.
 
-1. Sharp detail comes first. A curve gets change points, fitted to the means of fine bins. A
-   surface gets wavelets grown on a sample, or boosted trees if they do better.
+1. Sharp detail comes first. A curve gets change points or wavelets, fitted to the means of fine
+   bins. A surface gets wavelets grown on a sample, or boosted trees if they do better.
 2. Multilevel B-splines are then fitted to the residuals of all the rows.
 3. A rough surface has no use for step 1. Local kriging adds the detail that its splines miss.
 
 The smooth wavelets are merged into the splines, so most of a prediction is one look-up.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from itertools import islice
+from operator import call
+from typing import Any
 
 import numpy as np
 
@@ -30,21 +32,22 @@ from wmelm_core.learners.splines.bins import Bins
 from wmelm_core.learners.splines.layer import SplineLattice, add_lattices, lattice_values
 from wmelm_core.learners.wavelets.edges import edge_sensitivity
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
-from wmelm_core.learners.wavelets.probing import Probes
+from wmelm_core.learners.wavelets.network import COEF_COST
 from wmelm_core.learners.wavelets.starts import trend
 from wmelm_core.learners.wavelets.tabulating import MOST_SHARP, tabulated
-from wmelm_core.numerics.compiled import in_blocks
+from wmelm_core.numerics.compiled import in_blocks, in_threads
 from wmelm_core.rows import Rows, subsample
 from wmelm_core.run import Run
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.validation.cross_validation import CrossValidation
 from wmelm_core.validation.folds import make_folds
 
+SPLINES, KRIGED = "multilevel splines", "multilevel splines and local kriging"
 GROWING_ROWS, REFINING_ROWS = 4000, 12_000  # the samples on which wavelets are grown and refined
 KERNEL_ROWS = 600  # enough to learn the warp and the inputs' scales
 EDGE_ROWS, SEARCHED_ROWS = 4000, 500_000  # edges are refined on the nearest rows among this many
 KRIGED_ROWS, MIN_KRIGED_SHARE = 8000, 0.2  # held-out rows that judge local kriging, and its least
-CURVE_BINS = 2**17
+CURVE_BINS, GROWING_BINS = 2**17, 2**11  # for change points, and for wavelets
 # Past these limits the splines pick up what is left, and far more quickly.
 MAX_ROUNDS, MAX_COEFFICIENTS, MAX_TREE_ROWS = 5, 100, 300_000
 
@@ -68,7 +71,7 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
         bins = Bins.of(training.x, training.w, rows.y, np.array([CURVE_BINS]))
         means = Rows(bins.x, bins.total / bins.w, bins.w)
         if len(means) >= MIN_DISTINCT_ROWS:
-            sharp = [fit_changepoints(means, run.stage(0.1, 0.6))[0].layer()]
+            sharp = [_curve(means, run.stage(0.1, 0.6))]
             history = [(sharp[0].n_nodes, _rms(held_out.y - _values(sharp, held_out.x)))]
     elif wavelet != "bspline":
         sample, judged = (
@@ -89,7 +92,7 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
                 rough, sharp = False, _trees(sample, sample.y, run.stage(0.5, 0.6))
         if not (sharp or rough):
             grown = _refined(rounds[-1], sample, training, run.stage(0.45, 0.6))
-            smooth, sharp = tabulated(grown.finished, judged.x, grown.noise_model.noise)
+            smooth, sharp = tabulated(grown.network, judged.x, grown.noise_model.noise)
 
     residuals = rows.y - _values([SplineLattice(smooth, 1.0), *sharp], training.x)
     line = _line(rows.x[drawn], residuals[drawn], rows.w[drawn])
@@ -108,7 +111,25 @@ def fit(rows: Rows, wavelet: str, run: Run) -> Fit:
     lattice = SplineLattice(add_lattices(smooth, weights), max(_rms(held_errors) ** 2, 1e-8))
     layers = line, *map(kernel.within, [lattice, *sharp])
     fit = Fit(layers, held, rows.y[held] - held_errors)
-    return replace(fit, report=describe_nodes(fit, rows, history))
+    nodes = sum(layer.n_nodes for layer in layers)
+    part = {"name": KRIGED if rough else SPLINES, "weight": 1.0, "nodes": nodes, "history": []}
+    return replace(fit, report=describe_nodes(fit, rows, history) | {"parts": [part]})
+
+
+def _curve(means: Rows, run: Run) -> Layer:
+    """Change points; or wavelets, if their squared error and their cost are together lower."""
+    bins = Bins.of(means.x, means.w, means.y, np.array([GROWING_BINS]))
+    coarse = Rows(bins.x, bins.total / bins.w, bins.w / bins.w.mean())
+    jobs: list[Callable[[], Any]] = [
+        lambda: fit_changepoints(means, run)[0],
+        lambda: list(_rounds(coarse, "auto", run)) if len(coarse) >= MIN_DISTINCT_ROWS else [],
+    ]
+    partition, rounds = in_threads(call, jobs)
+    noise = partition.prior.noise
+    options = [(partition.layer(), COEF_COST * partition.degrees_of_freedom)]
+    options += [(fit.network.layer(noise**0.5), fit.network.cost) for fit in rounds[-1:]]
+    scores = [means.w @ (means.y - _values([f], means.x)) ** 2 + noise * c for f, c in options]
+    return options[np.argmin(scores)][0]
 
 
 def _kriged(
@@ -140,14 +161,14 @@ def _rounds(sample: Rows, wavelet: str, run: Run) -> Iterator[WaveletFit]:
 def _refined(grown: WaveletFit, sample: Rows, rows: Rows, run: Run) -> WaveletFit:
     """Refined on the sample, and again with those of all the rows that lie beside an edge."""
     rough = grown.noise_model.rough
-    grown = refit(sample, grown.network, rough, Probes.around(sample, run.rng), run)
-    if rough or not 0 < len(grown.network.edge_groups()) <= MOST_SHARP or run.expired:
+    grown = refit(sample, grown.network, rough, run)
+    if rough or not 0 < len(grown.network.edges) <= MOST_SHARP or run.expired:
         return grown
     searched = rows.take(slice(None, None, -(-len(rows) // SEARCHED_ROWS)))
     nearness = edge_sensitivity(grown.network, np.ascontiguousarray(searched.x)) * (searched.w > 0)
     count = min(EDGE_ROWS, len(nearness) // 20)
     both = sample + searched.take(np.argpartition(-nearness, count)[:count])
-    return next(Grower(both, "auto", run).rounds(grown.network, False, steps=8))
+    return refit(both, grown.network, False, run, steps=8)
 
 
 def _trees(rows: Rows, rival: Floats, run: Run) -> list[Layer]:

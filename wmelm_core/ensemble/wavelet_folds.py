@@ -14,14 +14,12 @@ import numpy as np
 
 from wmelm_core.ensemble.candidates import from_residuals
 from wmelm_core.ensemble.fold_weights import NoiseWeights
-from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.gaussian_process.multiscale.kernel import MultiscaleKernel
 from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kernel
 from wmelm_core.learners.gaussian_process.solvers import Solver, held_out_residuals, solver_for
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
 from wmelm_core.learners.wavelets.network import WaveletNetwork
-from wmelm_core.learners.wavelets.probing import Probes
-from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
+from wmelm_core.learners.wavelets.starts import trend
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -52,28 +50,24 @@ class FoldFit(NamedTuple):
 class WaveletFolds:
     """`rows` are those of `cv`, warped by `kernel` and weighted by their noise.
 
-    Each fold's wavelets grow on its own weights in `by_fold`, from the jumps of its own partition,
-    if there are `partitions`. So its held-out rows neither weigh nor seed them.
+    Each fold's wavelets grow on its own weights in `by_fold`, learnt without its held-out rows.
     """
 
     cv: CrossValidation
     rows: Rows
     wavelet: str
     by_fold: list[Floats]
-    partitions: list[Partition]
     kernel: MultiscaleKernel
     process: Solver
-    probes: Probes
     seeds: Ints
 
     @classmethod
     def of(
-        cls, cv: CrossValidation, rows: Rows, wavelet: str, partitions: list[Partition],
-        kernel: MultiscaleKernel, process: Solver, rng: np.random.Generator,
+        cls, cv: CrossValidation, rows: Rows, wavelet: str, kernel: MultiscaleKernel,
+        process: Solver, rng: np.random.Generator,
     ) -> Self:  # fmt: skip
         seeds = rng.integers(2**62, size=len(cv.folds))
-        by_fold, probes = [rows.w] * len(cv.folds), Probes.around(rows, rng)
-        return cls(cv, rows, wavelet, by_fold, partitions, kernel, process, probes, seeds)
+        return cls(cv, rows, wavelet, [rows.w] * len(cv.folds), kernel, process, seeds)
 
     def weighted(self, weights: NoiseWeights) -> Self:
         rows = replace(self.rows, w=self.cv.w * weights.final)
@@ -85,19 +79,14 @@ class WaveletFolds:
         rows = replace(self.rows, w=self.by_fold[fold])
         return Grower(rows.take(seen[:GROWING_ROWS]), self.wavelet, replace(run, rng=rng))
 
-    def rounds_with_background(self, fold: int, grower: Grower) -> Iterator[WaveletFit]:
-        start = (
-            trend_with_jumps(self.partitions[fold].jumps())
-            if self.partitions
-            else trend(self.rows.x.shape[1])
-        )
-        for done, fit in enumerate(grower.rounds(start, background=True)):
+    def rounds_with_background(self, grower: Grower) -> Iterator[WaveletFit]:
+        for done, fit in enumerate(grower.rounds(trend(self.rows.x.shape[1]), background=True)):
             yield fit
             if leaves_rough_field(fit) and done >= ROUGH_ROUNDS:
                 return
 
     def residuals(self, fit: WaveletFit) -> Floats:
-        return self.rows.y - fit.finished.at(self.rows.x)
+        return self.rows.y - fit.network.at(self.rows.x)
 
     def history(self, rounds: Sequence[WaveletFit]) -> list[tuple[int, float]]:
         """The number of nodes after each round, and their RMSE on the first fold."""
@@ -109,7 +98,7 @@ class WaveletFolds:
         fits = []
         for form, fit in forms.items():
             seeded = replace(run, rng=np.random.default_rng(self.seeds[fold]))
-            fits.append(FoldFit(fit, refit(self.rows, fit.network, form, self.probes, seeded)))
+            fits.append(FoldFit(fit, refit(self.rows, fit.network, form, seeded)))
         return fits
 
     def candidates(
@@ -128,7 +117,7 @@ class WaveletFolds:
                 return first
             stage = run.stage(0.8 * fold / n_folds, 0.8 * (fold + 1) / n_folds)
             grower = self.grower(fold, stage)
-            *_, fit = self.rounds_with_background(fold, grower)
+            *_, fit = self.rounds_with_background(grower)
             grown = {f: fit if f else grower.without_background(fit)[-1] for f in forms}
             return self.refitted(fold, grown, stage)
 
@@ -187,5 +176,5 @@ def _average(fits: Sequence[WaveletFit]) -> WaveletNetwork:
     scores = np.array([fit.score for fit in fits])
     shares = np.exp((scores.min() - scores) / TEMPERATURE)
     shares *= shares >= MIN_SHARE * shares.sum()
-    kept = [(fit.finished, s / shares.sum()) for fit, s in zip(fits, shares, strict=True) if s]
+    kept = [(fit.network, s / shares.sum()) for fit, s in zip(fits, shares, strict=True) if s]
     return reduce(add, (replace(net, weights=share * net.weights) for net, share in kept))

@@ -32,7 +32,9 @@ def in_place_of(layer: Layer, tolerance: Tolerance, nanoseconds: float) -> Layer
         if unresolved.max() <= error:
             fine = sides * (n_inputs * SPLINE_ERROR * _differences(values, 3) / error) ** (1 / 3)
             fine = grids.powers_of_two(np.maximum(fine, sides))
-            fine *= 2 if (2 * fine).prod() <= grids.CHEAP_NODES else 1
+            fine = (
+                grids.at_least_small(2 * fine) if (2 * fine).prod() <= grids.CHEAP_NODES else fine
+            )
             if fine.prod() > grids.MAX_NODES:
                 break
             table = grids.lattice(grids.refined(values, fine))

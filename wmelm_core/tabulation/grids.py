@@ -15,7 +15,7 @@ from wmelm_core.learners.splines.layer import SplineLattice
 from wmelm_core.stored import Floats, Ints
 
 MAX_NODES = 2**21  # 16 MB of weights
-CHEAP_NODES = 2**17  # up to this size, a lattice is made finer than it need be
+SMALL_NODES, CHEAP_NODES = 2**15, 2**17  # up to these sizes, a lattice is finer than it need be
 STENCIL = 8  # points that each interpolating polynomial passes through
 
 
@@ -27,6 +27,13 @@ def points(side: int) -> Floats:
 def powers_of_two(sides: Floats) -> Ints:
     """The least sides of a lattice that has at least these."""
     return 2 ** np.ceil(np.log2(np.clip(sides, 1, 2**20))).astype(np.int64)
+
+
+def at_least_small(sides: Ints) -> Ints:
+    """A lattice of a few cells is no quicker, and its slopes are far from the gradient."""
+    while (2 * sides).prod() <= SMALL_NODES:
+        sides = 2 * sides
+    return sides
 
 
 def sampled(layer: Layer, sides: Ints) -> Floats:

@@ -50,7 +50,7 @@ def in_place_of(process: MultiscaleProcess, tolerance: Tolerance) -> list[Layer]
 
     cells = np.maximum((INTERPOLATION_ERROR * heights) ** (1 / 8), LEAST_SAMPLES)
     samples = np.ceil(np.maximum.accumulate(cells[:, None] * scales) + grids.STENCIL)
-    most, faint = sides[held - 1], FAINT * tolerance.errors.min()
+    most, faint = grids.at_least_small(sides[held - 1]), FAINT * tolerance.errors.min()
     while most.prod() <= grids.MAX_NODES:
         total = np.zeros([3] * len(most))
         for level, own in zip(levels, samples[:held].clip(max=most).astype(np.int64), strict=False):

@@ -1,12 +1,13 @@
 """The ensemble for curves and surfaces, on each of its paths."""
 
+import time
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from tests.core.sampling import error, sample
-from wmelm_core.ensemble import few_inputs
+from wmelm_core.ensemble import few_inputs, few_inputs_large
 from wmelm_core.layers import base
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -34,8 +35,8 @@ PATHS = {
     "curve": (curve, 1000, 1, 0.025),
     "surface": (surface, 1200, 2, 0.025),
     "volume": (volume, 1000, 3, 0.03),
-    "long curve": (curve, 30_000, 1, 0.015),
-    "large surface": (surface, 45_000, 2, 0.007),
+    "long curve": (curve, 80_000, 1, 0.01),
+    "large surface": (surface, 80_000, 2, 0.006),
 }
 
 
@@ -115,6 +116,36 @@ def test_many_rows_at_a_few_settings_are_fitted(run):
     data.y[:] += curve(data.x[:, 0])
     fitted = base.values(few_inputs.fit(data, "auto", run).layers, data.x)[:, 0]
     assert abs(fitted - curve(data.x[:, 0])).max() < 0.03
+
+
+def chirp(x):
+    return np.sin(120 * x**2)
+
+
+def test_many_rows_of_a_wave_get_wavelets(run):
+    fit = few_inputs.fit(sample(chirp, 80_000), "auto", run)
+    assert "morlet" in fit.report["wavelets"] and error(fit.layers, chirp) < 0.004
+
+
+def test_the_error_does_not_step_up_past_the_ensembles_last_row(monkeypatch):
+    def hills(x, y, z):
+        return np.sin(5 * x * y) * np.cos(4 * z) + np.exp(-3 * (x - z) ** 2)
+
+    monkeypatch.setattr(few_inputs, "MAX_ROWS", 1000)
+    data, errors = sample(hills, 1500, 3), []
+    for n in 1000, 1001, 1500:
+        fit = few_inputs.fit(data.take(slice(n)), "auto", Run(np.random.default_rng(0)))
+        errors.append(error(fit.layers, hills, 3))
+        assert 0.09 < np.std(data.y[fit.held_rows] - fit.held_values) < 0.12
+        assert sum(part["weight"] for part in fit.report["parts"]) == pytest.approx(1)
+    alone = few_inputs_large.fit(data, "auto", Run(np.random.default_rng(0)))
+    assert max(errors[1:]) < 1.3 * errors[0] < error(alone.layers, hills, 3)
+
+
+def test_a_long_solve_is_not_begun_without_the_time_for_it(run):
+    hurried = replace(run, deadline=time.monotonic() + 1)
+    fit = few_inputs.fit(sample(curve, 19_000), "auto", hurried)
+    assert fit.report["parts"][0]["name"] == few_inputs_large.SPLINES
 
 
 @pytest.mark.parametrize("seed", range(4))

@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.core.learners.wavelets.test_layer import random_wavelets
 from wmelm_core import AutoELMRegressor
 from wmelm_core.ensemble.thinning import Probes, with_fewer_nodes
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import SplineLattice, add_lattices
-from wmelm_core.learners.wavelets.starts import trend_with_jumps
+from wmelm_core.learners.wavelets.layer import Wavelets
 
 
 def thin(layer, x, error, rng):
@@ -36,9 +37,10 @@ def test_a_process_whose_centres_all_matter_is_kept(rng):
 
 
 def test_copies_of_a_wavelet_become_one(rng):
-    network = trend_with_jumps(np.array([[0.3, 0.01, 1], [0.7, 0.01, -2]]))
-    fewer, excess = thin((network + network).layer(), rng.random((500, 1)), 0.01, rng)
-    assert fewer.n_nodes == 2 and excess < 0.01
+    layer = random_wavelets(rng, 1)
+    twice = Wavelets(*(np.concatenate([each, each]) for each in vars(layer).values()))
+    fewer, excess = thin(twice, rng.random((500, 1)), 0.001, rng)
+    assert fewer.n_nodes <= layer.n_nodes and excess < 0.5
 
 
 def test_a_lattice_loses_only_the_cells_that_it_does_not_need(rng):

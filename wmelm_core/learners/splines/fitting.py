@@ -26,7 +26,7 @@ from wmelm_core.stored import Floats, Ints
 
 # The triples are for one, two and three inputs.
 MAX_NODES = (2**17, 2**20, 2**20)  # 8 MB of weights
-SIGNIFICANT = (3.0, 1.6, 1.0)  # a mean of z² − 1 over 5ᵈ nodes that noise seldom reaches
+SIGNIFICANT = (4.5, 1.6, 1.0)  # a mean of z² − 1 over 5ᵈ nodes that noise seldom reaches
 NODES_PER_ROW = 8
 MIN_MASS = 0.5  # about h² at a row in the middle of a node, for each input
 SMALL = 5000  # nodes; a larger level is solved roughly, and the next one corrects it

@@ -13,5 +13,5 @@ Read in this order:
 4. `growing`: the main loop.
 5. `scanning`, `starts`, `proposing`, `stretching`, `edges`: how a node is added.
 6. `groups`, `enriching`, `pruning`: how coefficients are added and removed.
-7. `probing`, `tabulating`: a guard against spikes between rows, and faster prediction.
+7. `tabulating`: smooth nodes as a lattice, for the model of many rows.
 """

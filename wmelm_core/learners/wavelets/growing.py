@@ -1,16 +1,14 @@
 """The main loop: each round refines the nodes, prunes them, and adds coefficients and nodes."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import islice
 
 import numpy as np
 
-from wmelm_core.learners.wavelets.edges import settled
 from wmelm_core.learners.wavelets.enriching import enriched
 from wmelm_core.learners.wavelets.network import WaveletNetwork
-from wmelm_core.learners.wavelets.probing import Probes
 from wmelm_core.learners.wavelets.proposing import propose
 from wmelm_core.learners.wavelets.pruning import FailedTrials, pruned
 from wmelm_core.learners.wavelets.scanning import Detection, Scanner
@@ -46,11 +44,6 @@ class WaveletFit:
     score: float
     order: Ints
 
-    @cached_property
-    def finished(self) -> WaveletNetwork:
-        """The network to predict with: its jumps are softened to their posterior means."""
-        return settled(self.network, self.residual)
-
     @property
     def has_background(self) -> bool:
         return self.residual.basis.size > 0
@@ -85,7 +78,7 @@ class Grower:
         With `background`, smooth misfit is discounted, as `tiles` describes.
         """
         unscaled = Tiles.of(self.data, background)
-        failed, paused_until = FailedTrials(), dict[int, int]()
+        failed, paused_until = FailedTrials(), dict[bytes, int]()
         residuals, damping, last_score = network.linearised(unscaled)[0], 1e-3, np.inf
         max_coefs = min(MAX_COEFS, len(self.data) // 3)
         for round_ in range(MAX_ROUNDS):
@@ -146,35 +139,22 @@ class Grower:
 
 
 def _with_stretched_edges(
-    network: WaveletNetwork, residual: Tiles, paused_until: dict[int, int], round_: int
+    network: WaveletNetwork, residual: Tiles, paused_until: dict[bytes, int], round_: int
 ) -> tuple[WaveletNetwork, Tiles]:
     """Stretch each edge that is not paused, and pause those that gain nothing by it."""
-    for nodes in network.edge_groups():
-        if paused_until.get(edge := network.edges[nodes[0]], 0) <= round_:
-            target = network[nodes].partial_residual(residual)
-            before = network[nodes].refined(target, 0)
-            after = stretched(before, target)
-            network = network.with_nodes(nodes, after.network)
+    for index in network.edges:
+        node, key = network[[index]], network.frames[index].tobytes()
+        if paused_until.get(key, 0) <= round_:
+            target = node.partial_residual(residual)
+            after = stretched(before := node.refined(target, 0), target)
+            network = network.with_nodes([index], after.network)
             residual = residual.with_target(after.residuals)
-            paused_until[edge] = round_ + STRETCH_PAUSE * (after is before)
+            paused_until[key] = round_ + STRETCH_PAUSE * (after is before)
     return network, residual
 
 
 def refit(
-    data: Rows, network: WaveletNetwork, background: bool, probes: Probes, run: Run
+    data: Rows, network: WaveletNetwork, background: bool, run: Run, steps: int = 4
 ) -> WaveletFit:
-    """Refine and prune the nodes on these rows, and suppress any spikes that the probes find.
-
-    An excess that remains at the probes is added to the score, as an error on new rows would be.
-    """
-    fit = next(Grower(data, "auto", run).rounds(network, background))
-    if background or not (excess := probes.excess(fit.finished)).any():
-        return fit
-    anchored = probes.anchored(data, excess)
-    corrected = next(Grower(anchored, "auto", run).rounds(fit.network, background))
-    options = [fit, next(Grower(data, "auto", run).rounds(corrected.network, background, steps=0))]
-    errors = [len(data) * np.mean(probes.excess(each.finished) ** 2) for each in options]
-    scored = zip(options, np.divide(errors, fit.noise_model.noise**2), strict=True)
-    return min(
-        (replace(each, score=each.score + error) for each, error in scored), key=lambda g: g.score
-    )
+    """Refine and prune the nodes on these rows."""
+    return next(Grower(data, "auto", run).rounds(network, background, steps))

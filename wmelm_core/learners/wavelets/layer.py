@@ -98,9 +98,8 @@ class Wavelets(Layer, kind="atoms"):
         local = self.terms[:, [WINDOW, TURN]].any(axis=1)
         centres, half = self.windows()
         d = centres.shape[1]
-        for node in np.flatnonzero(
-            self.terms[:, TURN] * self.coefs[:, EDGE, 1 : d + 1].any(axis=1)
-        ):
+        tilted = abs(self.coefs[:, EDGE, 1 : d + 1]).max(axis=1) > 1e-12  # an idle q decays to 0
+        for node in np.flatnonzero(self.terms[:, TURN] * tilted):
             origin, scale = self.frames[node, 1, :d], self.frames[node, 1, d]
             normal = self.coefs[node, EDGE, 1 : d + 1] / scale  # of q's linear part
             q = self.coefs[node, EDGE, 0] + normal @ (centres[node] - origin)

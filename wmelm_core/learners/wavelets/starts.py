@@ -17,12 +17,11 @@ from wmelm_core.learners.wavelets.formula import (
     WINDOW,
     n_terms,
 )
-from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
+from wmelm_core.learners.wavelets.network import WaveletNetwork
 from wmelm_core.learners.wavelets.scanning import Detection
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats
 
-STEP_SCALE = 0.25  # the length, in the unit box, over which a jump's height may vary
 CUSP_GAIN = 30  # a weaker detection cannot pay for a cusp's two further coefficients
 
 
@@ -31,18 +30,6 @@ def trend(d: int) -> WaveletNetwork:
     node = _constant(np.full(d, 0.5), 0.5)
     node.coefs[0, AMPLITUDE], node.terms[0, AMPLITUDE], node.weights[0] = 0, 1 + d, 10
     return node
-
-
-def trend_with_jumps(jumps: Floats) -> WaveletNetwork:
-    """The trend of a curve, and an edge for each row of `jumps`: position, width and height."""
-    network = trend(1)
-    for position, width, height in jumps:
-        step = _with_edge(
-            _constant(np.full(1, position), STEP_SCALE), [0, 1], 6 * STEP_SCALE / width
-        )
-        step.weights[0] = height / 2
-        network += step
-    return network
 
 
 def starts(detection: Detection, tiles: Tiles, wavelet: str) -> Iterator[WaveletNetwork]:
@@ -94,7 +81,7 @@ def _constant(centre: Floats, scale: float) -> WaveletNetwork:
     frames[..., :-1], frames[..., -1] = centre, scale
     coefs, terms = np.zeros((1, ROLES, TERMS)), np.zeros((1, ROLES), np.int64)
     coefs[0, AMPLITUDE, 0] = terms[0, AMPLITUDE] = 1
-    return WaveletNetwork(frames, coefs, terms, np.ones(1), np.full(1, NO_EDGE))
+    return WaveletNetwork(frames, coefs, terms, np.ones(1))
 
 
 def _bump(centre: Floats, scale: float) -> WaveletNetwork:
@@ -111,5 +98,5 @@ def _with_polynomial(node: WaveletNetwork, role: int, coefs: Sequence[float]) ->
 
 def _with_edge(node: WaveletNetwork, q: Sequence[float], sharpness: float) -> WaveletNetwork:
     node.coefs[0, SHARPNESS, 0], node.coefs[0, TURN, 0] = np.log(sharpness), np.pi / 2
-    node.terms[0, SHARPNESS : TURN + 1], node.edges[0] = 1, 0
+    node.terms[0, SHARPNESS : TURN + 1] = 1
     return _with_polynomial(node, EDGE, q)

@@ -7,24 +7,22 @@ from tests.core.learners.wavelets.test_layer import random_wavelets
 from tests.core.sampling import error, sample
 from wmelm_core.learners.wavelets.formula import PHASE, TERMS, TURN
 from wmelm_core.learners.wavelets.growing import Grower
-from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior_precision
-from wmelm_core.learners.wavelets.probing import Probes
-from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
+from wmelm_core.learners.wavelets.network import WaveletNetwork, prior_precision
+from wmelm_core.learners.wavelets.starts import trend
 from wmelm_core.learners.wavelets.tiles import Tiles
 
 
 def grown(data, run, wavelet="auto"):
     grower = Grower(data, wavelet, run)
     *_, last = grower.rounds(trend(data.x.shape[1]), background=True)
-    return grower.without_background(last)[-1].finished
+    return grower.without_background(last)[-1].network
 
 
 @pytest.mark.parametrize("background", [False, True])
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_the_normal_equations_match_a_jacobian_by_differences(run, d, background):
     layer, data = random_wavelets(run.rng, d), sample(lambda x, *_: np.sin(40 * x), 150, d)
-    edges = np.where(layer.terms[:, TURN], np.arange(6), NO_EDGE)
-    network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights, edges)
+    network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights)
     tiles = Tiles.of(data, background)
     tiles = tiles.noise_model(tiles.y, 0).tiles
 
@@ -68,14 +66,3 @@ def test_the_wavelet_setting_limits_the_nodes(run):
     data = sample(lambda x: np.sin(50 * x) + (x > 0.5), 300)
     assert not grown(data, run, "gaussian").terms[:, [PHASE, TURN]].any()
     assert not grown(data, run, "morlet").terms[:, TURN].any()
-
-
-def test_probes_see_a_step_beyond_the_rows_but_not_a_real_one(run):
-    data = sample(lambda x: np.sign(x - 0.5), 300)
-    data.x[:] = 0.1 + 0.8 * data.x
-    probes = Probes.around(data, run.rng)
-    real, stray = [0.5, 1e-4, 2], [data.x.max() + 1e-4, 1e-5, 0]
-    assert not probes.excess(trend_with_jumps(np.array([real]))).any()
-    network = trend_with_jumps(np.array([real, stray]))
-    network.weights[2], network.coefs[0, 0, 0] = 5, 5 / network.weights[0]
-    assert probes.excess(network).max() > 5

@@ -20,7 +20,6 @@ from wmelm_core.validation.groups import members, numbered
 __all__ = ["Basis", "Exact", "LowRank", "Solver", "Vecchia", "held_out_residuals", "solver_for"]
 
 MAX_RANK = 400  # with more centres than this, the Vecchia solver is cheaper
-EXACT_ROWS = 1000  # and with more rows than this
 MAX_PARTS = 400  # more groups than this are left out several at a time
 MAX_BLOCK = 1500  # a larger group is cheaper to leave out by solving again
 JITTER = 1e-12  # of a block's diagonal, against rounding
@@ -29,9 +28,7 @@ JITTER = 1e-12  # of a block's diagonal, against rounding
 def solver_for(kernel: Kernel, x: Floats, w: Floats) -> Solver:
     """The cheapest solver that is accurate for these rows, of one to three inputs."""
     basis = Basis.pivoted(kernel, x, w, MAX_RANK)
-    if basis.complete:
-        return LowRank(kernel, x, w, basis)
-    return Exact.of(kernel, x, w) if len(x) <= EXACT_ROWS else Vecchia.of(kernel, x, w, basis)
+    return LowRank(kernel, x, w, basis) if basis.complete else Vecchia.of(kernel, x, w, basis)
 
 
 def held_out_residuals(
