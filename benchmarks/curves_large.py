@@ -13,6 +13,7 @@ import numpy as np
 from lightgbm import LGBMRegressor
 
 from benchmarks import problems
+from benchmarks.designs import resized
 from wmelm_core import WMELMRegressor
 from wmelm_core.numerics.compiled import n_threads
 
@@ -25,6 +26,12 @@ FUNCTIONS = {
     "disc": (problems.disc, 2),
     "ripple": (problems.ripple, 2),
 }
+HANDOVER_ROWS = 20_000, 20_001, 40_000, 79_999, 80_000
+HANDOVER = [
+    *(("more_curves", name) for name in ("chirp", "spectrum")),
+    *(("surfaces", name) for name in ("f2", "peaks")),
+    *(("more_surfaces", name) for name in ("terrain", "ishigami")),
+]
 
 
 def rows(name, n):
@@ -82,6 +89,19 @@ def scaling():
             print(f"| {name} | {n:,} | {rmse:.4f} | {fit:.2f} | {peak / 1e6:.0f} |", flush=True)
 
 
+def handover():
+    """Each table is the first rows of the next."""
+    print("\n### RMSE, and seconds to fit, round the switch to the model for many rows\n")
+    print("| Problem |", " | ".join(f"{n:,}" for n in HANDOVER_ROWS), "|")
+    print("|---" + "|--:" * len(HANDOVER_ROWS) + "|")
+    for suite, name in HANDOVER:
+        x, y, *test = next(resized(suite, name, HANDOVER_ROWS[-1])())
+        found = [
+            measure(WMELMRegressor(random_state=0), x[:n], y[:n], *test, 1) for n in HANDOVER_ROWS
+        ]
+        print(f"| {name} |", " | ".join(f"{e:.4f} ({s:.1f})" for e, s, _ in found), "|", flush=True)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--threads", type=int, default=n_threads())
@@ -91,6 +111,7 @@ def main():
         measure(WMELMRegressor(), *rows(name, 30_000), repeats=1)
     beside_lightgbm(threads)
     scaling()
+    handover()
 
 
 if __name__ == "__main__":
