@@ -45,7 +45,10 @@ from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 MAX_ROWS = 20_000  # the Gaussian process's time grows with the square of the rows
-SOLVE_SECONDS, BRIEF_SECONDS = 6.0, 0.4  # for that many rows on one core; and what any limit allows
+SOLVE_SECONDS, BRIEF_SECONDS = (
+    10.0,
+    0.6,
+)  # for that many rows on one core; and what any limit allows
 LOCAL_ROWS = 2000  # fewer cannot choose among the kernels of local kriging
 TRIAL_ROUNDS = 3  # of growth, before wavelets are compared with the best candidate so far
 BOTH_FORMS_ROWS = 1000  # below this, wavelets are cheap enough to try with and without a process
@@ -90,7 +93,7 @@ def _fit_ensemble(rows: Rows, wavelet: str, run: Run) -> Fit:
         blender = Average.averaging(cv, found, noise_weights**0.5)
     if not run.expired:
         weights = blender.final_weights()
-        noise = blender.candidates[weights.argmax()].noise
+        noise = blender.candidates[int(weights.argmax())].noise
         blender = thinning.thinned(blender, weights, noise_weights, noise)
     return _described(blender, growth)
 

@@ -117,7 +117,7 @@ def _fewer_centres(process: MultiscaleProcess, probes: Probes) -> MultiscaleProc
     for count in most // GROWTH ** np.arange(
         np.log(most / FIRST_CENTRES) // np.log(GROWTH), -1, -1
     ):
-        misses = np.bincount(nearest, missed**2, process.n_nodes)
+        misses = np.bincount(nearest, missed**2, process.n_nodes).astype(np.float64)
         chosen = _extended(chosen, int(count), points, misses)
         own = np.ascontiguousarray(points[:, chosen])
         among = covariance(own, own, process.variances)

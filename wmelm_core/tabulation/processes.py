@@ -4,6 +4,8 @@ Each level is summed on a grid of its own, on which a centre reaches only a few 
 grows with the centres, and not with the centres times the cells.
 """
 
+from functools import cache
+
 import numpy as np
 
 from wmelm_core.layers import base
@@ -22,6 +24,7 @@ SPLINE_ERROR, INTERPOLATION_ERROR = 0.05, 6.0
 LEAST_CELLS, LEAST_SAMPLES = 0.8, 1.5
 # A larger lattice is slow to make, and is made only if a row would have too many nearby centres.
 QUICK_NODES, MAX_NEAR = 2**19, 100
+LAST_EXCESS = 2  # times the tolerance, once the lattice can grow no further; that costs 0.5%
 FAINT = 0.01  # a Gaussian is cut off at this share of the least allowed error
 
 
@@ -36,31 +39,43 @@ def in_place_of(process: MultiscaleProcess, tolerance: Tolerance) -> list[Layer]
     if _sides(values, scales, tolerance.strict)[-1].prod() <= grids.CHEAP_NODES:
         tolerance = tolerance.strict
     sides = _sides(values, scales, tolerance)
-    needed, heights = len(sides), np.array([tolerance.excess(level) for level in values])
+    needed, held = len(sides), int(np.sum(sides.prod(axis=1) <= QUICK_NODES))
+    possible = np.sum(sides.prod(axis=1) <= grids.MAX_NODES)
 
-    held, fine = int(np.sum(sides.prod(axis=1) <= QUICK_NODES)), list[Layer]()
-    while held < needed:
-        nearby = NearbyProcess.of(process.levels(held, needed), tolerance)
-        if nearby.n_near(tolerance.probes) <= MAX_NEAR or sides[held].prod() > grids.MAX_NODES:
-            fine = [nearby]
-            break
+    @cache
+    def rest(first: int) -> NearbyProcess:
+        found = NearbyProcess.of(fine := process.levels(first, needed), tolerance)
+        crowded = first >= possible and found.n_near(tolerance.probes) > MAX_NEAR
+        return NearbyProcess.of(fine, tolerance, LAST_EXCESS) if crowded else found
+
+    while held < possible and rest(held).n_near(tolerance.probes) > MAX_NEAR:
         held += 1
     if not held:
-        return fine
+        return [rest(0)]
+    for count in range(held, max(held - 3, 0), -1):
+        if table := _lattice(levels[:count], values[:count], sides[count - 1], tolerance):
+            return [table] if count == needed else [table, rest(count)]
+    return [process.levels(0, needed)]
 
+
+def _lattice(
+    levels: list[MultiscaleProcess], values: Floats, sides: Ints, tolerance: Tolerance
+) -> Layer | None:
+    """With at least these sides. `values` are each level's at the probes."""
+    heights = np.array([tolerance.excess(level) for level in values])
+    scales = np.array([np.linalg.norm(level.metric, axis=1) for level in levels])
     cells = np.maximum((INTERPOLATION_ERROR * heights) ** (1 / 8), LEAST_SAMPLES)
     samples = np.ceil(np.maximum.accumulate(cells[:, None] * scales) + grids.STENCIL)
-    most, faint = grids.at_least_small(sides[held - 1]), FAINT * tolerance.errors.min()
-    while most.prod() <= grids.MAX_NODES:
-        total = np.zeros([3] * len(most))
-        for level, own in zip(levels, samples[:held].clip(max=most).astype(np.int64), strict=False):
+    sides, faint = grids.at_least_small(sides), FAINT * tolerance.errors.min()
+    while True:
+        total = np.zeros([3] * len(sides))
+        for level, own in zip(levels, samples.clip(max=sides).astype(np.int64), strict=True):
             total = grids.refined(total, own) + _sampled(level, own, faint)
-        table = grids.lattice(grids.refined(total, most))
-        missed = base.values([table], tolerance.probes)[:, 0] - values[:held].sum(axis=0)
-        if tolerance.excess(missed) <= 1:
-            return [table, *fine]
-        most, samples = 2 * most, 1.5 * samples
-    return [process.levels(0, needed)]
+        table = grids.lattice(grids.refined(total, sides))
+        excess = tolerance.excess(base.values([table], tolerance.probes)[:, 0] - values.sum(axis=0))
+        sides, samples = 2 * sides, 1.5 * samples
+        if excess <= 1 or sides.prod() > grids.MAX_NODES:
+            return table if excess <= LAST_EXCESS else None
 
 
 def _sides(values: Floats, scales: Floats, tolerance: Tolerance) -> Ints:
