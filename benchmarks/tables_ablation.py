@@ -31,13 +31,13 @@ from wmelm_core.validation import cross_validation
 from wmelm_core.validation.candidate import Candidate
 
 RIDGELETS, PROCESS = "ridgelets", "gaussian process"
-SOFT, CRISP, RESIDUAL = TREES = "soft trees", "crisp trees", "residual trees"
+CRISP, RESIDUAL = TREES = "crisp trees", "residual trees"
 LEARNERS = "linear", RIDGELETS, "principal ridgelets", PROCESS, *TREES
 SCHEDULE = ridgelets.schedule_for
 
 
 def presets(**changes):
-    names = "SOFT", "CRISP", "RESIDUAL"
+    names = "CRISP", "RESIDUAL"
     changed = {name: replace(getattr(boosting, name), **changes) for name in names}
     return patch.multiple(boosting, **changed)
 
@@ -55,7 +55,7 @@ def regression(x, y):
 
 
 def labelled(x, y):
-    return isinstance(x, pl.DataFrame) and pl.String in x.dtypes
+    return regression(x, y) and isinstance(x, pl.DataFrame) and pl.String in x.dtypes
 
 
 # For each step: what takes it away, the learners that it bears on, and the tables that reach it.
@@ -70,7 +70,6 @@ STEPS = {
     ),
     "exact process": (patch.object(process, "EXACT_ROWS", 512), [PROCESS], rows_between(600, 2000)),
     "512 centres": (patch.object(process, "RANKS", (128,)), [PROCESS], rows_between(2000)),
-    "random gains": (presets(jitter=0), TREES, None),
     "exact thresholds": (presets(refine_gain=1e9), TREES, None),
     "smooth enough": (patch.object(many_inputs, "SMOOTH_ENOUGH", ()), TREES, regression),
     "fewer folds": (patch.object(many_inputs, "MIN_FOLDS", 5), LEARNERS, rows_between(2500)),

@@ -74,13 +74,13 @@ def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:
     found.append(ridgelets.fit(cv, ScaledInputs.ranked(cv), two_stages, _turn(run, 0, 0.3)))
     found += _on_components(cv, _turn(run, 0.3, 0.4))
     if gaussian_process.affordable(cv, run):
-        process = partial(gaussian_process.fit, run=_turn(run, 0.4, 0.55))
+        process = partial(gaussian_process.fit, run=_turn(run, 0.4, 0.6))
         found.append(log_target.fit(cv, _best(cv, found), process))
     return found if run.expired else found + _trees(cv, found, run)
 
 
 def _trees(cv: CrossValidation, smooth: list[Candidate], run: Run) -> list[Candidate]:
-    """Trees on the target in two styles, and then on the residuals of the `smooth` learners.
+    """Trees on the target, and then on the residuals of the `smooth` learners.
 
     There are none if those do so well that trees would only put steps in a smooth fit.
     """
@@ -91,9 +91,8 @@ def _trees(cv: CrossValidation, smooth: list[Candidate], run: Run) -> list[Candi
     gains = [gain for most, gain in SMOOTH_ENOUGH if loss < most and not cv.has_classes]
     wanted, trees = max(gains, default=0), list[Candidate]()
     for style, starts, span in (
-        (boosting.SOFT, zeros, (0.55, 0.75)),
-        (boosting.CRISP, zeros, (0.75, 0.85)),
-        (boosting.RESIDUAL, blends, (0.85, 1.0)),
+        (boosting.CRISP, zeros, (0.6, 0.75)),
+        (boosting.RESIDUAL, blends, (0.75, 1.0)),
     ):
         if not run.expired:
             rival = _best(cv, smooth + trees)

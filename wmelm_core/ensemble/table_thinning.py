@@ -43,12 +43,13 @@ def thinned(blender: Blender) -> Blender:
 def _curvature(cv: CrossValidation, blended: Floats) -> float:
     """The rise of the loss for each unit of squared change, summed over the outputs.
 
-    For classes it is a bound, since a change falls mostly on the logits of the likely ones.
+    For classes it is twice a bound, since a change falls mostly on the likely classes of the rows
+    that are in doubt.
     """
     if not cv.has_classes:
         return 1.0
     chances = softmax(blended + cv.intercept, axis=1)
-    return float(1 + 1e-6 - np.mean(np.sum(chances**2, axis=1))) / 2
+    return float(1 + 1e-6 - np.mean(np.sum(chances**2, axis=1)))
 
 
 def _probes(x: Floats) -> Floats:

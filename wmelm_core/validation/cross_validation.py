@@ -90,8 +90,12 @@ class CrossValidation:
 
     @cached_property
     def least_spreads(self) -> Floats:
-        """(d,): the least that standardising divides each input by. It is 0 for a number."""
-        return np.where(np.isin(subsample(self.x), (0, 1)).all(axis=0), INDICATOR_SPREAD, 0)
+        """(d,): the least that standardising divides each input by. It is 0 for a number.
+
+        It is 0 for classes too, since a rare category may well decide a class.
+        """
+        indicators = np.isin(subsample(self.x), (0, 1)).all(axis=0)
+        return np.where(indicators & (not self.has_classes), INDICATOR_SPREAD, 0)
 
     @cached_property
     def intercept(self) -> Floats:

@@ -24,7 +24,7 @@ def test_the_record_names_what_was_fitted_and_gives_it_again(asked, n_inputs, fi
 def test_the_report_names_the_learners():
     noisy = Y + np.random.default_rng(1).normal(0, 0.3, len(Y))
     names = {part["name"] for part in AutoELMRegressor().fit(X, noisy).report_["parts"]}
-    assert {"linear", "ridgelets", "gaussian process", "soft trees"} <= names
+    assert {"linear", "ridgelets", "gaussian process", "residual trees"} <= names
 
 
 @pytest.mark.parametrize(

@@ -53,7 +53,7 @@ def find_leaves(
 @kernel
 def add_trees(
     ranks: Shorts, n_ranks: Shorts, targets: Singles, w: Singles, outputs: Floats,
-    chosen: Shorts, bin_counts: Ints, seeds: Ints, jitter: Singles, share: float, rate: float,
+    chosen: Shorts, bin_counts: Ints, seeds: Ints, share: float, rate: float,
     limits: SplitLimits, splits: Shorts, weights: Floats,
 ) -> None:  # fmt: skip
     """Fill `splits`, (trees, 3, leaves), and `weights`, and add the trees to `outputs`, (k, n).
@@ -82,7 +82,7 @@ def add_trees(
         noise, tree_splits = squares / hessian, splits[tree]
         grow_tree(
             ranks, n_ranks, chosen[tree], bin_counts[tree], rows[:count], shaping, limits, noise,
-            jitter, seed, binned, tree_splits,
+            seed, binned, tree_splits,
         )  # fmt: skip
         for start in range(0, n, TILE):
             find_leaves(

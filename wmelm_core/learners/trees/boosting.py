@@ -47,18 +47,14 @@ class Preset:
     rate: float  # the learning rate
     row_share: float  # of the rows, on which a tree's splits are chosen
     rows_per_bin: int
-    jitter: float  # each split's gain is lowered by up to this share, at random
     min_gain: float
     refine_gain: float
 
 
-# Many large, varied trees suit rough, gradual effects. A few small, exact ones suit rules. The
-# third preset corrects the residual of other learners.
-SOFT = Preset("soft trees", 32, 48, 0.08, 0.6, 24, jitter=0.8, min_gain=1e-3, refine_gain=2.0)
-CRISP = Preset("crisp trees", 16, 10, 0.12, 0.95, 6, jitter=0.1, min_gain=6.0, refine_gain=0.0)
-RESIDUAL = Preset(
-    "residual trees", 20, 32, 0.08, 0.7, 24, jitter=0.5, min_gain=1e-3, refine_gain=1.0
-)
+# Small trees with exact thresholds suit rules. Many large, varied ones suit the rough effects that
+# other learners leave in their residuals.
+CRISP = Preset("crisp trees", 16, 10, 0.12, 0.95, 6, min_gain=6.0, refine_gain=0.0)
+RESIDUAL = Preset("residual trees", 32, 48, 0.08, 0.7, 24, min_gain=1e-3, refine_gain=1.0)
 
 
 @dataclass(frozen=True)
@@ -106,19 +102,16 @@ class FoldModel:
         n, d = cv.x.shape
         self.leaves = int(np.clip(n // ROWS_PER_LEAF, 4, preset.leaves))
         self.n_bins = int(np.clip(n // preset.rows_per_bin, 16, MAX_BINS))
-        self.n_chosen = min(d, max(FEW_INPUTS, d // 4))
-        slots = SLOTS * -(-self.n_chosen // SLOTS)
-        self.jitter = np.tile(1 - preset.jitter * rng.random((53, slots), np.float32), self.n_bins)
+        self.slots = SLOTS * -(-min(d, max(FEW_INPUTS, d // 4)) // SLOTS)
         self.uses = np.zeros(d)
         self.splits: list[Shorts] = []
         self.weights: list[Floats] = []
 
     def _inputs(self) -> Shorts:
         """Inputs for each tree of a round, favouring those that recent trees split on first."""
-        slots = self.jitter.shape[1] // self.n_bins
         odds = self.uses + 0.2 * self.uses.mean() + 1e-9
         order = (self.rng.exponential(size=(PER_ROUND, len(odds))) / odds).argsort(axis=1)
-        return np.ascontiguousarray(order[:, np.arange(slots) % len(odds)], np.uint16)
+        return np.ascontiguousarray(order[:, np.arange(self.slots) % len(odds)], np.uint16)
 
     def advance(self) -> Floats:
         (k, n), rng, chosen = self.outputs.shape, self.rng, self._inputs()
@@ -133,7 +126,7 @@ class FoldModel:
         share = min(preset.row_share, MAX_SAMPLED / n)
         add_trees(
             self.binned.ranks, self.binned.n_ranks, self.targets, self.w, self.outputs, chosen,
-            bin_counts, seeds, self.jitter, share, preset.rate, limits, splits, weights,
+            bin_counts, seeds, share, preset.rate, limits, splits, weights,
         )  # fmt: skip
         self.splits.append(splits)
         self.weights.append(weights)

@@ -12,8 +12,8 @@ from wmelm_core.stored import Floats
 from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
-# Splits that are chosen on few of the rows, and almost at random, cannot chase single large events.
-FOREST = Preset("random forest", 2, 32, 1e-6, 0.2, 12, jitter=0.95, min_gain=1e-3, refine_gain=2.0)
+# Splits that are chosen on few of the rows cannot chase single large events.
+FOREST = Preset("random forest", 2, 32, 1e-6, 0.2, 12, min_gain=1e-3, refine_gain=2.0)
 
 
 def fit(cv: CrossValidation, run: Run) -> Candidate:

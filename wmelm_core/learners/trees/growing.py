@@ -12,7 +12,6 @@ import numpy as np
 from wmelm_core.learners.trees.histograms import (
     Derivatives,
     RowNumbers,
-    Singles,
     best_split,
     fill_histograms,
     refined_cut,
@@ -81,13 +80,13 @@ def _bin_rows(
 @kernel
 def grow_tree(
     ranks: Shorts, n_ranks: Shorts, chosen: Shorts, n_bins: int, rows: RowNumbers,
-    derivatives: Derivatives, limits: SplitLimits, noise: float, jitter: Singles, seed: int,
+    derivatives: Derivatives, limits: SplitLimits, noise: float, seed: int,
     binned: Bytes, splits: Shorts,
 ) -> None:  # fmt: skip
     """Fill `splits`, (3, leaves), with the parents, inputs and cuts of a tree on `chosen` inputs.
 
-    `n_bins` is at most 256, and `noise` is the gain expected from noise. Each leaf's gains are
-    multiplied by a row of `jitter`. `binned`, (chosen, n), is scratch space.
+    `n_bins` is at most 256, and `noise` is the gain expected from noise. `binned`, (chosen, n),
+    is scratch space.
     """
     n_leaves, slots, margin = splits.shape[1], len(chosen), limits.refine_gain * noise
     ridge, min_hessian = np.float32(limits.ridge), np.float32(limits.min_hessian)
@@ -104,8 +103,8 @@ def grow_tree(
         splits[0, split], splits[1, split], splits[2, split] = UNUSED, 0, 0
     for split in range(1, n_leaves):
         for leaf in range(parent, split, max(split - 1 - parent, 1)):  # the two changed leaves
-            own, factors = histograms[state[leaf, 2]], jitter[(seed + split + leaf) % len(jitter)]
-            best = best_split(own, factors, ridge, min_hessian, scratch, histograms[n_leaves])
+            own = histograms[state[leaf, 2]]
+            best = best_split(own, ridge, min_hessian, scratch, histograms[n_leaves])
             gains[leaf], state[leaf, 3], state[leaf, 4] = best
         for leaf in range(split):
             parent = leaf if gains[leaf] > gains[parent] else parent

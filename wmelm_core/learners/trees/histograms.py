@@ -49,9 +49,8 @@ def fill_histograms(
 
 @kernel
 def best_split(
-    histograms: Derivatives, jitter: Singles, ridge: float, min_hessian: float, scratch: Singles,
-    sums: Derivatives,
-) -> tuple[float, int, int]:  # fmt: skip
+    histograms: Derivatives, ridge: float, min_hessian: float, scratch: Singles, sums: Derivatives
+) -> tuple[float, int, int]:
     """The gain, slot and bin of the best split in one leaf's histograms."""
     slots = histograms.shape[1]
     flat, below = histograms.reshape(-1), sums.reshape(-1)
@@ -62,9 +61,7 @@ def best_split(
     total = below[len(flat) - 1]
     unsplit = total.real**2 / (total.imag + ridge)
     for i in range(len(flat)):
-        scratch[i] = (
-            max(_gain(below[i], total, ridge, min_hessian) - unsplit, np.float32(0)) * jitter[i]
-        )
+        scratch[i] = max(_gain(below[i], total, ridge, min_hessian) - unsplit, np.float32(0))
     bits, best = scratch.view(np.int32), np.int64(0)  # positive floats sort as their bits do
     for i in range(len(flat)):
         best = max(best, (np.int64(bits[i]) << 32) - i)
