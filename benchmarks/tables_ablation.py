@@ -37,7 +37,7 @@ SCHEDULE = ridgelets.schedule_for
 
 
 def presets(**changes):
-    names = "CRISP", "RESIDUAL"
+    names = "CRISP", "CRISP_FOR_CLASSES", "RESIDUAL"
     changed = {name: replace(getattr(boosting, name), **changes) for name in names}
     return patch.multiple(boosting, **changed)
 
@@ -62,7 +62,7 @@ def labelled(x, y):
 STEPS = {
     "second stage": (patch.object(ridgelets, "schedule_for", one_stage), [RIDGELETS], None),
     "ridgelets' ranks": (patch.object(inputs, "RANK_SHARE", 0), [RIDGELETS], None),
-    "log target": (patch.object(log_target, "MIN_GAIN", np.inf), [PROCESS], regression),
+    "log gaussian process": (patch.object(log_target, "MIN_GAIN", np.inf), [RESIDUAL], regression),
     "indicators' spread": (
         patch.object(cross_validation, "INDICATOR_SPREAD", 0),
         [RIDGELETS, PROCESS],
@@ -94,7 +94,8 @@ class Fits:
     def _remembering(self, owner, name_of):
         fit = owner.fit
 
-        def remembered(*arguments):
+        def remembered(*arguments, **named):
+            arguments = *arguments, *named.values()
             name, cv = name_of(*arguments)
             key = name, cv.x.shape, cv.rows.y.tobytes(), cv.held_out.tobytes()
             if key in self.known and name not in self.afresh:
@@ -111,8 +112,6 @@ class Fits:
         return patch.object(owner, "fit", remembered)
 
     def _seeded(self, argument):
-        if hasattr(argument, "keywords"):
-            argument.keywords["run"] = self._seeded(argument.keywords["run"])
         has_seed = hasattr(argument, "rng")
         return replace(argument, rng=np.random.default_rng(self.seed)) if has_seed else argument
 
@@ -136,7 +135,7 @@ class Fits:
             for owner, name_of in (
                 (many_inputs.linear, lambda cv: ("linear", cv)),
                 (ridgelets, lambda cv, u, *_: ("principal " * (u.scales.ndim - 1) + RIDGELETS, cv)),
-                (log_target, lambda cv, *_: (PROCESS, cv)),
+                (process, lambda cv, *_: (PROCESS, cv)),
                 (boosting, lambda preset, cv, *_: (preset.name, cv)),
             ):
                 stack.enter_context(self._remembering(owner, name_of))

@@ -1,4 +1,4 @@
-"""One learner of a blend is fitted to a logarithm of the target, if its errors grow with it.
+"""A learner is fitted again to a logarithm of the target, if the errors grow with the target.
 
 Prices and salaries are products of their causes, so on the scale log(y + c) they are smoother, and
 their noise is even. The learner's predictions are turned back before they are blended. So its
@@ -26,10 +26,10 @@ MIN_GAIN = 0.1  # in the log likelihood of each row; below this, the log scale g
 
 def fit(
     cv: CrossValidation, others: Floats, learner: Callable[[CrossValidation, Floats], Candidate]
-) -> Candidate:
-    """`others` has the ensemble's out-of-fold outputs so far, and the `learner` takes them too."""
+) -> list[Candidate]:
+    """One candidate or none. The `learner` takes `others`, the ensemble's out-of-fold outputs."""
     if cv.has_classes or (zero := _zero(cv, others)) is None:
-        return learner(cv, others)
+        return []
     logs = np.log(cv.rows.y - zero)
     centre, spread, knee = np.average(logs, weights=cv.w), logs.std(), logs.max()
     logged = replace(cv, rows=replace(cv.rows, y=(logs - centre) / spread))
@@ -45,8 +45,8 @@ def fit(
     inner = tuple(layer.scaled(spread) for layer in found.layers)
     layer = Exponential(inner, float(centre - knee), factor)
     outputs = [floor.weights[0] + factor * rising(each) for each in found.outputs]
-    turned_back = cv.candidate(found.name, (floor, layer), outputs)
-    return replace(turned_back, thinned=partial(_thinned, found, floor, layer, spread))
+    turned_back = cv.candidate(f"log {found.name}", (floor, layer), outputs)
+    return [replace(turned_back, thinned=partial(_thinned, found, floor, layer, spread))]
 
 
 def _zero(cv: CrossValidation, others: Floats) -> float | None:

@@ -74,8 +74,10 @@ def candidates(cv: CrossValidation, run: Run) -> list[Candidate]:
     found.append(ridgelets.fit(cv, ScaledInputs.ranked(cv), two_stages, _turn(run, 0, 0.3)))
     found += _on_components(cv, _turn(run, 0.3, 0.4))
     if gaussian_process.affordable(cv, run):
-        process = partial(gaussian_process.fit, run=_turn(run, 0.4, 0.6))
-        found.append(log_target.fit(cv, _best(cv, found), process))
+        found.append(gaussian_process.fit(cv, _best(cv, found), _turn(run, 0.4, 0.55)))
+    if gaussian_process.affordable(cv, run):
+        process = partial(gaussian_process.fit, run=_turn(run, 0.55, 0.65))
+        found += log_target.fit(cv, _best(cv, found), process)
     return found if run.expired else found + _trees(cv, found, run)
 
 
@@ -91,7 +93,7 @@ def _trees(cv: CrossValidation, smooth: list[Candidate], run: Run) -> list[Candi
     gains = [gain for most, gain in SMOOTH_ENOUGH if loss < most and not cv.has_classes]
     wanted, trees = max(gains, default=0), list[Candidate]()
     for style, starts, span in (
-        (boosting.CRISP, zeros, (0.6, 0.75)),
+        (boosting.CRISP_FOR_CLASSES if cv.has_classes else boosting.CRISP, zeros, (0.65, 0.75)),
         (boosting.RESIDUAL, blends, (0.75, 1.0)),
     ):
         if not run.expired:

@@ -1,7 +1,7 @@
 """Cross-validated boosting: how many trees to grow, of what size, and on which inputs."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Self
 
@@ -54,6 +54,7 @@ class Preset:
 # Small trees with exact thresholds suit rules. Many large, varied ones suit the rough effects that
 # other learners leave in their residuals.
 CRISP = Preset("crisp trees", 16, 10, 0.12, 0.95, 6, min_gain=6.0, refine_gain=0.0)
+CRISP_FOR_CLASSES = replace(CRISP, leaves=32, min_gain=3.0)  # up to 2% better on clean classes
 RESIDUAL = Preset("residual trees", 32, 48, 0.08, 0.7, 24, min_gain=1e-3, refine_gain=1.0)
 
 
