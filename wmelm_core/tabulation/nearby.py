@@ -14,7 +14,7 @@ from wmelm_core.numerics.vectors import LANES, load, repeated, store
 from wmelm_core.stored import Floats, Ints
 from wmelm_core.tabulation.tolerance import Tolerance
 
-REACHES = (1.2, 1.45, 1.7, 2.0, 2.3, 2.7, 3.2, 4.0, 6.0)  # in widths of the coarsest level
+REACHES = (1.45, 1.7, 2.0, 2.3, 2.7, 3.2, 4.0, 6.0)  # in widths of the coarsest level
 BUCKETS = 2**16
 TINY = 1e-60  # keeps a Gaussian from becoming a subnormal float, which is slow
 
@@ -30,12 +30,12 @@ class NearbyProcess(MultiscaleProcess):
     reach: float
 
     @classmethod
-    def of(cls, process: MultiscaleProcess, tolerance: Tolerance, excess: float = 1) -> Self:
-        """With the shortest reach that is within this many times the tolerance."""
+    def of(cls, process: MultiscaleProcess, tolerance: Tolerance) -> Self:
+        """With the shortest reach that is within the tolerance."""
         wanted = base.values([process], tolerance.probes)
         for reach in REACHES:
             found = cls(process.metric, process.variances, process.centres, process.weights, reach)
-            if tolerance.excess((base.values([found], tolerance.probes) - wanted)[:, 0]) <= excess:
+            if tolerance.excess((base.values([found], tolerance.probes) - wanted)[:, 0]) <= 1:
                 break
         return found
 

@@ -44,9 +44,7 @@ def in_place_of(process: MultiscaleProcess, tolerance: Tolerance) -> list[Layer]
 
     @cache
     def rest(first: int) -> NearbyProcess:
-        found = NearbyProcess.of(fine := process.levels(first, needed), tolerance)
-        crowded = first >= possible and found.n_near(tolerance.probes) > MAX_NEAR
-        return NearbyProcess.of(fine, tolerance, LAST_EXCESS) if crowded else found
+        return NearbyProcess.of(process.levels(first, needed), tolerance)
 
     while held < possible and rest(held).n_near(tolerance.probes) > MAX_NEAR:
         held += 1
