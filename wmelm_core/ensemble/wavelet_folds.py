@@ -135,17 +135,20 @@ class WaveletFolds:
     ) -> Candidate | None:
         residuals = np.column_stack([self.residuals(fit.without_fold) for fit in fits])
         network, kernel = _average([fit.refitted for fit in fits]), self.kernel
-        noise = fits[0].refitted.noise_model.noise
+        first = fits[0].refitted
+        noise = first.noise_model.noise
         layers = [kernel.within(network.layer(noise=noise))]
         rest = replace(cv.rows, y=self.rows.y - network.at(self.rows.x), w=self.rows.w)
         if form is ALONE:
-            if self.rows.on_lines and self._worse_on_lines(rest.y):
+            if self.rows.on_lines and self._worse_on_lines(rest.y, first):
                 return None
             noise *= np.mean(1 / self.rows.w) ** 0.5
             return from_residuals("wavelets", cv, residuals, noise, lambda: layers)
         second = fit_kernel(rest, run, kernel)
         process = solver_for(second, rest.x, rest.w)
-        if self.rows.on_lines and self._worse_on_lines(process.residuals(rest.y[:, None])[:, 0]):
+        if self.rows.on_lines and self._worse_on_lines(
+            process.residuals(rest.y[:, None])[:, 0], first
+        ):
             return None
         return from_residuals(
             "wavelets and gaussian process",
@@ -155,10 +158,13 @@ class WaveletFolds:
             lambda: layers + process.layers(rest.y, run.stage(1, 1)),
         )
 
-    def _worse_on_lines(self, residuals: Floats) -> bool:
-        """Users ask about the lines too, where the wavelets must not lose to the first process."""
-        rival = self.process.residuals(self.rows.y[:, None])[:, 0]
-        return bool(self.rows.w @ residuals**2 > self.rows.w @ rival**2)
+    def _worse_on_lines(self, residuals: Floats, fit: WaveletFit) -> bool:
+        """Users ask about the lines too, where the wavelets must not lose to the first process.
+
+        The wavelets have seen these rows and the process has not, so Akaike's factor applies.
+        """
+        rival, w = self.process.residuals(self.rows.y[:, None])[:, 0], self.cv.w
+        return bool(np.exp(2 * fit.network.n_coefs / len(w)) * (w @ residuals**2) > w @ rival**2)
 
 
 def leaves_rough_field(fit: WaveletFit) -> bool:
