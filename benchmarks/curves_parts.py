@@ -19,7 +19,7 @@ from wmelm_core.ensemble.average import Average
 from wmelm_core.ensemble.wavelet_folds import WaveletFolds
 from wmelm_core.learners.gaussian_process.multiscale import approximations, likelihood
 from wmelm_core.learners.local_kriging.fitting import LocalKriging
-from wmelm_core.learners.wavelets import growing, proposing, starts, stretching
+from wmelm_core.learners.wavelets import enriching, growing, proposing, starts, stretching
 
 
 class Part(NamedTuple):
@@ -94,6 +94,7 @@ PARTS = {
     ),
     "Check on the lines": Part(WaveletFolds, "_worse_on_lines", lambda *_: False, matters=bool),
     "Enriching": of_wavelets(growing, "enriched", lambda network, *_: (network, 0)),
+    "Shared edges": of_wavelets(enriching, "_with_shared_edges", lambda net, _: net.copy()),
     "Pruning": of_wavelets(growing, "pruned", lambda network, rest, _: (network, rest.y)),
     "Stretching a new node": of_wavelets(proposing, "stretched", first),
     "Stretching edges again": Part(growing, "stretched", first),

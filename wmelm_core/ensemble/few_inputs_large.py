@@ -162,7 +162,7 @@ def _refined(grown: WaveletFit, sample: Rows, rows: Rows, run: Run) -> WaveletFi
     """Refined on the sample, and again with those of all the rows that lie beside an edge."""
     rough = grown.noise_model.rough
     grown = refit(sample, grown.network, rough, run)
-    if rough or not 0 < len(grown.network.edges) <= MOST_SHARP or run.expired:
+    if rough or not 0 < len(grown.network.edge_groups()) <= MOST_SHARP or run.expired:
         return grown
     searched = rows.take(slice(None, None, -(-len(rows) // SEARCHED_ROWS)))
     nearness = edge_sensitivity(grown.network, np.ascontiguousarray(searched.x)) * (searched.w > 0)

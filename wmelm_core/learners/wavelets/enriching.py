@@ -1,6 +1,6 @@
 """Add the groups of coefficients that would lower the score, by Rao's test.
 
-A group may give a node a slope, a chirp, a curved edge or a cusp.
+A group may give a node a slope, a chirp, a curved edge, a cusp, or a share in another node's edge.
 With H the Hessian and g the gradient, it gains gᵀS⁻¹g, where S is its Schur complement in H.
 """
 
@@ -8,12 +8,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from wmelm_core.learners.wavelets.formula import POWER, ROLES, ROUND, TURN, WINDOW
-from wmelm_core.learners.wavelets.groups import DAMPING, Groups, set_terms
-from wmelm_core.learners.wavelets.network import COEF_COST, WaveletNetwork, degree_steps
+from wmelm_core.learners.wavelets.formula import (
+    AMPLITUDE,
+    EDGE,
+    PHASE,
+    POWER,
+    ROLES,
+    ROUND,
+    TURN,
+    WINDOW,
+)
+from wmelm_core.learners.wavelets.groups import DAMPING, Groups, set_terms, without_idle_edges
+from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, WaveletNetwork, degree_steps
 from wmelm_core.learners.wavelets.tiles import Tiles
 
 GROUP_COST = 3.0  # allows for the choice among many groups
+ONE_SIDED = 0.97  # an edge that leaves a node this unevenly divided cannot change it
 
 
 def enriched(
@@ -23,13 +33,13 @@ def enriched(
 
     Returns the network, with the new coefficients at 0, and the total gain expected of them.
     """
-    network = network.copy()
+    network = _with_shared_edges(network, tiles)
     terms = network.terms
     more = degree_steps(network.d)[0][np.arange(ROLES), terms]
     # A power needs a window, a rounding needs a power, and an angle needs an edge.
     more[:, POWER] *= terms[:, WINDOW] > 0
     more[:, ROUND] *= terms[:, POWER]
-    more[:, TURN] *= terms[:, TURN]
+    more[:, TURN] *= network.edges != NO_EDGE
     groups = Groups.between(network, terms, more)
 
     _, normal = replace(network, terms=more).linearised(tiles)
@@ -53,4 +63,25 @@ def enriched(
             schur -= schur[indices].T @ solved
             total += gain
             set_terms(network, node, role, more[node, role])
-    return network, total
+    return without_idle_edges(network), total
+
+
+def _with_shared_edges(network: WaveletNetwork, tiles: Tiles) -> WaveletNetwork:
+    """A copy in which each node without an edge gets the one that best halves it, at α = 0."""
+    network = network.copy()
+    owners = np.array([nodes[0] for nodes in network.edge_groups()])
+    free = np.flatnonzero(network.edges == NO_EDGE)
+    if not len(owners) or not len(free):
+        return network
+    x, steps = tiles.points[::4], network[owners]
+    steps.coefs[:, [AMPLITUDE, PHASE, *range(WINDOW, ROLES)]] = 0
+    steps.coefs[:, AMPLITUDE, 0], steps.coefs[:, TURN, 0] = 1, np.pi / 2
+    mass = network[free].layer().hidden(x) ** 2
+    imbalance = np.abs(mass.T @ steps.layer().hidden(x)) / (mass.sum(axis=0)[:, None] + 1e-300)
+    split = (imbalance.min(axis=1) < ONE_SIDED) & mass.any(axis=0)
+    free, sources = free[split], owners[imbalance.argmin(axis=1)[split]]
+    network.edges[free] = network.edges[sources]
+    network.frames[free, 1] = network.frames[sources, 1]
+    for array in (network.coefs, network.terms):
+        array[free, EDGE:TURN] = array[sources, EDGE:TURN]
+    return network

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from wmelm_core.learners.wavelets.formula import EDGE, TURN, WINDOW
-from wmelm_core.learners.wavelets.network import WaveletNetwork
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
 from wmelm_core.learners.wavelets.refining import layout
 from wmelm_core.stored import Floats, Ints
 
@@ -27,8 +27,10 @@ class Groups:
         """The terms that `more` has beyond `fewer`, with θ laid out for `more`. All of z is one
         group.
         """
-        starts, _ = layout(more)
+        starts, _ = layout(more, network.edges)
         nodes, roles = np.nonzero((more - fewer)[:, : WINDOW + 1])
+        _, once = np.unique((starts + fewer)[nodes, roles], return_index=True)
+        nodes, roles = nodes[once], roles[once]
         first, stride, count = (a[nodes, roles, None] for a in (starts + fewer, more, more - fewer))
         total = count * np.where(roles == WINDOW, network.d, 1)[:, None]
         index = np.arange(total.max(initial=1))
@@ -52,6 +54,15 @@ class Groups:
 
 
 def set_terms(network: WaveletNetwork, node: int, role: int, count: int) -> None:
-    """Give one polynomial this many terms, in place. An edge goes with its angle α."""
-    first, last = EDGE if role == TURN else role, role + (network.d if role == WINDOW else 1)
-    network.terms[node, first:last], network.coefs[node, first:last, count:] = count, 0
+    """Give one polynomial this many terms, in place, in every node that shares it."""
+    nodes = network.edges == network.edges[node] if role == EDGE else np.array([node])
+    roles = slice(role, role + (network.d if role == WINDOW else 1))
+    network.terms[nodes, roles], network.coefs[nodes, roles, count:] = count, 0
+
+
+def without_idle_edges(network: WaveletNetwork) -> WaveletNetwork:
+    """Remove, in place, the edge of each node that has no angle α to turn it on."""
+    idle = network.terms[:, TURN] == 0
+    network.edges[idle] = NO_EDGE
+    network.terms[idle, EDGE:TURN] = network.coefs[idle, EDGE:TURN] = 0
+    return network

@@ -78,7 +78,7 @@ class Grower:
         With `background`, smooth misfit is discounted, as `tiles` describes.
         """
         unscaled = Tiles.of(self.data, background)
-        failed, paused_until = FailedTrials(), dict[bytes, int]()
+        failed, paused_until = FailedTrials(), dict[int, int]()
         residuals, damping, last_score = network.linearised(unscaled)[0], 1e-3, np.inf
         max_coefs = min(MAX_COEFS, len(self.data) // 3)
         for round_ in range(MAX_ROUNDS):
@@ -139,17 +139,17 @@ class Grower:
 
 
 def _with_stretched_edges(
-    network: WaveletNetwork, residual: Tiles, paused_until: dict[bytes, int], round_: int
+    network: WaveletNetwork, residual: Tiles, paused_until: dict[int, int], round_: int
 ) -> tuple[WaveletNetwork, Tiles]:
     """Stretch each edge that is not paused, and pause those that gain nothing by it."""
-    for index in network.edges:
-        node, key = network[[index]], network.frames[index].tobytes()
-        if paused_until.get(key, 0) <= round_:
-            target = node.partial_residual(residual)
-            after = stretched(before := node.refined(target, 0), target)
-            network = network.with_nodes([index], after.network)
+    for nodes in network.edge_groups():
+        if paused_until.get(edge := network.edges[nodes[0]], 0) <= round_:
+            target = network[nodes].partial_residual(residual)
+            before = network[nodes].refined(target, 0)
+            after = stretched(before, target)
+            network = network.with_nodes(nodes, after.network)
             residual = residual.with_target(after.residuals)
-            paused_until[key] = round_ + STRETCH_PAUSE * (after is before)
+            paused_until[edge] = round_ + STRETCH_PAUSE * (after is before)
     return network, residual
 
 

@@ -27,11 +27,12 @@ from wmelm_core.learners.wavelets.formula import (
     n_terms,
 )
 from wmelm_core.learners.wavelets.layer import Wavelets
-from wmelm_core.learners.wavelets.refining import levenberg_marquardt, linearise
+from wmelm_core.learners.wavelets.refining import layout, levenberg_marquardt, linearise
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.numerics.compiled import kernel
 from wmelm_core.stored import Floats, Ints
 
+NO_EDGE = -1
 COEF_COST = 2.5  # a little over Akaike's 2
 NODE_COST = 2.0  # doubled for a wave
 FREQUENCY_COST = 3.5  # for each unit of log frequency, since noise often mimics a short wave
@@ -78,16 +79,21 @@ def _node_costs(frames: Floats, coefs: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class WaveletNetwork:
-    """The arrays of `Wavelets`. Indexing selects nodes, and `+` joins two networks."""
+    """The arrays of `Wavelets`, and `edges`: the number of each node's edge, or NO_EDGE.
+
+    Nodes with the same number share the coefficients of one edge. Indexing selects nodes, and `+`
+    joins two networks.
+    """
 
     frames: Floats
     coefs: Floats
     terms: Ints
     weights: Floats
+    edges: Ints
 
     @property
     def arrays(self) -> tuple[Any, ...]:
-        return self.frames, self.coefs, self.terms, self.weights
+        return self.frames, self.coefs, self.terms, self.weights, self.edges
 
     @property
     def d(self) -> int:
@@ -100,27 +106,27 @@ class WaveletNetwork:
         return WaveletNetwork(*(array[nodes] for array in self.arrays))
 
     def __add__(self, other: "WaveletNetwork") -> "WaveletNetwork":
-        both = zip(self.arrays, other.arrays, strict=True)
+        edges = other.edges + (other.edges != NO_EDGE) * (self.edges.max() + 1)
+        both = zip(self.arrays, replace(other, edges=edges).arrays, strict=True)
         return WaveletNetwork(*map(np.concatenate, both))
 
     def copy(self) -> "WaveletNetwork":
         return WaveletNetwork(*(array.copy() for array in self.arrays))
 
-    def with_nodes(self, nodes: Any, subset: "WaveletNetwork") -> "WaveletNetwork":
+    def with_nodes(self, nodes: Ints, subset: "WaveletNetwork") -> "WaveletNetwork":
         """A copy with these nodes replaced by `subset`."""
         whole = self.copy()
         for array, changed in zip(whole.arrays, subset.arrays, strict=True):
             array[nodes] = changed
         return whole
 
-    @property
-    def edges(self) -> Ints:
-        """The nodes that have an edge."""
-        return np.flatnonzero(self.terms[:, TURN])
+    def edge_groups(self) -> list[Ints]:
+        """For each edge, the indices of the nodes that share it."""
+        return [np.flatnonzero(self.edges == e) for e in np.unique(self.edges) if e != NO_EDGE]
 
     @property
     def n_coefs(self) -> int:
-        return int(self.terms.sum())
+        return layout(self.terms, self.edges)[1]
 
     @property
     def node_costs(self) -> Floats:
@@ -140,7 +146,7 @@ class WaveletNetwork:
     def refined(self, tiles: Tiles, steps: int, damping: float = 1e-2) -> "Refinement":
         problem = tiles.x, tiles.y, tiles.root_w, tiles.basis, *self.arrays, prior_precision(self.d)
         coefs, residuals, objective, damping = levenberg_marquardt(*problem, steps, damping)
-        network = replace(self, coefs=coefs)
+        network = WaveletNetwork(self.frames, coefs, self.terms, self.weights, self.edges)
         return Refinement(network, residuals, objective + self.cost, damping)
 
     def partial_residual(self, residual: Tiles) -> Tiles:

@@ -7,8 +7,8 @@ picks candidates: each is then removed on trial, its neighbours are refined, and
 import numpy as np
 
 from wmelm_core.learners.wavelets.formula import AMPLITUDE, EDGE, POWER, ROLES, ROUND, TERMS, TURN
-from wmelm_core.learners.wavelets.groups import DAMPING, Groups, set_terms
-from wmelm_core.learners.wavelets.network import COEF_COST, WaveletNetwork, degree_steps
+from wmelm_core.learners.wavelets.groups import DAMPING, Groups, set_terms, without_idle_edges
+from wmelm_core.learners.wavelets.network import COEF_COST, NO_EDGE, WaveletNetwork, degree_steps
 from wmelm_core.learners.wavelets.refining import layout
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats, Ints
@@ -24,7 +24,7 @@ def pruned(
 ) -> tuple[WaveletNetwork, Floats]:
     """The pruned network and its residual. Removals that fail are added to `failed`."""
     terms = network.terms
-    starts, size = layout(terms)
+    starts, size = layout(terms, network.edges)
     hessian = network.linearised(residual)[1][:-1, :-1]
     hessian[np.diag_indices(size)] *= 1 + DAMPING
     covariance: Floats = np.linalg.inv(hessian).astype(np.float64, copy=False)
@@ -39,12 +39,13 @@ def pruned(
         key = network.frames[node, 0].tobytes(), role * (count + 1)
         if changed[node] or ratio > failed.get(key, 1):
             continue
-        # Refine the nodes that the removal would move most.
+        # Refine the nodes that the removal would move most, and all that share their edges.
         block = covariance[indices][:, indices]
         shift = covariance[:, indices] @ np.linalg.solve(block, theta[indices])
         moves = np.bincount(owners, shift**2 * hessian.diagonal(), len(network)) * kept
         near = moves > max(np.sort(moves)[-NEIGHBOURS - 1 :][0], 1e-3 * moves.max())
         near[[0, node]] |= [len(network) <= NEIGHBOURS, True]
+        near |= np.isin(network.edges, network.edges[near]) & (network.edges != NO_EDGE) & kept
         nodes = np.flatnonzero(near)
         subset = network[nodes]
         target = subset.partial_residual(residual)
@@ -53,7 +54,7 @@ def pruned(
             subset, nodes = subset[nodes != node], nodes[nodes != node]
         else:
             set_terms(subset, int(np.searchsorted(nodes, node)), role, count)
-        after = subset.refined(target, 5, 1e-3)
+        after = without_idle_edges(subset).refined(target, 5, 1e-3)
         if after.score < before.score:
             network = network.with_nodes(nodes, after.network)
             residual = residual.with_target(after.residuals)
@@ -73,18 +74,19 @@ def _candidates(
     Each is given as: loss over saving, node, role, the number of terms left, and its indices in θ.
     """
     terms = network.terms
+    alone = (network.edges[:, None] == network.edges).sum(axis=1) == 1
     edge_terms = terms[:, EDGE:TURN].sum(axis=1)
 
     fewer = degree_steps(network.d)[1][np.arange(ROLES), terms]
     fewer[:, POWER] |= terms[:, ROUND]
     top_degrees = Groups.between(network, fewer, terms)
-    freed_edge = (top_degrees.roles == TURN) * edge_terms[top_degrees.nodes]
+    freed_edge = (top_degrees.roles == TURN) * (alone * edge_terms)[top_degrees.nodes]
     top_savings = COEF_COST * (top_degrees.sizes + freed_edge)
 
     no_amplitude = terms.copy()
     no_amplitude[1:, AMPLITUDE] = 0  # the trend always stays
     whole_nodes = Groups.between(network, no_amplitude, terms)
-    node_savings = COEF_COST * terms.sum(axis=1) + network.node_costs
+    node_savings = COEF_COST * (terms.sum(axis=1) - ~alone * edge_terms) + network.node_costs
 
     found = []
     # A node's saving is doubled, since its neighbours often adapt better than the Hessian predicts.

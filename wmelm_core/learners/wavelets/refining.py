@@ -11,6 +11,7 @@ from wmelm_core.learners.wavelets.formula import (
     PARTIAL,
     ROLES,
     SCRATCH,
+    SHARPNESS,
     TILE,
     VALUE,
     U,
@@ -25,9 +26,23 @@ TOLERANCE = 0.3  # stop after a step that gains less than this
 
 
 @kernel
-def layout(terms: Ints) -> tuple[Ints, int]:
-    """Where each node's coefficients of each role start in θ, and the length of θ."""
-    return terms.cumsum().reshape(terms.shape) - terms, terms.sum()
+def layout(terms: Ints, edges: Ints) -> tuple[Ints, int]:
+    """Where each node's coefficients of each role start in θ, and the length of θ.
+
+    Nodes with the same number in `edges` share one edge, and so its coefficients.
+    """
+    starts, size = np.zeros(terms.shape, np.int64), 0
+    for node in range(len(terms)):
+        first = 0
+        while edges[first] != edges[node]:
+            first += 1
+        for role in range(ROLES):
+            if first < node and role in (EDGE, SHARPNESS):
+                starts[node, role] = starts[first, role]
+            else:
+                starts[node, role] = size
+                size += terms[node, role]
+    return starts, size
 
 
 @inlined
@@ -77,17 +92,17 @@ def _add_tile(jacobian: Floats, used: Ints, basis: Floats, block: Floats, normal
 @kernel
 def linearise(
     x: Floats, y: Floats, root_w: Floats, basis: Floats, frames: Floats, coefs: Floats, terms: Ints,
-    weights: Floats, prior_precision: Floats,
+    weights: Floats, edges: Ints, prior_precision: Floats,
 ) -> tuple[Floats, Floats]:  # fmt: skip
     """The residuals r, and [J r]ᵀW[J r] with the prior added, where J = ∂f/∂θ.
 
     The matrix holds the Gauss-Newton Hessian, with JᵀWr (the negative gradient) in its last row and
     the objective in its last entry. `y` and `root_w` are (tiles, TILE).
     """
-    starts, size = layout(terms)
+    starts, size = layout(terms, edges)
     normal, residuals = np.zeros((size + 1, size + 1)), y.copy()
     table, jacobian, block = np.zeros(SCRATCH), np.zeros((size + 4, TILE)), np.empty((4, 4))
-    used = np.empty(size + 1, np.int64)
+    used, slots = np.empty(size + 1, np.int64), np.full(size, -1)
     for tile in range(len(x)):
         count = 0
         for node in range(len(weights)):
@@ -98,15 +113,22 @@ def linearise(
                 residuals[tile, i] -= weight * table[VALUE, i]
             for role in range(ROLES):
                 for term in range(terms[node, role]):
-                    used[count], monomial = starts[node, role] + term, V if role == EDGE else U
+                    column, monomial = starts[node, role] + term, term + (V if role == EDGE else U)
+                    if slots[column] < 0:
+                        slots[column], used[count] = count, column
+                        for i in range(TILE):
+                            jacobian[count, i] = 0
+                        count += 1
+                    slot = slots[column]
                     for i in range(TILE):
-                        derivative = table[PARTIAL + role, i] * table[monomial + term, i]
-                        jacobian[count, i] = weight * root_w[tile, i] * derivative
-                    count += 1
+                        derivative = table[PARTIAL + role, i] * table[monomial, i]
+                        jacobian[slot, i] += weight * root_w[tile, i] * derivative
         for i in range(TILE):
             jacobian[count, i] = root_w[tile, i] * residuals[tile, i]
         used[count] = size
         _add_tile(jacobian, used[: count + 1], basis[tile], block, normal)
+        for a in range(count):
+            slots[used[a]] = -1
     for a in range(size + 1):
         for b in range(a):
             normal[a, b] = normal[b, a] = normal[a, b] + normal[b, a]
@@ -114,10 +136,12 @@ def linearise(
         for role in range(ROLES):
             for term in range(terms[node, role]):
                 column, coef = starts[node, role] + term, coefs[node, role, term]
-                normal[column, column] += prior_precision[role, term]
-                normal[size, column] -= prior_precision[role, term] * coef
-                normal[column, size] -= prior_precision[role, term] * coef
-                normal[size, size] += prior_precision[role, term] * coef * coef
+                if slots[column] < 0:  # a shared edge's prior is added once
+                    slots[column] = 0
+                    normal[column, column] += prior_precision[role, term]
+                    normal[size, column] -= prior_precision[role, term] * coef
+                    normal[column, size] -= prior_precision[role, term] * coef
+                    normal[size, size] += prior_precision[role, term] * coef * coef
     return residuals, normal
 
 
@@ -143,12 +167,12 @@ def _solve(normal: Floats, damping: float, factor: Floats, step: Floats) -> None
 @kernel
 def levenberg_marquardt(
     x: Floats, y: Floats, root_w: Floats, basis: Floats, frames: Floats, coefs: Floats, terms: Ints,
-    weights: Floats, prior_precision: Floats, steps: int, damping: float,
+    weights: Floats, edges: Ints, prior_precision: Floats, steps: int, damping: float,
 ) -> tuple[Floats, Floats, float, float]:  # fmt: skip
     """The coefficients, residuals, objective and damping after at most `steps` steps."""
-    starts, size = layout(terms)
+    starts, size = layout(terms, edges)
     residuals, normal = linearise(
-        x, y, root_w, basis, frames, coefs, terms, weights, prior_precision
+        x, y, root_w, basis, frames, coefs, terms, weights, edges, prior_precision
     )
     factor, step = np.empty((size + 1, size)), np.empty(size)
     if not np.isfinite(normal.sum()):
@@ -161,7 +185,7 @@ def levenberg_marquardt(
                 for term in range(terms[node, role]):
                     trial[node, role, term] += step[starts[node, role] + term]
         trial_residuals, trial_normal = linearise(
-            x, y, root_w, basis, frames, trial, terms, weights, prior_precision
+            x, y, root_w, basis, frames, trial, terms, weights, edges, prior_precision
         )
         gain = normal[size, size] - trial_normal[size, size]
         if gain > 0 and np.isfinite(trial_normal.sum()):

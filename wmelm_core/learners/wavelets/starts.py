@@ -17,7 +17,7 @@ from wmelm_core.learners.wavelets.formula import (
     WINDOW,
     n_terms,
 )
-from wmelm_core.learners.wavelets.network import WaveletNetwork
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork
 from wmelm_core.learners.wavelets.scanning import Detection
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats
@@ -81,7 +81,7 @@ def _constant(centre: Floats, scale: float) -> WaveletNetwork:
     frames[..., :-1], frames[..., -1] = centre, scale
     coefs, terms = np.zeros((1, ROLES, TERMS)), np.zeros((1, ROLES), np.int64)
     coefs[0, AMPLITUDE, 0] = terms[0, AMPLITUDE] = 1
-    return WaveletNetwork(frames, coefs, terms, np.ones(1))
+    return WaveletNetwork(frames, coefs, terms, np.ones(1), np.full(1, NO_EDGE))
 
 
 def _bump(centre: Floats, scale: float) -> WaveletNetwork:
@@ -98,5 +98,5 @@ def _with_polynomial(node: WaveletNetwork, role: int, coefs: Sequence[float]) ->
 
 def _with_edge(node: WaveletNetwork, q: Sequence[float], sharpness: float) -> WaveletNetwork:
     node.coefs[0, SHARPNESS, 0], node.coefs[0, TURN, 0] = np.log(sharpness), np.pi / 2
-    node.terms[0, SHARPNESS : TURN + 1] = 1
+    node.terms[0, SHARPNESS : TURN + 1], node.edges[0] = 1, 0
     return _with_polynomial(node, EDGE, q)

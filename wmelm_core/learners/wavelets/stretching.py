@@ -12,21 +12,21 @@ MIN_SHARE = 0.05  # of the node's gain, that a higher degree or a further stretc
 
 
 def _widened(
-    node: WaveletNetwork, tiles: Tiles, role: int, z_factor: float, raise_degree: bool
+    subset: WaveletNetwork, tiles: Tiles, role: int, z_factor: float, raise_degree: bool
 ) -> Refinement:
-    """Refine the node again, with z multiplied by `z_factor`, which widens the window.
+    """Refine the nodes again, with z multiplied by `z_factor`, which widens the window.
 
     A factor of 0 removes the window. `raise_degree` adds a degree to the polynomial of this `role`.
     """
-    node = node.copy()
-    if role == EDGE and node.d > 1:
-        blur(node, tiles)
-    node.coefs[:, WINDOW:] *= z_factor
+    subset = subset.copy()
+    if role == EDGE and subset.d > 1:
+        blur(subset, tiles)
+    subset.coefs[:, WINDOW:] *= z_factor
     if z_factor == 0:
-        node.terms[:, POWER:], node.coefs[:, POWER:] = 0, 0
+        subset.terms[:, POWER:], subset.coefs[:, POWER:] = 0, 0
     if raise_degree:
-        node.terms[:, role] = degree_steps(node.d)[0][role, node.terms[0, role]]
-    return node.refined(tiles, STEPS, 0.03)
+        subset.terms[:, role] = degree_steps(subset.d)[0][role, subset.terms[0, role]]
+    return subset.refined(tiles, STEPS, 0.03)
 
 
 def traced(node: WaveletNetwork, tiles: Tiles, order: Ints, count: int) -> WaveletNetwork:
@@ -45,7 +45,7 @@ def traced(node: WaveletNetwork, tiles: Tiles, order: Ints, count: int) -> Wavel
 
 
 def stretched(best: Refinement, tiles: Tiles) -> Refinement:
-    """Widen the window of a wave, or of an edge, for as long as the score falls."""
+    """Widen the window of a wave, or of the nodes on an edge, for as long as the score falls."""
     terms = best.network.terms
     role = EDGE if terms[0, TURN] else PHASE
     for _ in range(MAX_STRETCHES if terms[0, role] else 0):
@@ -57,7 +57,9 @@ def stretched(best: Refinement, tiles: Tiles) -> Refinement:
         moves += [(0.6, True)] * (role == PHASE or start.network.d > 1)
         for z_factor, raise_degree in moves:
             tried = _widened(start.network, tiles, role, z_factor, raise_degree)
-            margin = 1 + raise_degree * MIN_SHARE * (tiles.sum_of_squares - best.score)
+            margin = 1 + (raise_degree and len(terms) == 1) * MIN_SHARE * (
+                tiles.sum_of_squares - best.score
+            )
             best = tried if tried.score < best.score - margin else best
         if start.score - best.score <= MIN_SHARE * max(tiles.sum_of_squares - best.score, 0):
             break

@@ -7,7 +7,7 @@ from tests.core.learners.wavelets.test_layer import random_wavelets
 from tests.core.sampling import error, sample
 from wmelm_core.learners.wavelets.formula import PHASE, TERMS, TURN
 from wmelm_core.learners.wavelets.growing import Grower
-from wmelm_core.learners.wavelets.network import WaveletNetwork, prior_precision
+from wmelm_core.learners.wavelets.network import NO_EDGE, WaveletNetwork, prior_precision
 from wmelm_core.learners.wavelets.starts import trend
 from wmelm_core.learners.wavelets.tiles import Tiles
 
@@ -22,7 +22,8 @@ def grown(data, run, wavelet="auto"):
 @pytest.mark.parametrize("d", [1, 2, 3])
 def test_the_normal_equations_match_a_jacobian_by_differences(run, d, background):
     layer, data = random_wavelets(run.rng, d), sample(lambda x, *_: np.sin(40 * x), 150, d)
-    network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights)
+    edges = np.where(layer.terms[:, TURN], np.arange(6), NO_EDGE)
+    network = WaveletNetwork(layer.frames, layer.coefs, layer.terms, layer.weights, edges)
     tiles = Tiles.of(data, background)
     tiles = tiles.noise_model(tiles.y, 0).tiles
 
