@@ -17,6 +17,7 @@ from wmelm_core.ensemble import (
 )
 from wmelm_core.ensemble.average import Average
 from wmelm_core.ensemble.wavelet_folds import WaveletFolds
+from wmelm_core.learners.changepoints.partition import Partition
 from wmelm_core.learners.gaussian_process.multiscale import approximations, likelihood
 from wmelm_core.learners.local_kriging.fitting import LocalKriging
 from wmelm_core.learners.wavelets import enriching, growing, proposing, starts, stretching
@@ -62,7 +63,7 @@ def in_one_form(form):
     def forced(folds, rival, run):
         forms, rounds = trial(folds, rival, run)
         if forms and form not in forms:
-            last = list(folds.rounds_with_background(grower := folds.grower(0, run)))[-1]
+            last = list(folds.rounds_with_background(0, grower := folds.grower(0, run)))[-1]
             forms = {form: last if form else grower.without_background(last)[-1]}
         return {form: forms[form]} if forms else {}, rounds
 
@@ -93,6 +94,7 @@ PARTS = {
         WaveletFolds, "weighted", first, matters=lambda folds: np.ptp(folds.rows.w) > 0
     ),
     "Check on the lines": Part(WaveletFolds, "_worse_on_lines", lambda *_: False, matters=bool),
+    "Jumps as first nodes": Part(Partition, "jumps", lambda _: np.empty((0, 3)), matters=len),
     "Enriching": of_wavelets(growing, "enriched", lambda network, *_: (network, 0)),
     "Shared edges": of_wavelets(enriching, "_with_shared_edges", lambda net, _: net.copy()),
     "Pruning": of_wavelets(growing, "pruned", lambda network, rest, _: (network, rest.y)),

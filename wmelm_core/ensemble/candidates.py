@@ -114,8 +114,10 @@ def local_kriging(
     return [from_residuals("local kriging", cv, by_fold, noise, solve)]
 
 
-def changepoints(cv: CrossValidation, rows: Rows, kernel: MultiscaleKernel, run: Run) -> Candidate:
-    """`rows` are those of `cv`, warped by the kernel."""
+def changepoints(
+    cv: CrossValidation, rows: Rows, kernel: MultiscaleKernel, run: Run
+) -> tuple[Candidate, list[Floats]]:
+    """`rows` are those of `cv`, warped by the kernel. Also gives the jumps without each fold."""
     partition, final = fit_changepoints(rows, run)
     fitted, weights = partition.layer().at(rows.x), NoiseWeights.even(len(rows), cv.folds)
     if np.ptp(final):
@@ -127,7 +129,8 @@ def changepoints(cv: CrossValidation, rows: Rows, kernel: MultiscaleKernel, run:
     residuals = np.column_stack([rows.y - each.layer().at(rows.x) for each in without])
     layers = [kernel.within(partition.layer())]
     noise = (partition.prior.noise * np.mean(1 / (rows.w * final))) ** 0.5
-    return from_residuals("change points", cv, residuals, noise, lambda: layers)
+    jumps = [each.jumps() for each in without]
+    return from_residuals("change points", cv, residuals, noise, lambda: layers), jumps
 
 
 def trees(cv: CrossValidation, rival: Floats, run: Run) -> Candidate | None:

@@ -141,9 +141,10 @@ def _candidates(
         return cv, found, weights.final, growth
 
     if len(np.unique(rows.x, axis=0)) >= MIN_DISTINCT_ROWS and not run.expired:
-        warped = replace(rows, x=kernel.warped(rows.x))
+        warped, jumps = replace(rows, x=kernel.warped(rows.x)), list[Floats]()
         if wavelet == "auto" and n_inputs == 1:
-            found.append(candidates.changepoints(cv, warped, kernel, run.stage(0.15, 0.25)))
+            pieces, jumps = candidates.changepoints(cv, warped, kernel, run.stage(0.15, 0.25))
+            found.append(pieces)
         elif wavelet == "auto" and not kernel.smooth:
             # One smooth edge cannot turn a corner, as plateaus do.
             trees = candidates.trees(cv, found[0].out_of_fold, run.stage(0.15, 0.25))
@@ -152,7 +153,7 @@ def _candidates(
         best = min(found, key=lambda each: cv.losses(each.out_of_fold).sum())
         predicted = cv.intercept + found[0].outputs[0][:, 0]
         predicted[cv.held_out] = cv.intercept + best.out_of_fold[:, 0]
-        folds = WaveletFolds.of(cv, warped, wavelet, kernel, process, run.rng)
+        folds = WaveletFolds.of(cv, warped, wavelet, jumps, kernel, process, run.rng)
         forms, rounds = _try_wavelets(folds, rows.y - predicted, run.stage(0.25, 0.45))
         if forms:
             first, growth = folds.refitted(0, forms, run.stage(0.45, 0.45)), folds.history(rounds)
@@ -180,7 +181,7 @@ def _try_wavelets(
     if run.expired:
         return {}, []
     grower, rounds = folds.grower(0, run), list[WaveletFit]()
-    for fit in folds.rounds_with_background(grower):
+    for fit in folds.rounds_with_background(0, grower):
         rounds.append(fit)
         if len(rounds) > TRIAL_ROUNDS and _loses_with_process(folds, fit, rival, run):
             return {}, []

@@ -19,7 +19,7 @@ from wmelm_core.learners.gaussian_process.multiscale.likelihood import fit_kerne
 from wmelm_core.learners.gaussian_process.solvers import Solver, held_out_residuals, solver_for
 from wmelm_core.learners.wavelets.growing import Grower, WaveletFit, refit
 from wmelm_core.learners.wavelets.network import WaveletNetwork
-from wmelm_core.learners.wavelets.starts import trend
+from wmelm_core.learners.wavelets.starts import trend, trend_with_jumps
 from wmelm_core.numerics.compiled import in_threads
 from wmelm_core.rows import Rows
 from wmelm_core.run import Run
@@ -50,24 +50,26 @@ class FoldFit(NamedTuple):
 class WaveletFolds:
     """`rows` are those of `cv`, warped by `kernel` and weighted by their noise.
 
-    Each fold's wavelets grow on its own weights in `by_fold`, learnt without its held-out rows.
+    Each fold's wavelets grow on its own weights in `by_fold`, from its own `jumps` if there are
+    any. So its held-out rows neither weigh nor seed them.
     """
 
     cv: CrossValidation
     rows: Rows
     wavelet: str
     by_fold: list[Floats]
+    jumps: list[Floats]
     kernel: MultiscaleKernel
     process: Solver
     seeds: Ints
 
     @classmethod
     def of(
-        cls, cv: CrossValidation, rows: Rows, wavelet: str, kernel: MultiscaleKernel,
-        process: Solver, rng: np.random.Generator,
+        cls, cv: CrossValidation, rows: Rows, wavelet: str, jumps: list[Floats],
+        kernel: MultiscaleKernel, process: Solver, rng: np.random.Generator,
     ) -> Self:  # fmt: skip
         seeds = rng.integers(2**62, size=len(cv.folds))
-        return cls(cv, rows, wavelet, [rows.w] * len(cv.folds), kernel, process, seeds)
+        return cls(cv, rows, wavelet, [rows.w] * len(cv.folds), jumps, kernel, process, seeds)
 
     def weighted(self, weights: NoiseWeights) -> Self:
         rows = replace(self.rows, w=self.cv.w * weights.final)
@@ -79,8 +81,9 @@ class WaveletFolds:
         rows = replace(self.rows, w=self.by_fold[fold])
         return Grower(rows.take(seen[:GROWING_ROWS]), self.wavelet, replace(run, rng=rng))
 
-    def rounds_with_background(self, grower: Grower) -> Iterator[WaveletFit]:
-        for done, fit in enumerate(grower.rounds(trend(self.rows.x.shape[1]), background=True)):
+    def rounds_with_background(self, fold: int, grower: Grower) -> Iterator[WaveletFit]:
+        start = trend_with_jumps(self.jumps[fold]) if self.jumps else trend(self.rows.x.shape[1])
+        for done, fit in enumerate(grower.rounds(start, background=True)):
             yield fit
             if leaves_rough_field(fit) and done >= ROUGH_ROUNDS:
                 return
@@ -117,7 +120,7 @@ class WaveletFolds:
                 return first
             stage = run.stage(0.8 * fold / n_folds, 0.8 * (fold + 1) / n_folds)
             grower = self.grower(fold, stage)
-            *_, fit = self.rounds_with_background(grower)
+            *_, fit = self.rounds_with_background(fold, grower)
             grown = {f: fit if f else grower.without_background(fit)[-1] for f in forms}
             return self.refitted(fold, grown, stage)
 

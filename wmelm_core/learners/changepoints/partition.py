@@ -9,6 +9,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy.polynomial import Legendre, Polynomial
+from numpy.polynomial.polynomial import polyval
 
 from wmelm_core.learners.changepoints.averaging import Posterior
 from wmelm_core.learners.changepoints.curve import Curve
@@ -23,6 +24,9 @@ SPLIT = 4  # new bins from an old one
 # A bin is split, or merged with the next, at these probabilities of a break beside it.
 SPLIT_PROBABILITY, MERGE_PROBABILITY = 0.2, 1e-3
 MISFIT = 4.0  # a bin is also split if its χ² is this many standard deviations too high
+# A clear jump is located to within NEAR rows, and has no other break within ALONE rows.
+NEAR, ALONE = 2, 15
+MIN_JUMP = 2.5  # and is this many standard deviations of the noise high
 MIN_NOISE_VARIANCE = 1e-9  # below it, the evidence is mostly rounding error
 # From coefficients of the powers of u to those of the Legendre polynomials on [−1, 0].
 TO_LEGENDRE = np.column_stack(
@@ -130,3 +134,15 @@ class Partition:
         """`firsts` for new cuts, which skips the segments that cross many likely breaks."""
         before = np.interp(cuts[:-1], self.cuts[:-1], self.breaks.cumsum())
         return np.searchsorted(before, before - MAX_SPANNED)
+
+    def jumps(self) -> Floats:
+        """(jumps, 3): each clear jump's position, the width of its gap, and its height."""
+        knots, coefs, cuts = self.knots[1:-1], self._posterior.coefs, self.cuts[1:-1]
+        probability, gaps = self.breaks[1:], np.diff(knots)
+        heights = coefs[1:, 0] - polyval(gaps, coefs[:-1].T, tensor=False)
+        apart = np.abs(cuts[:, None] - cuts)
+        neighbours = (apart > NEAR) & (apart <= ALONE)
+        clear = ((apart <= NEAR) @ probability > 0.8) & (neighbours @ probability < 0.3)
+        clear &= ((apart <= NEAR) * probability).argmax(axis=1) == np.arange(len(cuts))
+        clear &= np.abs(heights) > MIN_JUMP * probability * self.prior.noise**0.5
+        return np.column_stack([knots[:-1] + gaps / 2, gaps, heights / (probability + 1e-9)])[clear]

@@ -22,6 +22,7 @@ from wmelm_core.learners.wavelets.scanning import Detection
 from wmelm_core.learners.wavelets.tiles import Tiles
 from wmelm_core.stored import Floats
 
+STEP_SCALE = 0.25  # the length, in the unit box, over which a jump's height may vary
 CUSP_GAIN = 30  # a weaker detection cannot pay for a cusp's two further coefficients
 
 
@@ -30,6 +31,18 @@ def trend(d: int) -> WaveletNetwork:
     node = _constant(np.full(d, 0.5), 0.5)
     node.coefs[0, AMPLITUDE], node.terms[0, AMPLITUDE], node.weights[0] = 0, 1 + d, 10
     return node
+
+
+def trend_with_jumps(jumps: Floats) -> WaveletNetwork:
+    """The trend of a curve, and an edge for each row of `jumps`: position, width and height."""
+    network = trend(1)
+    for position, width, height in jumps:
+        step = _with_edge(
+            _constant(np.full(1, position), STEP_SCALE), [0, 1], 6 * STEP_SCALE / width
+        )
+        step.weights[0] = height / 2
+        network += step
+    return network
 
 
 def starts(detection: Detection, tiles: Tiles, wavelet: str) -> Iterator[WaveletNetwork]:

@@ -49,10 +49,10 @@ def test_the_mean_equals_a_sum_over_every_partition(seed):
 
 def test_jumps_are_placed_between_the_right_rows(run):
     data = sample(lambda x: x + 1.5 * (x > 0.3) - (x > 0.62), 3000)
-    layer, x = fit_partition(Curve.of(data), run).layer(), np.sort(data.x[:, 0])
-    for place, height in (0.3, 1.5), (0.62, -1):
-        beside = x[np.searchsorted(x, place) + np.array([-1, 0]), None]
-        assert np.diff(layer.at(beside)) == pytest.approx(height, abs=0.05)
+    jumps = fit_partition(Curve.of(data), run).jumps()
+    np.testing.assert_allclose(jumps[:, 2], [1.5, -1], atol=0.05)
+    assert (abs(jumps[:, 0] - [0.3, 0.62]) <= jumps[:, 1] / 2).all()
+    assert (jumps[:, 1] < 0.003).all()
 
 
 def test_a_corner_is_no_jump(run):
@@ -60,6 +60,7 @@ def test_a_corner_is_no_jump(run):
         return 3 * abs(x - 0.4)
 
     found = fit_partition(Curve.of(sample(f, 1000)), run)
+    assert not len(found.jumps())
     assert error([found.layer()], f) < 0.015
 
 
