@@ -5,7 +5,7 @@
 The folder holds CSV files of one to three inputs, with a header and the target last. The rows to
 predict are training rows, drawn at random and moved by a thousandth of each input's range. "First"
 is the first call after the fit. "Load" is reading the saved model, which makes its look-up tables,
-and predicting one row.
+and predicting one row. Both libraries use `WMELM_THREADS` threads.
 """
 
 import argparse
@@ -19,13 +19,14 @@ from lightgbm import LGBMRegressor
 
 from wmelm_core import AutoELMRegressor
 from wmelm_core.model.saving import dump_joblib, load_joblib
+from wmelm_core.numerics.compiled import n_threads
 
 ROWS, MAX_TRAINING_ROWS = 200_000, 6000
 
 
 def microseconds(predict, x):
-    """For a row, in the first call and in the best of four."""
-    times = np.array(timeit.repeat(partial(predict, x), number=1, repeat=4)) * 1e6 / ROWS
+    """For a row, in the first call and in the best of three."""
+    times = np.array(timeit.repeat(partial(predict, x), number=1, repeat=3)) * 1e6 / ROWS
     return times[0], times.min()
 
 
@@ -37,7 +38,7 @@ def compare(path, rng):
     model = AutoELMRegressor(random_state=0).fit(x, y)
     (first, own), saved = microseconds(model.predict, new), dump_joblib(model.model_)
     load = timeit.timeit(lambda: load_joblib(saved).predict(new[:1]), number=1)
-    peer = microseconds(LGBMRegressor(verbose=-1).fit(x, y).booster_.predict, new)[1]
+    peer = microseconds(LGBMRegressor(n_jobs=n_threads(), verbose=-1).fit(x, y).predict, new)[1]
     size = f"{len(x):,} x {x.shape[1]} | {model.model_.n_nodes:,} | {1e3 * load:.0f}"
     times = f"{first:.3f} | {own:.3f} | {peer:.2f} | {peer / own:.0f}x"
     return f"| {path.stem} | {size} | {times} |", peer / own
