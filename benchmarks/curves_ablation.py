@@ -3,8 +3,8 @@
 python -m benchmarks.curves_ablation [--data FOLDER ...] [--seeds 3] [--only PART ...]
 
 For each seed, every problem is drawn afresh and fitted whole, and again without each part that its
-fit reached. A cell is the geometric mean, over a family, of the error without the part over that
-with it. The time is the same mean over the fits that reached the part.
+fit reached. A cell is the per cent by which the error rises without the part, as a geometric mean
+over a family. The time is that without it over that with it, in the fits that reached the part.
 """
 
 import argparse
@@ -107,7 +107,9 @@ def main():
         "| Without |", " | ".join(chosen), "| Fit time |\n|---" + "|--:" * (len(chosen) + 1) + "|"
     )
     for name in times:
-        cells = [f"{np.exp(errors[name, f]):.3f}" if (name, f) in errors else "" for f in chosen]
+        cells = [
+            f"{100 * np.expm1(errors[name, f]):.1f}" if (name, f) in errors else "" for f in chosen
+        ]
         print(f"| {name} |", " | ".join(cells), f"| {np.exp(np.mean(times[name])):.2f} |")
 
 
