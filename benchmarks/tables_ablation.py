@@ -27,7 +27,6 @@ from wmelm_core.learners.ridgelets import fitting as ridgelets
 from wmelm_core.learners.ridgelets import inputs
 from wmelm_core.learners.trees import boosting
 from wmelm_core.uncertainty import extrapolation
-from wmelm_core.validation import cross_validation
 from wmelm_core.validation.candidate import Candidate
 
 RIDGELETS, PROCESS = "ridgelets", "gaussian process"
@@ -54,20 +53,10 @@ def regression(x, y):
     return y.dtype.kind == "f"
 
 
-def labelled(x, y):
-    return regression(x, y) and isinstance(x, pl.DataFrame) and pl.String in x.dtypes
-
-
-# For each step: what takes it away, the learners that it bears on, and the tables that reach it.
 STEPS = {
     "second stage": (patch.object(ridgelets, "schedule_for", one_stage), [RIDGELETS], None),
     "ridgelets' ranks": (patch.object(inputs, "RANK_SHARE", 0), [RIDGELETS], None),
     "log gaussian process": (patch.object(log_target, "MIN_GAIN", np.inf), [RESIDUAL], regression),
-    "indicators' spread": (
-        patch.object(cross_validation, "INDICATOR_SPREAD", 0),
-        [RIDGELETS, PROCESS],
-        labelled,
-    ),
     "exact process": (patch.object(process, "EXACT_ROWS", 512), [PROCESS], rows_between(600, 2000)),
     "512 centres": (patch.object(process, "RANKS", (128,)), [PROCESS], rows_between(2000)),
     "exact thresholds": (presets(refine_gain=1e9), TREES, None),

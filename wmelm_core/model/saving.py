@@ -13,7 +13,7 @@ from wmelm_core.model import kinds  # noqa: F401
 from wmelm_core.model.model import Model
 from wmelm_core.stored import from_plain, to_plain
 
-FORMAT = 2  # each format so far only adds kinds and fields to the one before
+FORMAT = 3  # each format so far only adds kinds and fields to the one before
 MAX_BYTES = 2**30  # unpacked
 MAX_ARRAYS = 100_000
 

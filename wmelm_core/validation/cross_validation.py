@@ -21,7 +21,6 @@ from wmelm_core.validation.folds import make_folds
 KNOTS = 9  # of the warp onto ranks; more would follow chance, and roughen smooth functions
 # An input counts as evenly spread if its ranks stray from a line by less than this over √rows.
 UNEVEN = 2.2
-INDICATOR_SPREAD = 0.7  # so that a rare category does not pass for a huge value
 LOGIT_SLOPE = 5.0  # roughly what turns a least-squares estimate of a probability into a logit
 
 
@@ -87,15 +86,6 @@ class CrossValidation:
         uniform = abs(quantiles - even).max(axis=1) < UNEVEN / np.sqrt(min(len(self.x), 1000))
         quantiles[uniform] = even
         return Warp.to_ranks(quantiles.T, n_knots=KNOTS)
-
-    @cached_property
-    def least_spreads(self) -> Floats:
-        """(d,): the least that standardising divides each input by. It is 0 for a number.
-
-        It is 0 for classes too, since a rare category may well decide a class.
-        """
-        indicators = np.isin(subsample(self.x), (0, 1)).all(axis=0)
-        return np.where(indicators & (not self.has_classes), INDICATOR_SPREAD, 0)
 
     @cached_property
     def intercept(self) -> Floats:

@@ -31,6 +31,8 @@ def test_a_saved_model_answers_as_it_did_and_still_learns(path):
             assert found[name] == expected
         else:  # some nodes are summed in float32, whose last digits depend on the processor
             atol = 1e-5 + (table_error(model) if name in ("predictions", "lower", "upper") else 0)
+            if name == "gradients":  # one that passes through 0 is judged by the size of the others
+                atol += 1e-4 * np.median(np.abs(expected))
             np.testing.assert_allclose(found[name], expected, rtol=1e-4, atol=atol, err_msg=name)
     summary = summarise(model, pl.DataFrame(saved["rows"]), np.array(found["predictions"]))
     assert absorb(model, summary).n_rows == model.n_rows + len(found["predictions"])

@@ -57,6 +57,7 @@ def models():
         ("forecast", {"a": a, "day": daily}, curve + 3 * weekend, {}),
         ("calendar", wide | {"day": daily[thrice]}, y + 3 * weekend[thrice], {}),
         ("simulator", wide, np.exp(a * b) / (1 + c + d), {}),
+        ("prices", wide, np.exp(2 * a + b + c * d) * np.sin(np.arange(N_ROWS)).clip(0.8), {}),
         ("ridgelets", wide, y, {"algorithm": "rl-elm"}),
         ("swarm", wide, y, {"algorithm": "rl-elm", "params": {"search": "pso"}}),
         ("classes", wide, np.digitize(y, [0.5, 1.5]).astype(str), {"task": "classification"}),
@@ -67,6 +68,8 @@ def models():
     ):
         table = pl.DataFrame(columns, nan_to_null=True)
         yield name, table, train(table, target, None, Recipe.parse(**recipe))
+    table, weights, groups = pl.DataFrame(wide), 1 + b, np.arange(N_ROWS) // 4
+    yield "groups", table, train(table, y, weights, Recipe.parse(), groups=groups)
     with patch.object(statistics, "MAX_ROWS", N_ROWS // 2):
         table = pl.DataFrame({"a": a})
         yield "rows-reduced", table, train(table, curve, None, Recipe.parse(**levels))

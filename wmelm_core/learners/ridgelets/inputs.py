@@ -40,7 +40,7 @@ class ScaledInputs:
         shares = RANK_SHARE * (2 * bends - 0.5).clip(0, 1)
         warp = cv.rank_warp.partly(shares) if shares.any() else None
         u = cv.x if warp is None else warp(cv.x)
-        centre, scales = u.mean(axis=0), 1 / u.std(axis=0).clip(cv.least_spreads.clip(MIN_SPREAD))
+        centre, scales = u.mean(axis=0), 1 / np.maximum(u.std(axis=0), MIN_SPREAD)
         return cls(warp, u, centre, scales, ((u - centre) * scales).astype(np.float32))
 
     @classmethod

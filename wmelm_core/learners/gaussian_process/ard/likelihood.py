@@ -57,7 +57,7 @@ class Likelihood:
     @classmethod
     def of(cls, cv: CrossValidation) -> Self:
         ranks = cv.rank_warp(cv.x)
-        stds = np.array([cv.x.std(axis=0), ranks.std(axis=0)]).clip(cv.least_spreads) + 1e-9
+        stds = np.array([cv.x.std(axis=0), ranks.std(axis=0)]) + 1e-9
         x = cv.x / stds[0]
         return cls(x, ranks / stds[1] - x, cv.centred, cv.w, cv.rank_warp, stds, cv.rows.groups)
 
