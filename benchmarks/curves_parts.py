@@ -7,12 +7,12 @@ import numpy as np
 from wmelm_core.ensemble import (
     blender,
     candidates,
+    curve_thinning,
     few_inputs,
     few_inputs_large,
     lopsided,
     noise_free,
     small_design,
-    thinning,
     wavelet_folds,
 )
 from wmelm_core.ensemble.average import Average
@@ -119,5 +119,5 @@ PARTS = {
     "Many rows: pooled counts": Part(lopsided, "pooled_if_better", first),
     "Stretched kriging kernels": Part(LocalKriging, "with_stretched_kernels", first),
     "The process's price": Part(Average, "weights", blender.Blender.weights, "wavelets"),
-    "Thinning": Part(thinning, "thinned", first),
+    "Thinning": Part(curve_thinning, "thinned", first),
 }  # fmt: skip

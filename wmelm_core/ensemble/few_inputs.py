@@ -21,11 +21,11 @@ import numpy as np
 
 from wmelm_core.ensemble import (
     candidates,
+    curve_thinning,
     few_inputs_large,
     handover,
     lopsided,
     many_inputs,
-    thinning,
 )
 from wmelm_core.ensemble.average import Average
 from wmelm_core.ensemble.blender import Blender
@@ -94,7 +94,7 @@ def _fit_ensemble(rows: Rows, wavelet: str, run: Run) -> Fit:
     if not run.expired:
         weights = blender.final_weights()
         noise = blender.candidates[int(weights.argmax())].noise
-        blender = thinning.thinned(blender, weights, noise_weights, noise)
+        blender = curve_thinning.thinned(blender, weights, noise_weights, noise)
     return _described(blender, growth)
 
 

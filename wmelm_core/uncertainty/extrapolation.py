@@ -16,7 +16,7 @@ from wmelm_core.stored import Floats
 
 STOPS = 17  # quantiles of an input at which its mean effect is taken
 PROBES = 4000  # predictions to spend on all inputs together
-CHANCE = 2.0  # the largest χ² among d useless inputs is about this times ln d
+CHANCE = 4.0  # times ln d: twice the largest χ² that is usual among d useless inputs
 MAX_PROBED = 128  # inputs. The others, which are the flattest, get their mean slope.
 # A stretch is straight if it strays from its line by less than this share of the held-out error,
 # and of the effect's whole rise.
@@ -28,7 +28,7 @@ def face_slopes(layers: Sequence[Layer], x: Floats, error: float) -> Floats:
 
     The slope at the very edge would be as uncertain as the last few rows. Among many inputs, some
     have effects by chance, which one wild value would magnify. So a slope fades to 0 as the χ² of
-    its input's effect on the bulk of the rows falls below the largest that chance would give.
+    its input's effect on the bulk of the rows falls towards what chance would give.
     """
     n_inputs, chance = x.shape[1], CHANCE * np.log(x.shape[1]) * error**2 / len(x)
     others = subsample(x, int(np.clip(PROBES // (STOPS * n_inputs), 2, 32)))

@@ -7,7 +7,7 @@ import pytest
 
 from tests.core.learners.wavelets.test_layer import random_wavelets
 from wmelm_core import AutoELMRegressor
-from wmelm_core.ensemble.thinning import Probes, with_fewer_nodes
+from wmelm_core.ensemble.curve_thinning import Probes, with_fewer_nodes
 from wmelm_core.layers import base
 from wmelm_core.learners.gaussian_process.multiscale.layer import MultiscaleProcess
 from wmelm_core.learners.splines.layer import SplineLattice, add_lattices
