@@ -46,6 +46,7 @@ def connected(command: Command) -> Command:
                 ),  # commands print them
             ):
                 command(client, **options)
+            sys.stdout.flush()  # so that a closed pipe is met here, and not at exit
         except BrokenPipeError:
             raise  # click ends quietly, as `wmelm predict ... | head` expects
         except KeyboardInterrupt:
