@@ -90,7 +90,7 @@ def _fit_ensemble(rows: Rows, wavelet: str, run: Run) -> Fit:
     if wavelet == "auto" and lopsided.applies(cv, found[0]):
         blender = lopsided.blender(cv, found, run)
     else:
-        blender = Average.averaging(cv, found, noise_weights**0.5)
+        blender = Average.averaging(cv, found, noise_weights**0.5).without_aliases()
     if not run.expired:
         weights = blender.final_weights()
         noise = blender.candidates[int(weights.argmax())].noise

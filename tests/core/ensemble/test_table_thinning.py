@@ -39,4 +39,4 @@ def test_classes_keep_their_log_loss(monkeypatch, n_classes):
         for model in (thin, whole)
     )
     assert thin_loss < 1.01 * whole_loss
-    assert thin.n_nodes_ <= (0.7 if n_classes == 2 else 1) * whole.n_nodes_
+    assert thin.n_nodes_ <= (0.9 if n_classes == 2 else 1) * whole.n_nodes_

@@ -49,10 +49,11 @@ def test_the_reported_error_is_that_between_the_lines(kind, x, f, noise, n_lines
     assert len(model.outside(new)) < 20
 
 
-def test_nothing_swings_between_precise_lines():
+@pytest.mark.parametrize("seed", [0, 7, 9, 12])
+def test_nothing_swings_between_precise_lines(seed):
     x = np.c_[np.tile(np.linspace(0, 1, 120), 8), np.repeat(np.linspace(0, 1, 8), 120)]
     rng = np.random.default_rng(1)
-    model = AutoELMRegressor(random_state=0).fit(x, smooth(x) + rng.normal(0, 0.003, len(x)))
+    model = AutoELMRegressor(random_state=seed).fit(x, smooth(x) + rng.normal(0, 0.003, len(x)))
     new = rng.random((1000, 2))
     assert np.std(model.predict(new) - smooth(new)) < 0.01
 

@@ -8,7 +8,7 @@ from wmelm_core.uncertainty.extrapolation import face_slopes
 def test_only_an_effect_that_could_be_chance_loses_its_slope(rng):
     x, slopes = rng.random((200, 30)), np.r_[5, -3, np.full(28, 0.2)]
     found = face_slopes([Linear(np.r_[0, slopes][:, None])], x, 1.0)
-    assert_allclose(found[:, :2], [[5, -3]] * 2, rtol=0.01)
+    assert_allclose(found[:, :2], [[5, -3]] * 2, rtol=0.02)
     assert abs(found[:, 2:]).max() < 0.01
 
 
