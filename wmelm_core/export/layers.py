@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from wmelm_core.layers.base import Layer
-from wmelm_core.layers.exponential import Exponential
+from wmelm_core.layers.exponential import MAX_EXPONENT, Exponential
 from wmelm_core.layers.gated import Gated
 from wmelm_core.layers.linear import Linear
 from wmelm_core.layers.onnx_graph import Value, cannot_express
@@ -46,6 +46,11 @@ def warped(warp: Warp, x: Value) -> Value:
     return height.clip(0.0, 1.0)
 
 
+def exp_to_knee(z: Value, knee: float = 0.0) -> Value:
+    within = z.op("Min", knee)
+    return within.op("Max", -MAX_EXPONENT).exp() * (z - within + 1.0)
+
+
 def _linear(layer: Linear, x: Value) -> Value:
     return x @ layer.weights[1:] + layer.weights[0]
 
@@ -56,7 +61,7 @@ def _warped(layer: Warped, x: Value) -> Value:
 
 def _exponential(layer: Exponential, x: Value) -> Value:
     z = summed(layer.layers, x) + layer.shift
-    return summed(layer.corrections, x, (z.op("Min", 0.0).exp() + z.op("Max", 0.0)) * layer.factor)
+    return summed(layer.corrections, x, exp_to_knee(z) * layer.factor)
 
 
 def _monotone(layer: Monotone, x: Value) -> Value:

@@ -7,10 +7,10 @@ import onnx
 
 from wmelm_core.export import dates
 from wmelm_core.export.inputs import ROWS, encoded
-from wmelm_core.export.layers import summed, warped
+from wmelm_core.export.layers import exp_to_knee, summed, warped
 from wmelm_core.layers.onnx_graph import Graph, Value, side_by_side
 from wmelm_core.model.forecaster import Forecaster
-from wmelm_core.model.link import MAX_EXPONENT, Link
+from wmelm_core.model.link import Link
 from wmelm_core.model.model import Model
 from wmelm_core.model.network import Network
 from wmelm_core.model.shared import SharedNetworks
@@ -89,9 +89,7 @@ def _entered(box: MinMaxScaler, x: Value) -> tuple[Value, Value, Value]:
 
 def _linked(link: Link, z: Value) -> Value:
     """As `Link.predictions`."""
-    if link.knee is not None:
-        within = z.op("Min", link.knee)
-        z = within.op("Max", -MAX_EXPONENT).exp() * (z - within + 1.0)
+    z = z if link.knee is None else exp_to_knee(z, link.knee)
     z = z if link.factor == 1 else z * link.factor
     z = z if link.low is None else z.op("Max", link.low)
     return z if link.high is None else z.op("Min", link.high)

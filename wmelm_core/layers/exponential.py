@@ -9,10 +9,16 @@ from wmelm_core.layers import base
 from wmelm_core.layers.base import Hidden, Layer, Wrapper
 from wmelm_core.stored import Floats, expect
 
+MAX_EXPONENT = 700.0  # exp is finite and above zero within this
 
-def exp_to_knee(z: Floats) -> Floats:
-    """eᶻ up to z = 0, and from there its tangent, so that it grows no faster than a line."""
-    return np.exp(np.minimum(z, 0)) + np.maximum(z, 0)
+
+def bounded_exp(z: Floats) -> Floats:
+    return np.exp(z.clip(-MAX_EXPONENT, MAX_EXPONENT))
+
+
+def exp_to_knee(z: Floats, knee: float = 0.0) -> Floats:
+    """eᶻ up to the knee, and from there its tangent, so that it grows no faster than a line."""
+    return bounded_exp(np.minimum(z, knee)) * (1 + np.maximum(z - knee, 0))
 
 
 @dataclass(frozen=True, eq=False)

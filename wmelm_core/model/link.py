@@ -5,9 +5,8 @@ from typing import Self
 
 import numpy as np
 
+from wmelm_core.layers.exponential import MAX_EXPONENT, bounded_exp, exp_to_knee
 from wmelm_core.stored import Floats, Stored, expect
-
-MAX_EXPONENT = 700.0  # exp is finite and above zero within this
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,7 +42,7 @@ class Link(Stored, kind="link"):
 
     def stretch(self, z: Floats) -> Floats | float:
         """The derivative of factor·g(z)."""
-        return self.factor * (1.0 if self.knee is None else _exp(np.minimum(z, self.knee)))
+        return self.factor * (1.0 if self.knee is None else bounded_exp(np.minimum(z, self.knee)))
 
     def fitted(self, y: Floats) -> Floats:
         """Targets on the fitted scale. On a log scale, those not above zero lie far below all."""
@@ -65,7 +64,7 @@ class Link(Stored, kind="link"):
         centres = self.centres(predictions)
         lower, upper = centres - below, centres + above
         if self.knee is not None:
-            lower, upper = self._exp_to_knee(lower), _exp(upper)
+            lower, upper = exp_to_knee(lower, self.knee), bounded_exp(upper)
         lower, upper = np.minimum(lower, predictions), np.maximum(upper, predictions)
         return self.clipped(lower), self.clipped(upper)
 
@@ -95,14 +94,5 @@ class Link(Stored, kind="link"):
             raise ValueError("the link's factor is not positive")
 
     def _unclipped(self, z: Floats) -> Floats:
-        y = z if self.knee is None else self._exp_to_knee(z)
+        y = z if self.knee is None else exp_to_knee(z, self.knee)
         return y if self.factor == 1 else y * self.factor
-
-    def _exp_to_knee(self, z: Floats) -> Floats:
-        assert self.knee is not None
-        within = np.minimum(z, self.knee)
-        return _exp(within) * (1 + np.maximum(z - self.knee, 0))
-
-
-def _exp(z: Floats) -> Floats:
-    return np.exp(z.clip(-MAX_EXPONENT, MAX_EXPONENT))
