@@ -78,7 +78,7 @@ class Metrics:
 
     def count_rows(self, answers: Answers) -> None:
         """From any thread."""
-        self._answers.append((len(answers.fields["predictions"]), len(answers.fields["outside"])))
+        self._answers.append((answers.n_rows, len(answers.fields["outside"])))
 
     def flush(self) -> None:
         """Hand the counts so far to Prometheus's counters. Call this on the event loop."""

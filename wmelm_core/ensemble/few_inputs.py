@@ -10,7 +10,7 @@ different ways are fitted, and blended by their errors on held-out rows:
 
 With groups, the learners of `many_inputs` join them. Tables too large for that go to
 `few_inputs_large`, by way of `handover`. Under large, `lopsided` noise, plainer learners replace
-those of 2 and 3. Last comes `thinning`.
+those of 2 and 3. Last comes `curve_thinning`.
 """
 
 import time
@@ -45,10 +45,8 @@ from wmelm_core.validation.candidate import Candidate
 from wmelm_core.validation.cross_validation import CrossValidation
 
 MAX_ROWS = 20_000  # the Gaussian process's time grows with the square of the rows
-SOLVE_SECONDS, BRIEF_SECONDS = (
-    10.0,
-    0.6,
-)  # for that many rows on one core; and what any limit allows
+SOLVE_SECONDS = 10.0  # for that many rows, on one core
+BRIEF_SECONDS = 0.6  # a shorter solve is allowed under any time limit
 LOCAL_ROWS = 2000  # fewer cannot choose among the kernels of local kriging
 TRIAL_ROUNDS = 3  # of growth, before wavelets are compared with the best candidate so far
 BOTH_FORMS_ROWS = 1000  # below this, wavelets are cheap enough to try with and without a process

@@ -86,10 +86,12 @@ def _trees(cv: CrossValidation, smooth: list[Candidate], run: Run) -> list[Candi
 
     There are none if those do so well that trees would only put steps in a smooth fit.
     """
-    weights, binned = Blender(cv, smooth).weights(), boosting.BinnedInputs.of(cv.x)
+    blender, binned = Blender(cv, smooth), boosting.BinnedInputs.of(cv.x)
+    weights = blender.weights()
+    rival = blender.predicted(weights)
     by_fold = zip(*(candidate.outputs for candidate in smooth), strict=True)
     blends = [np.tensordot(weights, outputs, 1) for outputs in by_fold]
-    zeros, loss = [np.zeros(cv.targets.shape)] * len(blends), cv.losses(_best(cv, smooth)).mean()
+    zeros, loss = [np.zeros(cv.targets.shape)] * len(blends), cv.losses(rival).mean()
     gains = [gain for most, gain in SMOOTH_ENOUGH if loss < most and not cv.has_classes]
     wanted, trees = max(gains, default=0), list[Candidate]()
     for style, starts, span in (
@@ -97,10 +99,9 @@ def _trees(cv: CrossValidation, smooth: list[Candidate], run: Run) -> list[Candi
         (boosting.RESIDUAL, blends, (0.75, 1.0)),
     ):
         if not run.expired:
-            rival = _best(cv, smooth + trees)
             trees.append(boosting.fit(style, cv, binned, starts, rival, _turn(run, *span), wanted))
-    with_trees = cv.losses(_best(cv, smooth + trees)).mean()
-    return [] if wanted and with_trees > (1 - wanted) * loss else trees
+            rival = _best(cv, smooth + trees)
+    return [] if wanted and cv.losses(rival).mean() > (1 - wanted) * loss else trees
 
 
 def _on_components(cv: CrossValidation, run: Run) -> list[Candidate]:

@@ -34,12 +34,15 @@ def is_spoilt_by(rows: Rows, warp: Warp) -> bool:
 
 
 def _applies(rows: Rows) -> bool:
-    return not rows.n_classes and FEW_INPUTS < rows.x.shape[1] < len(_some(rows)) / 2
+    return not rows.n_classes and FEW_INPUTS < rows.x.shape[1] < _n_fitted(rows) / 2
+
+
+def _n_fitted(rows: Rows) -> int:
+    return min(max(int(MAX_PRODUCTS / rows.x.shape[1] ** 2), 500), 100_000, len(rows))
 
 
 def _some(rows: Rows) -> Rows:
-    count = max(int(MAX_PRODUCTS / rows.x.shape[1] ** 2), 500)
-    return rows.take(subsample(np.arange(len(rows)), min(count, 100_000)))
+    return rows.take(subsample(np.arange(len(rows)), _n_fitted(rows)))
 
 
 def _squared_error(rows: Rows) -> float:
